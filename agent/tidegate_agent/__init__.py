@@ -1,0 +1,1 @@
+"""The agent: an on-premises site that dials out to the gateway."""

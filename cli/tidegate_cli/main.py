@@ -1,0 +1,84 @@
+"""The entry point. A command's module is imported only when that command runs."""
+
+import importlib
+import sys
+from typing import Any
+
+import typer
+from typer.core import TyperCommand, TyperGroup
+
+from tidegate.schema.errors import TidegateError
+from tidegate_cli.output import tell
+
+COMMANDS = {
+    "demo": ("demo", "Start a gateway and an agent with sample data, and show them working."),
+    "validate": ("authoring", "Check documents without running anything."),
+    "test": ("authoring", "Run the tests that pipelines carry."),
+    "steps": ("authoring", "List the steps, or describe one."),
+    "schema": ("authoring", "Print the JSON Schema of documents, for editors."),
+    "login": ("access", "Save a gateway's address and an API key."),
+    "token": ("access", "Print a bearer token."),
+    "key": ("access", "Create, list and revoke API keys."),
+    "apply": ("registry", "Publish pipelines and save run configurations."),
+    "list": ("registry", "List pipelines and run configurations."),
+    "export": ("registry", "Print a pipeline or run configuration as YAML."),
+    "delete": ("registry", "Delete a pipeline or run configuration."),
+    "deploy": ("deployment", "Start serving a service, or switch it to its newest version."),
+    "undeploy": ("deployment", "Stop serving a service."),
+    "rollback": ("deployment", "Switch a service back to what it served before."),
+    "connection": ("connection", "Manage a site's connections."),
+    "gateway": ("gateway", "Run the gateway."),
+    "agent": ("agent", "Invite, enrol, run, list and revoke agents."),
+}
+"""Each command's module, whose `app` has a command or group of that name, and its line in the help."""
+
+
+class _LazyGroup(TyperGroup):
+    def list_commands(self, ctx: Any) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        return TyperCommand(cmd_name, help=COMMANDS[cmd_name][1]) if cmd_name in COMMANDS else None
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        self.commands = {name: self.get_command(ctx, name) for name in COMMANDS}
+        name, _, rest = super().resolve_command(ctx, args)
+        module, summary = COMMANDS[str(name)]
+        commands = importlib.import_module(f"tidegate_cli.{module}").app
+        commands.rich_markup_mode = None
+        command = typer.main.get_group(commands).commands[str(name)]
+        command.help = command.help or summary
+        return name, command, rest
+
+
+app = typer.Typer(
+    cls=_LazyGroup,
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"tidegate {version('tidegate')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: bool = typer.Option(False, "--version", callback=_print_version, help="Print the version."),
+) -> None:
+    """Clean and check data where it lives: one pipeline, as a batch or as a service."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="tidegate")
+    except (TidegateError, OSError) as error:
+        tell(error)
+        sys.exit(1)

@@ -1,0 +1,1 @@
+"""Tidegate: data-quality pipelines, run as batches or served in real time."""

@@ -1,0 +1,1 @@
+"""One file a kind of connection: list, read, look up, write atomically."""

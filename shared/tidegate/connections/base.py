@@ -1,0 +1,118 @@
+"""What every kind of connection can do. Nothing here imports a driver or Arrow at run time."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar, Protocol
+
+from tidegate.schema.cells import Row
+from tidegate.schema.columns import Schema
+from tidegate.spec.dataset import Mode, Properties
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+FAULT = "\x00fault"
+"""An optional last text column of a source. Where it is not null, the row could not be split into the
+source's columns, and it says why, with the line but no cell. The row's text is in its other columns."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """A dataset's rows, in order, streamed once. Column names are as the dataset spells them."""
+
+    schema: pa.Schema
+    batches: Iterator[pa.RecordBatch]
+
+
+class Lookup(Protocol):
+    """Reads a table live, by key. Threads may call it at the same time."""
+
+    def __call__(self, keys: Collection[Row], timeout: float) -> Sequence[Sequence[object]]:
+        """The declared columns, in order and not yet typed, of at least every row that has one of the
+        keys once it is typed. Past `timeout` seconds the statement is stopped."""
+
+
+@dataclass(frozen=True)
+class Stamp:
+    """What a write records at its target, in the same commit as its rows."""
+
+    configuration: str
+    """The run configuration's unique id."""
+    output: str
+    run: str
+    started: datetime
+    """When the run first started, in UTC. It orders runs."""
+
+
+@dataclass(frozen=True)
+class Write:
+    rows: Path
+    """A Parquet file of exactly the rows and columns to write. The write leaves it as it is."""
+    mode: Mode
+    stamp: Stamp
+    properties: Properties
+    before_commit: Callable[[], None] = lambda: None
+    """Called last before the commit begins. If it raises, the target stays as it was."""
+
+
+class Connection(ABC):
+    """Methods raise only Tidegate's errors, whose messages hold no secret and no cell value."""
+
+    kind: ClassVar[str]
+
+    def __init__(self, url: str) -> None:
+        """Connects to nothing yet."""
+        self.url = url
+
+    @classmethod
+    def settle(cls, url: str) -> str:
+        """The URL as it should be recorded: a relative path is made absolute."""
+        return url
+
+    @abstractmethod
+    def check(self) -> None:
+        """Tries the connection."""
+
+    @abstractmethod
+    def datasets(self) -> list[str]: ...
+
+    @abstractmethod
+    def read(
+        self, dataset: str, properties: Properties, declared: Schema, *, extra: bool
+    ) -> AbstractContextManager[Source]:
+        """Reads the declared columns, and the others only with `extra`. A missing declared column and
+        two columns of one name are `BadData`. Cells are not converted to the declared types."""
+
+    def lookup(self, dataset: str, declared: Schema, keys: tuple[str, ...]) -> Lookup | None:
+        """None if this kind cannot read by key, and the dataset must be read whole."""
+        return None
+
+    def fingerprint(self, dataset: str) -> Hashable | None:
+        """A cheap value that changes whenever the dataset does, or None if there is none."""
+        return None
+
+    @abstractmethod
+    def has_rows(self, dataset: str, properties: Properties) -> bool:
+        """False for a missing dataset too."""
+
+    @abstractmethod
+    def last_write(self, dataset: str, configuration: str, output: str) -> Stamp | None:
+        """The newest write that this output has committed to the dataset."""
+
+    @abstractmethod
+    def check_write(self, dataset: str, write: Write) -> None:
+        """Raises what `write` would for a target that cannot take the rows, and changes nothing."""
+
+    @abstractmethod
+    def write(self, dataset: str, write: Write) -> None:
+        """All or nothing. If the target has this run's stamp, the write is done already; if it has a
+        later run's, that is a `Conflict`."""
+
+    def close(self) -> None:  # noqa: B027
+        """Gives up what the connection holds open."""

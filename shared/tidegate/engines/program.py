@@ -1,0 +1,45 @@
+"""What an engine gives a site to answer a service's calls with."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, Protocol, TypedDict
+
+from tidegate.schema.cells import Row
+
+
+class Rejection(TypedDict):
+    index: int | None
+    """The record's place in the request, from 0. Null for a row that no single record gave."""
+    node: str
+    step: str
+    reason: str
+
+
+class Answer(TypedDict):
+    records: list[dict[str, Any]]
+    rejected: list[Rejection]
+    filtered: list[int]
+
+
+class Reference(Protocol):
+    """A further input of a service. Its rows have the declared columns, in order, already typed."""
+
+    def rows(self) -> Sequence[Row]:
+        """All of them. The same object is returned for as long as the site's copy is unchanged."""
+
+    def find(self, columns: tuple[str, ...], keys: Collection[Row]) -> Mapping[Row, Sequence[Row]]:
+        """Rows by key: at least those of `keys`, which hold no null and have the columns' types."""
+
+
+class Program(Protocol):
+    """A plan, compiled for one request input and one output."""
+
+    @property
+    def light(self) -> bool:
+        """Whether a small call may run in the site's own process: no Polars and no plug-in."""
+
+    @property
+    def reads(self) -> Mapping[str, Collection[tuple[str, ...] | None]]:
+        """For each further input that is used, the key columns of each `find`; None stands for `rows`."""
+
+    def __call__(self, records: list[dict[str, Any]], references: Mapping[str, Reference]) -> Answer:
+        """`records` are as JSON gave them, with declared fields in the declared spelling."""

@@ -1,0 +1,1 @@
+"""The primitives, their types and their one meaning."""

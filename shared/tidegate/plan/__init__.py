@@ -1,0 +1,1 @@
+"""Resolves a pipeline against schemas into a typed plan."""

@@ -1,0 +1,1 @@
+"""Column types, schemas, cells and errors."""

@@ -1,0 +1,55 @@
+"""A schema: named, typed columns in order."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from tidegate.schema.errors import Invalid
+from tidegate.schema.names import fold, quoted, unknown
+from tidegate.schema.types import Type
+
+REJECTED_COLUMNS = ("_run", "_node", "_step", "_row", "_reason")
+"""The columns that lead a dataset of rejected rows. No pipeline declares, makes or passes them."""
+
+
+class Schema(Mapping[str, Type]):
+    """Keyed by the declared spelling. `find` and `resolve` take any spelling."""
+
+    def __init__(self, columns: Mapping[str, Type] | Iterable[tuple[str, Type]] = ()) -> None:
+        self._types: dict[str, Type] = {}
+        self._spellings: dict[str, str] = {}
+        for name, type_ in columns.items() if isinstance(columns, Mapping) else columns:
+            if not fold(name):
+                raise Invalid("a column needs a name")
+            if fold(name) in REJECTED_COLUMNS:
+                raise Invalid(f"the column name {quoted(name)} is kept for rejected rows")
+            if fold(name) in self._spellings:
+                raise Invalid(f"two columns are named {quoted(name)}")
+            self._spellings[fold(name)] = name
+            self._types[name] = type_
+
+    def __getitem__(self, name: str) -> Type:
+        return self._types[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._types)
+
+    def __len__(self) -> int:
+        return len(self._types)
+
+    def __repr__(self) -> str:
+        return f"Schema({self.as_text()})"
+
+    def find(self, name: str) -> str | None:
+        return self._spellings.get(fold(name))
+
+    def resolve(self, name: str) -> str:
+        found = self.find(name)
+        if found is None:
+            raise Invalid(unknown("column", name, self))
+        return found
+
+    def with_column(self, name: str, type_: Type) -> "Schema":
+        """Changes a column's type in place, or adds the column at the end."""
+        return Schema({**self._types, self.find(name) or name: type_})
+
+    def as_text(self) -> dict[str, str]:
+        return {name: str(type_) for name, type_ in self._types.items()}

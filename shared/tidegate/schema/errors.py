@@ -1,0 +1,103 @@
+"""Every error that Tidegate reports on purpose.
+
+A message names the cause and the place. It may leave the site, so it holds no secret and no cell value:
+only counts, row numbers and names.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+KeyPath = tuple[str | int, ...]
+"""The keys and list positions that lead to a value in a document."""
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One thing wrong with a document. `place` is `file:line`, once that is known."""
+
+    message: str
+    path: KeyPath = ()
+    place: str | None = None
+
+    def __str__(self) -> str:
+        where = self.place or ".".join(map(str, self.path))
+        return f"{where}: {self.message}" if where else self.message
+
+    def under(self, *path: str | int) -> "Problem":
+        return replace(self, path=(*path, *self.path))
+
+
+class TidegateError(Exception):
+    status: ClassVar[int] = 500
+    rerun_can_help: ClassVar[bool] = False
+
+
+class Malformed(TidegateError):
+    """The request cannot be parsed."""
+
+    status = 400
+
+
+class Unauthenticated(TidegateError):
+    status = 401
+
+
+class Forbidden(TidegateError):
+    status = 403
+
+
+class NotFound(TidegateError):
+    status = 404
+
+
+class Conflict(TidegateError):
+    status = 409
+
+
+class TooLarge(TidegateError):
+    status = 413
+
+
+class Invalid(TidegateError, ValueError):
+    """A document, option or request that is wrong as written. A model's validator may raise it."""
+
+    status = 422
+
+    def __init__(self, problems: str | Iterable[Problem], *path: str | int) -> None:
+        found = [Problem(problems)] if isinstance(problems, str) else problems
+        self.problems = [problem.under(*path) for problem in found]
+        super().__init__("\n".join(map(str, self.problems)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Invalid, (self.problems,)
+
+
+class Failed(TidegateError):
+    """The work failed for a reason that may pass: an outage, a crash, a full disk."""
+
+    status = 502
+    rerun_can_help = True
+
+
+class BadData(TidegateError):
+    """The work failed because of what a dataset holds, and would fail again."""
+
+    status = 502
+
+
+class Unavailable(TidegateError):
+    """Nobody can take the work now: an agent is offline, or a queue is full."""
+
+    status = 503
+    rerun_can_help = True
+
+
+class TimedOut(TidegateError):
+    status = 504
+
+
+def error_for(status: int, message: str) -> TidegateError:
+    """Rebuilds an error that travelled as a status and a message."""
+    kinds = (kind for kind in TidegateError.__subclasses__() if kind.status == status)
+    return next(kinds, TidegateError)(message)

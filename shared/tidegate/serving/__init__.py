@@ -1,0 +1,1 @@
+"""Token checks and the services app, which the gateway and agents both mount."""

@@ -1,0 +1,1 @@
+"""A place that has connections and runs pipelines."""

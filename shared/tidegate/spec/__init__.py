@@ -1,0 +1,1 @@
+"""The documents that users write, with their places in the file."""

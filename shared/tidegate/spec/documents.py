@@ -1,0 +1,101 @@
+"""Reads users' files into documents that know their places."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from tidegate.schema.errors import Invalid, KeyPath, Problem
+from tidegate.schema.names import unknown
+from tidegate.spec import yaml_text
+from tidegate.spec.pipeline import Pipeline
+from tidegate.spec.service import Service
+
+Document = Pipeline | Service
+KINDS: dict[str, type[Document]] = {"pipeline": Pipeline, "service": Service}
+
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
+
+
+def parse_document(data: object) -> Document:
+    if not isinstance(data, dict) or "kind" not in data:
+        raise Invalid(f'a document is a mapping with a "kind": {", ".join(KINDS)}')
+    kind = str(data["kind"])
+    if kind not in KINDS:
+        raise Invalid(unknown("kind", kind, KINDS), "kind")
+    return KINDS[kind].parse(data)
+
+
+@dataclass(frozen=True)
+class Places:
+    """Where each value of one document stands in its file."""
+
+    file: Path
+    lines: yaml_text.Lines
+
+    def locate(self, problem: Problem) -> Problem:
+        path = problem.path
+        while path not in self.lines:
+            path = path[:-1]
+        return replace(problem, place=problem.place or f"{self.file}:{self.lines[path]}")
+
+    @contextmanager
+    def locating(self) -> Iterator[None]:
+        """Gives a file and line to the problems raised inside."""
+        try:
+            yield
+        except Invalid as error:
+            raise Invalid(map(self.locate, error.problems)) from None
+
+
+def read_text(file: Path) -> str:
+    try:
+        with file.open(encoding="utf-8-sig") as stream:
+            return stream.read(yaml_text.MAX_CHARACTERS + 1)
+    except OSError as error:
+        raise Invalid([Problem(f"cannot be read: {error.strerror}", place=str(file))]) from None
+    except UnicodeDecodeError:
+        raise Invalid([Problem("is not UTF-8 text; save it as UTF-8", place=str(file))]) from None
+
+
+def read_documents(
+    files: Iterable[Path], variables: Mapping[str, str] | None = None
+) -> list[tuple[Document, Places]]:
+    """Raises `Invalid` with the problems of all the files. `variables` fill run configurations only."""
+    documents: list[tuple[Document, Places]] = []
+    problems: list[Problem] = []
+    for file in files:
+        try:
+            loaded = yaml_text.load(read_text(file), str(file))
+        except Invalid as error:
+            problems += error.problems
+            continue
+        if not loaded:
+            problems.append(Problem("holds no document", place=str(file)))
+        for data, lines in loaded:
+            places = Places(file, lines)
+            try:
+                if isinstance(data, dict) and data.get("kind") != "pipeline":
+                    data = _fill(data, variables or {}, ())
+                documents.append((parse_document(data), places))
+            except Invalid as error:
+                problems += map(places.locate, error.problems)
+    if problems:
+        raise Invalid(problems)
+    return documents
+
+
+def _fill(data: Any, variables: Mapping[str, str], path: KeyPath) -> Any:
+    """Variables are filled in after parsing, so a value can never change the document's structure."""
+    if isinstance(data, dict):
+        return {key: _fill(value, variables, (*path, key)) for key, value in data.items()}
+    if isinstance(data, list):
+        return [_fill(value, variables, (*path, index)) for index, value in enumerate(data)]
+    if not isinstance(data, str):
+        return data
+    for name in _VARIABLE.findall(data):
+        if name not in variables:
+            raise Invalid(f"${{{name}}} has no value; pass --var {name}=VALUE", *path)
+    return _VARIABLE.sub(lambda match: variables[match[1]], data)

@@ -1,0 +1,121 @@
+"""The pipeline document."""
+
+import hashlib
+import json
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from tidegate.schema.columns import Schema
+from tidegate.schema.errors import Invalid, KeyPath
+from tidegate.schema.names import fold, quoted
+from tidegate.schema.types import parse_type
+from tidegate.spec.durations import Delay, Duration
+from tidegate.spec.model import Description, Model, Name
+
+TypeName = Annotated[str, AfterValidator(lambda text: str(parse_type(text)))]
+StepEntry = Any
+"""`{step name: options}`. The plan checks it, since which steps exist depends on the site."""
+
+Attempts = Annotated[int, Field(ge=0, le=100)]
+
+
+class Input(Model):
+    columns: dict[str, TypeName]
+    """The columns that steps can see, with their types."""
+    extra: Literal["pass", "refuse"] | None = None
+    """What becomes of other columns. The default is `pass` in a batch and `refuse` in a request."""
+    on_error: Literal["reject", "clear", "fail"] = "reject"
+    """What becomes of a cell that its declared type cannot hold."""
+    description: Description = ""
+
+    def declared(self) -> Schema:
+        return Schema((name.strip(), parse_type(type_)) for name, type_ in self.columns.items())
+
+    @model_validator(mode="after")
+    def _has_a_schema(self) -> Self:
+        try:
+            self.declared()
+        except Invalid as error:
+            raise Invalid(error.problems, "columns") from None
+        return self
+
+
+class Node(Model):
+    source: Name = Field(alias="from")
+    """An input or another node."""
+    steps: list[StepEntry] = []
+    rerun_attempts: Attempts | None = None
+    """Overrides the pipeline's, also with 0."""
+    description: Description = ""
+
+
+class PipelineTest(Model):
+    name: str
+    given: dict[str, list[dict[str, Any]]]
+    """The rows of each input."""
+    expect: dict[str, list[dict[str, Any]]]
+    """The rows of outputs, or of `rejected`. Only the columns named are compared."""
+
+
+class Pipeline(Model):
+    kind: Literal["pipeline"]
+    name: Name
+    description: Description = ""
+    timeout: Duration = "12h"
+    """Of a whole run."""
+    rerun_attempts: Attempts = 0
+    """How many times each node is run again after its first failure."""
+    rerun_delay: Delay = "5s"
+    """The wait before the first rerun. It doubles each time."""
+    inputs: dict[Name, Input] = Field(min_length=1)
+    steps: list[StepEntry] | None = None
+    """The short form: one node `main`, which reads the first input, and one output `result`."""
+    nodes: dict[Name, Node] | None = None
+    outputs: dict[Name, Name] | None = Field(None, min_length=1)
+    """Each output's name, and the node whose result it is."""
+    tests: list[PipelineTest] = []
+
+    @model_validator(mode="after")
+    def _has_one_form(self) -> Self:
+        if (self.steps is None) == (self.nodes is None):
+            raise Invalid('a pipeline has either "steps", or "nodes" and "outputs"')
+        if self.nodes is not None and self.outputs is None:
+            raise Invalid('a pipeline with "nodes" needs "outputs", such as {result: last_node}', "nodes")
+        _require_distinct("input or node", {"inputs": self.inputs, "nodes": self.all_nodes()})
+        _require_distinct("output", {"outputs": self.all_outputs()})
+        return self
+
+    def all_nodes(self) -> dict[str, Node]:
+        """The nodes of either form."""
+        if self.nodes is not None:
+            return self.nodes
+        return {"main": Node.model_validate({"from": next(iter(self.inputs)), "steps": self.steps})}
+
+    def all_outputs(self) -> dict[str, str]:
+        return self.outputs or {"result": "main"}
+
+    def steps_path(self, node: str) -> KeyPath:
+        return ("steps",) if self.nodes is None else ("nodes", node, "steps")
+
+    def versioned(self) -> dict[str, Any]:
+        """What a version holds: all but the timeout and rerun settings, which change without one."""
+        content = self.as_written()
+        for key in ("timeout", "rerun_attempts", "rerun_delay"):
+            content.pop(key, None)
+        for node in (content.get("nodes") or {}).values():
+            node.pop("rerun_attempts", None)
+        return content
+
+    def digest(self) -> str:
+        """Names the versioned content. The order of keys counts, since it is the order of columns."""
+        return hashlib.sha256(json.dumps(self.versioned()).encode()).hexdigest()
+
+
+def _require_distinct(what: str, sections: dict[str, dict[str, Any]]) -> None:
+    seen: set[str] = set()
+    for section, names in sections.items():
+        for name in names:
+            if fold(name) in seen:
+                raise Invalid(f"another {what} is named {quoted(name)}", section, name)
+            seen.add(fold(name))

@@ -1,0 +1,59 @@
+"""The service document: a run configuration that answers calls."""
+
+import re
+import unicodedata
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field
+
+from tidegate.schema.errors import Invalid
+from tidegate.schema.names import quoted
+from tidegate.spec.dataset import Dataset
+from tidegate.spec.durations import Duration
+from tidegate.spec.model import Description, Model, Name
+
+CLOUD = "cloud"
+"""The site inside the gateway, and its engine."""
+
+
+def check_identifier(text: str) -> str:
+    """Identifiers match in any letter case, so the lower-case form is the one kept."""
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,99}", text):
+        raise Invalid(
+            f"{quoted(text)} is not an identifier: use up to 100 ASCII letters, digits, hyphens and "
+            "underscores, and begin with a letter or digit"
+        )
+    return text.lower()
+
+
+class ServiceInput(Dataset):
+    cache: Duration | None = None
+    """Keeps a copy of the dataset for this long. Without it, each call reads it live."""
+
+
+class Service(Model):
+    kind: Literal["service"]
+    name: Name
+    description: Description = ""
+    pipeline: Name
+    version: int | None = Field(None, ge=1, lt=2**31)
+    """Pins a version. The default is the newest at the time of the deploy."""
+    engine: str = Field(CLOUD, min_length=1, max_length=200)
+    """`cloud`, or an agent's name."""
+    identifier: Annotated[str, AfterValidator(check_identifier)] | None = None
+    """The end of the service's URL. The default is the pipeline's name in lower case with hyphens."""
+    inputs: dict[Name, ServiceInput] = {}
+    """Datasets for all of the pipeline's inputs but one, which is the request."""
+    output: Name | None = None
+    """Needed only if the pipeline has several."""
+    timeout: Duration = "30s"
+    """Of one call."""
+
+    def effective_identifier(self) -> str:
+        if self.identifier:
+            return self.identifier
+        unaccented = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", self.pipeline.casefold()))
+        try:
+            return check_identifier(re.sub(r"[\W_]+", "-", unaccented).strip("-"))
+        except Invalid:
+            raise Invalid('the pipeline\'s name does not make a URL; set "identifier"', "pipeline") from None

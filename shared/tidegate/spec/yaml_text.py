@@ -1,0 +1,95 @@
+"""YAML 1.2 to plain JSON values, with the line of each.
+
+Only `null`, `true`, `false` and plainly written integers are interpreted. Every other scalar keeps its
+literal text, so `007`, `0.10` and `2024-01-31` reach a typed option or column unchanged.
+"""
+
+import io
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
+
+from tidegate.schema.errors import Invalid, KeyPath, Problem
+from tidegate.schema.names import quoted
+
+MAX_CHARACTERS = 1 << 20
+MAX_VALUES = 200_000
+MAX_DEPTH = 32
+
+Lines = dict[KeyPath, int]
+
+
+class _Conversion:
+    def __init__(self, file: str) -> None:
+        self.file = file
+        self.values = 0
+
+    def refuse(self, node: Node, message: str) -> Invalid:
+        return Invalid([Problem(message, place=f"{self.file}:{node.start_mark.line + 1}")])
+
+    def convert(self, node: Node, path: KeyPath, lines: Lines) -> Any:
+        self.values += 1
+        if self.values > MAX_VALUES:
+            raise self.refuse(node, f"the file has more than {MAX_VALUES:,} values, with aliases expanded")
+        if len(path) > MAX_DEPTH:
+            raise self.refuse(node, f"the document is nested more than {MAX_DEPTH} deep")
+        lines.setdefault(path, node.start_mark.line + 1)
+        if isinstance(node, ScalarNode):
+            return self.scalar(node)
+        if not isinstance(node, MappingNode):
+            return [self.convert(item, (*path, index), lines) for index, item in enumerate(node.value)]
+        mapping: dict[str, Any] = {}
+        for key, value in node.value:
+            if not isinstance(key, ScalarNode):
+                raise self.refuse(key, "a key must be text; put this value in quotes")
+            if key.value in mapping:
+                raise self.refuse(key, f"the key {quoted(key.value)} is given twice")
+            lines[(*path, key.value)] = key.start_mark.line + 1
+            mapping[key.value] = self.convert(value, (*path, key.value), lines)
+        return mapping
+
+    def scalar(self, node: ScalarNode) -> Any:
+        text: str = node.value
+        if re.search("[\ud800-\udfff]", text):
+            raise self.refuse(node, "a \\u escape is half a character; write the character, or use \\U")
+        match str(node.tag).removeprefix("tag:yaml.org,2002:"):
+            case "null":
+                return None
+            case "bool":
+                return text.lower() == "true"
+            case "int" if re.fullmatch(r"0|-?[1-9][0-9]{0,17}", text):
+                return int(text)
+        return text
+
+
+def load(text: str, file: str) -> list[tuple[Any, Lines]]:
+    """Each document of the text that is not empty."""
+    if len(text) > MAX_CHARACTERS:
+        raise Invalid([Problem(f"the file has more than {MAX_CHARACTERS:,} characters", place=file)])
+    conversion, documents = _Conversion(file), []
+    try:
+        for node in YAML(typ="safe", pure=True).compose_all(text):
+            lines: Lines = {}
+            if (data := conversion.convert(node, (), lines)) is not None:
+                documents.append((data, lines))
+    except MarkedYAMLError as error:
+        mark = error.problem_mark or error.context_mark
+        message = f"not valid YAML: {error.problem or error.context}"
+        raise Invalid([Problem(message, place=f"{file}:{mark.line + 1}" if mark else file)]) from None
+    except YAMLError as error:
+        raise Invalid([Problem(f"not valid YAML: {str(error).splitlines()[0]}", place=file)]) from None
+    except RecursionError:
+        raise Invalid([Problem(f"the document is nested more than {MAX_DEPTH} deep", place=file)]) from None
+    return documents
+
+
+def dump(documents: Iterable[Any]) -> str:
+    yaml, text = YAML(pure=True), io.StringIO()
+    yaml.width = 110
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    yaml.dump_all(documents, text)
+    return text.getvalue()

@@ -1,0 +1,1 @@
+"""The stream between an agent and the gateway."""
