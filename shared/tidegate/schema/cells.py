@@ -33,6 +33,7 @@ BOOLEANS = {
 
 _INTEGER = re.compile(INTEGER_PATTERN)
 _NUMBER = re.compile(NUMBER_PATTERN)
+_FLOAT = re.compile(NUMBER_PATTERN.replace("{1,3}", "+"))
 _DATE = re.compile(f"({DATE_PATTERN})(?:[T ]00:00(?::00(?:\\.0{{1,9}})?)?)?")
 _TIMESTAMP = re.compile(f"{DATE_PATTERN}(?:[T ]{TIME_PATTERN})?")
 _TIMESTAMPTZ = re.compile(f"{DATE_PATTERN}[T ]{TIME_PATTERN}{ZONE_PATTERN}")
@@ -82,7 +83,7 @@ def _integer(text: str) -> int:
 
 
 def _float(text: str) -> float:
-    value = float(_matched(_NUMBER, text)[0])
+    value = float(_matched(_FLOAT, text)[0])
     if not math.isfinite(value):
         raise ValueError
     return value

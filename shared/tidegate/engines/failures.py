@@ -1,0 +1,29 @@
+"""The errors that stop a run or a call, worded the same by every engine. Rows count from 1."""
+
+from tidegate.schema.errors import BadData
+from tidegate.schema.names import quoted
+
+
+def _place(node: str, step: str, row: int) -> str:
+    return f"step {quoted(step)} of {quoted(node)}, row {row}"
+
+
+def stopped(node: str, step: str, reason: str, row: int) -> BadData:
+    """For `on_error: fail`."""
+    return BadData(f"{_place(node, step, row)}: {reason}")
+
+
+def repeated_key(other: str) -> str:
+    return f'{quoted(other)} has this row\'s key more than once; remove the repeats, or set "many: true"'
+
+
+def rejected_reference(node: str, step: str, reason: str, row: int) -> BadData:
+    """An answer has no place for a rejected row that the caller did not send."""
+    return BadData(f"{_place(node, step, row)}: {reason}; a service cannot reject rows of a bound dataset")
+
+
+def colliding_extra(name: str) -> str:
+    return (
+        f"the undeclared column {quoted(name)} has the name of a column that a step makes; "
+        "declare it to replace it, or rename one of them"
+    )

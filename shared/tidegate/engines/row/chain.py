@@ -1,0 +1,191 @@
+"""Writes the function that takes one input's rows through a chain of nodes.
+
+A row lives in local variables while it passes every step up to the next join. There the rows are set aside,
+the join looks all their keys up at once, and a new loop goes on.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from tidegate.engines import failures
+from tidegate.engines.answers import extras_passer
+from tidegate.engines.program import Reference, Rejection
+from tidegate.engines.row.code import Code
+from tidegate.engines.row.expressions import Writer
+from tidegate.expressions.tree import Expression
+from tidegate.plan.model import READ, Plan
+from tidegate.schema.cells import BadCell, reader
+from tidegate.schema.types import MAX_INTEGER, MIN_INTEGER
+from tidegate.steps.operations import Assign, Join, Keep, OnError, Operation
+
+Chain = Callable[[Sequence[Any], Mapping[str, Reference]], tuple[list[Any], list[Rejection], list[int]]]
+"""Takes rows and what joins look in. Gives the resulting rows, the rejections and the filtered places."""
+
+_NEEDS_READING = {
+    "text": "type({0}) is not str",
+    "integer": f"(type({{0}}) is not int or not {MIN_INTEGER} <= {{0}} <= {MAX_INTEGER})",
+    "boolean": "type({0}) is not bool",
+}
+
+
+class _Recovered(Exception):
+    """Leaves an expression whose cell is then cleared or kept."""
+
+
+def over_records(plan: Plan, name: str) -> Chain:
+    """From a request's JSON records to those of the input or node."""
+    writer = _ChainWriter(plan, name)
+    writer.read_records()
+    writer.steps()
+    result = ", ".join(f"{writer.code.constant(key)}: {value}" for key, value in writer.columns.items())
+    if writer.input.extra != "pass":
+        return writer.finish(f"{{{result}}}")
+    with_extras = writer.code.constant(extras_passer(writer.input.schema, plan.schema_of(name)))
+    return writer.finish(f"{with_extras}(records[index], {{{result}}})")
+
+
+def over_rows(plan: Plan, name: str) -> Chain:
+    """From typed tuples to typed tuples."""
+    writer = _ChainWriter(plan, name)
+    writer.columns = {column: writer.code.variable() for column in writer.input.schema}
+    writer.code.add(f"{_tuple(writer.columns.values())} = record")
+    writer.steps()
+    return writer.finish(_tuple(writer.columns.values()))
+
+
+def can_write(operation: Operation) -> bool:
+    return type(operation) in _OPERATIONS
+
+
+def _tuple(names: Iterable[str]) -> str:
+    return "(" + "".join(f"{name}, " for name in names) + ")"
+
+
+class _ChainWriter:
+    def __init__(self, plan: Plan, name: str) -> None:
+        root, self.nodes = plan.chain(name)
+        self.plan, self.input, self.code = plan, plan.inputs[root], Code()
+        self.columns: dict[str, str] = {}
+        self.place = (root, READ)
+        self.code.open("def run(records, references)")
+        self.code.add("rejected = []", "filtered = []", "rows = []")
+        self.code.open("for index, record in enumerate(records)")
+
+    def finish(self, row: str) -> Chain:
+        self.code.add(f"rows.append({row})")
+        self.code.close()
+        self.code.add("return rows, rejected, filtered")
+        return self.code.function("run")
+
+    def read_records(self) -> None:
+        code = self.code
+        for name, type_ in self.input.schema.items():
+            cell = self.columns[name] = code.let(f"record.get({code.constant(name)})")
+            with code.block(
+                f"if {_NEEDS_READING.get(type_.kind, 'True').format(cell)} and {cell} is not None"
+            ):
+                with code.block("try"):
+                    code.add(f"{cell} = {code.constant(reader(type_))}({cell})")
+                with code.block(f"except {code.constant(BadCell)}"):
+                    if self.input.on_error == "clear":
+                        code.add(f"{cell} = None")
+                    else:
+                        self.refuse(self.input.on_error, name, f"not a valid {type_}")
+
+    def steps(self) -> None:
+        for node in self.nodes:
+            for step in node.steps:
+                self.place = (node.name, step.name)
+                for operation in step.operations:
+                    _OPERATIONS[type(operation)](self, operation)
+
+    def stop(self, reason: str) -> None:
+        error = self.code.constant(partial(failures.stopped, *self.place, reason))
+        self.code.add(f"raise {error}(index + 1) from None")
+
+    def refuse(self, on_error: OnError, subject: str, reason: str) -> None:
+        if on_error == "fail":
+            self.stop(f"{subject}: {reason}")
+            return
+        node, step, why = map(self.code.constant, (*self.place, f"{subject}: {reason}"))
+        rejection = f"{{'index': index, 'node': {node}, 'step': {step}, 'reason': {why}}}"
+        self.code.add(f"rejected.append({rejection})", "continue")
+
+    def compute(self, value: Expression, on_error: OnError, subject: str) -> str:
+        code = self.code
+        if on_error in ("reject", "fail"):
+            return Writer(code, self.columns, partial(self.refuse, on_error, subject)).value(value)
+        recovered = code.constant(_Recovered)
+        with code.block("try"):
+            result = code.let(
+                Writer(code, self.columns, lambda _: code.add(f"raise {recovered}")).value(value)
+            )
+        with code.block(f"except {recovered}"):
+            code.add(f"{result} = {self.columns[subject] if on_error == 'keep' else None}")
+        return result
+
+    def assign(self, operation: Assign) -> None:
+        cells = operation.cells.items()
+        self.columns |= {name: self.compute(value, operation.on_error, name) for name, value in cells}
+
+    def keep(self, operation: Keep) -> None:
+        condition = self.compute(operation.condition, operation.on_error, operation.wording)
+        with self.code.block(f"if not {condition}"):
+            if operation.otherwise == "filter":
+                self.code.add("filtered.append(index)", "continue")
+                return
+            with self.code.block(f"if {condition} is None"):
+                self.refuse("reject", operation.wording, "null")
+            self.refuse("reject", operation.wording, "false")
+
+    def join(self, operation: Join) -> None:
+        code = self.code
+        key = [self.compute(value, "fail", name) for name, value in operation.keys.items()]
+        has_null = " or ".join(f"{part} is None" for part in key)
+        self.next_loop(f"None if {has_null} else {_tuple(key)}", "key", lambda: self.look_up(operation))
+        code.add("matches = found.get(key)")
+        if operation.how != "left":
+            with code.block("if matches" if operation.how == "anti" else "if not matches"):
+                code.add("filtered.append(index)", "continue")
+        if operation.how == "anti":
+            return
+        other = list(self.plan.schema_of(operation.other))
+        unmatched = code.constant(((None,) * len(other),))
+        if operation.many:
+            self.next_loop("match", "match", each=f"for match in matches or {unmatched}")
+        else:
+            with code.block("if matches and len(matches) > 1"):
+                self.stop(failures.repeated_key(operation.other))
+            code.add(f"match = (matches or {unmatched})[0]")
+        for name, value in operation.columns.items():
+            self.columns[name] = code.let(f"match[{other.index(value.option)}]")
+
+    def look_up(self, operation: Join) -> None:
+        other, columns = self.code.constant(operation.other), self.code.constant(tuple(operation.keys))
+        self.code.add(
+            "keys = set()",
+            "for row in waiting: keys.add(row[0])",
+            "keys.discard(None)",
+            f"found = references[{other}].find({columns}, keys) if keys else {{}}",
+        )
+
+    def next_loop(
+        self, value: str, name: str, between: Callable[[], None] | None = None, each: str = ""
+    ) -> None:
+        """Sets the row aside with one more value, ends the loop, and begins one over what was set aside."""
+        append = f"rows.append({_tuple([value, 'index', *self.columns.values()])})"
+        self.code.add(f"{each}: {append}" if each else append)
+        self.code.close()
+        self.code.add("waiting = rows", "rows = []")
+        if between:
+            between()
+        self.columns = {column: self.code.variable() for column in self.columns}
+        self.code.open(f"for {_tuple([name, 'index', *self.columns.values()])} in waiting")
+
+
+_OPERATIONS: dict[type[Operation], Callable[[_ChainWriter, Any], None]] = {
+    Assign: _ChainWriter.assign,
+    Keep: _ChainWriter.keep,
+    Join: _ChainWriter.join,
+}

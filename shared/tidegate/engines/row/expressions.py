@@ -1,0 +1,108 @@
+"""Primitives as Python statements."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+
+from tidegate.engines.row.code import Code
+from tidegate.expressions.meaning import meaning
+from tidegate.expressions.tree import Expression
+
+_SYMBOLS = {"=": "==", "<>": "!="}
+_STRIPS = {"both": "strip", "left": "lstrip", "right": "rstrip"}
+_INLINE = {
+    "not": "not {}",
+    "length": "len({})",
+    "upper": "{}.upper()",
+    "lower": "{}.lower()",
+    "starts_with": "{}.startswith({})",
+    "ends_with": "{}.endswith({})",
+}
+
+
+@dataclass(frozen=True)
+class Writer:
+    code: Code
+    columns: Mapping[str, str]
+    """The variable of each column."""
+    on_failure: Callable[[str], None]
+    """Writes what a failure with this reason does. Those statements must leave the expression."""
+    known: dict[Expression, str] = field(default_factory=dict)
+    """What has surely been computed wherever the next statement runs."""
+
+    def value(self, expression: Expression) -> str:
+        """Writes the statements that compute it, and gives the name that then holds it."""
+        if expression not in self.known:
+            self.known[expression] = self._compute(expression)
+        return self.known[expression]
+
+    def _branch(self) -> "Writer":
+        return replace(self, known=dict(self.known))
+
+    def _compute(self, expression: Expression) -> str:
+        match expression.primitive:
+            case "column":
+                return self.columns[expression.option]
+            case "constant":
+                return self.code.constant(expression.option)
+            case "fail":
+                self.on_failure(expression.option)
+                return "None"
+            case "case":
+                return self._case(expression)
+            case "coalesce":
+                return self._until(expression, "{0} is None", "{1}")
+            case "and":
+                return self._until(expression, "{0} is not False", "{1} if {0} or {1} is False else None")
+            case "or":
+                return self._until(expression, "not {0}", "{1} if {0} is False or {1} else None")
+        names = [self.value(argument) for argument in expression.arguments]
+        if expression.primitive == "is_null":
+            return self.code.let(f"{names[0]} is None")
+        if "None" in names:
+            return "None"
+        pairs = zip(names, expression.arguments, strict=True)
+        nulls = " or ".join(f"{name} is None" for name, argument in pairs if not argument.is_constant)
+        result = self._strict(expression, names)
+        return self.code.let(f"None if {nulls} else {result}" if nulls else result)
+
+    def _until(self, expression: Expression, undecided: str, combined: str) -> str:
+        """Takes in one argument after another while the result is undecided."""
+        first, *rest = expression.arguments
+        result = self.code.let(self.value(first))
+        later = self._branch()
+        for argument in rest:
+            with self.code.block(f"if {undecided.format(result)}"):
+                name = later.value(argument)
+                self.code.add(f"{result} = {combined.format(result, name)}")
+        return result
+
+    def _case(self, expression: Expression) -> str:
+        """Branches follow one another without nesting, since Python bounds the depth of blocks."""
+        *pairs, otherwise = expression.arguments
+        result, taken = self.code.variable(), self.code.let(self.value(pairs[0]))
+        later = self._branch()
+        with self.code.block(f"if {taken}"):
+            self.code.add(f"{result} = {later._branch().value(pairs[1])}")
+        for condition, value in zip(pairs[2::2], pairs[3::2], strict=True):
+            with self.code.block(f"if not {taken}"):
+                self.code.add(f"{taken} = {later.value(condition)}")
+                with self.code.block(f"if {taken}"):
+                    self.code.add(f"{result} = {later._branch().value(value)}")
+        with self.code.block(f"if not {taken}"):
+            self.code.add(f"{result} = {later.value(otherwise)}")
+        return result
+
+    def _strict(self, expression: Expression, names: list[str]) -> str:
+        option = expression.option
+        match expression.primitive:
+            case "compare":
+                return f"{names[0]} {_SYMBOLS.get(option, option)} {names[1]}"
+            case "in":
+                return f"{names[0]} in {self.code.constant(option)}"
+            case "trim":
+                return f"{names[0]}.{_STRIPS[option[0]]}({self.code.constant(option[1])})"
+            case "concat":
+                return "f'" + "".join(f"{{{name}}}" for name in names) + "'"
+            case primitive if primitive in _INLINE:
+                return _INLINE[primitive].format(*names)
+        return f"{self.code.constant(meaning(expression))}({', '.join(names)})"

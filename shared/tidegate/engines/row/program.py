@@ -1,0 +1,106 @@
+"""A service on the row engine."""
+
+import operator
+import threading
+from collections.abc import Collection, Iterator, Mapping, Sequence
+
+from tidegate.engines import failures
+from tidegate.engines.answers import Record, answer
+from tidegate.engines.program import Answer, Reference
+from tidegate.engines.row import chain
+from tidegate.plan.model import Plan
+from tidegate.schema.cells import Row
+from tidegate.schema.columns import Schema
+from tidegate.steps.operations import Join
+
+
+def can_run(plan: Plan, request: str, node: str) -> bool:
+    """Whether the request's rows go straight to the node, and look only in what is known without them."""
+    root, nodes = plan.chain(node)
+    needed = [plan.nodes[name] for name in plan.needs(node) if name in plan.nodes]
+    return (
+        root == request
+        and not any(request in plan.inputs_of(other) for each in nodes for other in each.others)
+        and all(chain.can_write(work) for each in needed for step in each.steps for work in step.operations)
+    )
+
+
+def _joins(plan: Plan, node: str) -> Iterator[Join]:
+    steps = (step for each in plan.chain(node)[1] for step in each.steps)
+    return (operation for step in steps for operation in step.operations if isinstance(operation, Join))
+
+
+class Rows:
+    """A `Reference` over rows in memory."""
+
+    def __init__(self, schema: Schema, rows: Sequence[Row]) -> None:
+        self._names, self._rows = list(schema), rows
+        self._indexes: dict[tuple[str, ...], dict[Row, list[Row]]] = {}
+
+    def rows(self) -> Sequence[Row]:
+        return self._rows
+
+    def find(self, columns: tuple[str, ...], keys: Collection[Row]) -> Mapping[Row, Sequence[Row]]:
+        if columns not in self._indexes:
+            places = [self._names.index(name) for name in columns]
+            index: dict[Row, list[Row]] = {}
+            for row in self._rows:
+                index.setdefault(tuple(row[place] for place in places), []).append(row)
+            self._indexes[columns] = index
+        return self._indexes[columns]
+
+
+class _Computed:
+    """A node made from further inputs alone. It is kept for as long as they give the same rows."""
+
+    def __init__(self, plan: Plan, name: str) -> None:
+        self._plan, self._name = plan, name
+        self.inputs = sorted(plan.inputs_of(name))
+        needed = [plan.nodes[each] for each in plan.nodes if each in plan.needs(name)]
+        wanted = {name, *(other for node in needed for other in node.others)}
+        self._chains = {node.name: chain.over_rows(plan, node.name) for node in needed if node.name in wanted}
+        self._kept: tuple[list[Sequence[Row]], Rows] | None = None
+        self._lock = threading.Lock()
+
+    def given(self, references: Mapping[str, Reference]) -> Rows:
+        sources = [references[name].rows() for name in self.inputs]
+        with self._lock:
+            if self._kept is None or not all(map(operator.is_, sources, self._kept[0])):
+                self._kept = sources, self._compute(sources)
+            return self._kept[1]
+
+    def _compute(self, sources: list[Sequence[Row]]) -> Rows:
+        plan = self._plan
+        known = {
+            name: Rows(plan.schema_of(name), rows) for name, rows in zip(self.inputs, sources, strict=True)
+        }
+        for name, run in self._chains.items():
+            rows, rejected, _ = run(known[plan.chain(name)[0]].rows(), known)
+            if rejected:
+                first = rejected[0]
+                row = (first["index"] or 0) + 1
+                raise failures.rejected_reference(first["node"], first["step"], first["reason"], row)
+            known[name] = Rows(plan.schema_of(name), rows)
+        return known[self._name]
+
+
+class RowProgram:
+    light = True
+
+    def __init__(self, plan: Plan, node: str) -> None:
+        self._run = chain.over_records(plan, node)
+        self._computed: dict[str, _Computed] = {}
+        self.reads: dict[str, set[tuple[str, ...] | None]] = {}
+        for join in _joins(plan, node):
+            if join.other in plan.inputs:
+                self.reads.setdefault(join.other, set()).add(tuple(join.keys))
+            elif join.other not in self._computed:
+                self._computed[join.other] = _Computed(plan, join.other)
+                for name in self._computed[join.other].inputs:
+                    self.reads.setdefault(name, set()).add(None)
+
+    def __call__(self, records: list[Record], references: Mapping[str, Reference]) -> Answer:
+        if self._computed:
+            computed = {name: each.given(references) for name, each in self._computed.items()}
+            references = {**references, **computed}
+        return answer(*self._run(records, references))

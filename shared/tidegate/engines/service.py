@@ -1,0 +1,33 @@
+"""Chooses the engine that answers a service's calls. Nothing here imports Polars."""
+
+from collections.abc import Callable, Collection, Mapping
+
+from tidegate.engines.answers import Record
+from tidegate.engines.program import Answer, Program, Reference
+from tidegate.engines.row.program import RowProgram, can_run
+from tidegate.plan.model import Plan
+
+
+def compile_service(plan: Plan, request: str, output: str) -> Program:
+    node = plan.outputs[output]
+    return RowProgram(plan, node) if can_run(plan, request, node) else FrameProgram(plan, request, node)
+
+
+class FrameProgram:
+    """Runs any plan on Polars, which it imports on its first call."""
+
+    light = False
+
+    def __init__(self, plan: Plan, request: str, node: str) -> None:
+        self._plan, self._request, self._node = plan, request, node
+        self._run: Callable[[list[Record], Mapping[str, Reference]], Answer] | None = None
+        self.reads: Mapping[str, Collection[tuple[str, ...] | None]] = {
+            name: {None} for name in plan.inputs_of(node) - {request}
+        }
+
+    def __call__(self, records: list[Record], references: Mapping[str, Reference]) -> Answer:
+        from tidegate.engines.frame.calls import Calls
+
+        if self._run is None:
+            self._run = Calls(self._plan, self._request, self._node)
+        return self._run(records, references)

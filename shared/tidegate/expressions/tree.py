@@ -1,0 +1,78 @@
+"""The primitives: all that an engine must translate to run any expression.
+
+An expression gives a value, null or a failure. Only `fail` makes a failure. Any other primitive that has no
+answer gives null, and `build.or_fail` turns that null into a failure with a reason.
+
+`case`, `coalesce`, `and` and `or` look at their arguments from left to right, and stop once the answer is
+known: a failure in an argument that they did not reach does not count. Every other primitive takes the first
+failure among its arguments, and, except for `is_null`, is null if an argument is. `meaning.py` defines these.
+"""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from tidegate.schema.cells import Value
+from tidegate.schema.types import Type
+
+Primitive = Literal[
+    "column",  # option: its name
+    "constant",  # option: its value
+    "fail",  # option: the reason
+    "case",  # condition, value, condition, value, ..., otherwise
+    "coalesce",
+    "and",
+    "or",
+    "is_null",
+    "not",
+    "compare",  # option: "=", "<>", "<", "<=", ">" or ">="
+    "in",  # option: a frozenset of values of the argument's type
+    "arithmetic",  # option: "+", "-", "*", "/" or "%"
+    "round",  # option: the number of places
+    "cast",
+    "parse_time",  # option: a TimeFormat
+    "time_part",  # option: "year", "month", "day" or "date"
+    "concat",
+    "length",
+    "upper",
+    "lower",
+    "trim",  # option: "both", "left" or "right", and the characters
+    "slice",  # text, offset from 0, and optionally a length; neither number is negative
+    "split_part",
+    "replace",
+    "starts_with",
+    "ends_with",
+    "matches",  # option: a Pattern
+    "function",  # option: a pure Python function of values that are not null
+]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Expression:
+    """Compared by identity. One object may be an argument of several, and is then computed once."""
+
+    primitive: Primitive
+    type: Type
+    arguments: tuple["Expression", ...] = ()
+    option: Any = None
+
+    @property
+    def is_constant(self) -> bool:
+        return self.primitive == "constant"
+
+    @property
+    def is_untyped(self) -> bool:
+        """A null or a failure can stand for a value of any type."""
+        return self.primitive == "fail" or (self.is_constant and self.option is None)
+
+
+def column(name: str, type_: Type) -> Expression:
+    return Expression("column", type_, option=name)
+
+
+def constant(value: Value, type_: Type) -> Expression:
+    return Expression("constant", type_, option=value)
+
+
+def fail(reason: str, type_: Type) -> Expression:
+    """The reason is fixed before any row is seen, so it cannot hold a cell."""
+    return Expression("fail", type_, option=reason)

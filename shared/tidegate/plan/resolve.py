@@ -1,0 +1,148 @@
+"""Checks a pipeline, and makes its plan."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+
+from tidegate.plan.model import Plan, PlannedInput, PlannedNode, PlannedStep
+from tidegate.schema.errors import Invalid, KeyPath
+from tidegate.schema.names import fold, quoted, unknown
+from tidegate.spec.pipeline import Pipeline
+from tidegate.steps.base import Step
+from tidegate.steps.catalog import Catalog, built_in_steps
+from tidegate.steps.scope import Problems, Scope
+
+MAX_STEPS = 1000
+
+
+@dataclass(frozen=True)
+class _Entry:
+    """A step as written. `kind` and `step` are None as far as it could not be understood."""
+
+    path: KeyPath
+    options: Mapping[str, Any]
+    kind: type[Step] | None = None
+    step: Step | None = None
+
+
+def resolve(pipeline: Pipeline, catalog: Catalog | None = None) -> Plan:
+    """Raises `Invalid` with every problem found, each with its path in the document."""
+    return _Resolution(pipeline, built_in_steps() if catalog is None else catalog).plan()
+
+
+class _Resolution:
+    def __init__(self, pipeline: Pipeline, catalog: Catalog) -> None:
+        self.pipeline, self.catalog, self.problems = pipeline, catalog, Problems()
+        self.nodes = pipeline.all_nodes()
+        if sum(len(node.steps) or 1 for node in self.nodes.values()) > MAX_STEPS:
+            raise Invalid(f"a pipeline has at most {MAX_STEPS:,} steps")
+        self.inputs = {
+            name: PlannedInput(name, each.declared(), each.extra, each.on_error)
+            for name, each in pipeline.inputs.items()
+        }
+        self.scopes = {name: Scope(each.schema) for name, each in self.inputs.items()}
+        self.entries = {
+            name: [self.entry(each, (*pipeline.steps_path(name), at)) for at, each in enumerate(node.steps)]
+            for name, node in self.nodes.items()
+        }
+
+    def plan(self) -> Plan:
+        graph = {name: dict(self.reads(name)) for name in self.nodes}
+        self.check_names(graph)
+        planned = {}
+        for name in self.order(graph):
+            if self.nodes[name].source in self.scopes:
+                planned[name] = self.node(name)
+        self.problems.raise_any()
+        plan = Plan(self.pipeline.name, self.inputs, planned, self.pipeline.all_outputs())
+        needed = plan.needs(*plan.outputs.values())
+        return replace(plan, nodes={name: node for name, node in planned.items() if name in needed})
+
+    def entry(self, written: object, path: KeyPath) -> _Entry:
+        if not isinstance(written, dict) or len(written) != 1:
+            self.problems.add("a step is one name with its options under it: trim: {columns: [a]}", *path)
+            return _Entry(path, {})
+        ((keyword, options),) = written.items()
+        path, options = (*path, keyword), {} if options is None else options
+        entry = _Entry(path, options if isinstance(options, dict) else {}, self.catalog.get(keyword))
+        with self.problems.at(*path):
+            if entry.kind is None:
+                raise Invalid(unknown("step", keyword, self.catalog))
+            if not isinstance(options, dict):
+                raise Invalid(f"the options of {keyword} are a mapping; see `tidegate steps {keyword}`")
+            return replace(entry, step=entry.kind.parse(options))
+        return entry
+
+    def mentions(self, entry: _Entry) -> Mapping[str, str]:
+        """What a step reads. For options that are invalid, any that names an input or node."""
+        if entry.step:
+            return entry.step.reads()
+        texts = {key: value for key, value in entry.options.items() if isinstance(value, str)}
+        return {key: text for key, text in texts.items() if text in self.inputs or text in self.nodes}
+
+    def reads(self, node: str) -> Iterator[tuple[KeyPath, str]]:
+        """Steps that are not enabled count too, so that turning one off leaves the pipeline valid."""
+        yield ("nodes", node, "from"), self.nodes[node].source
+        for entry in self.entries[node]:
+            for option, name in self.mentions(entry).items():
+                if entry.step or name != node:
+                    yield (*entry.path, option), name
+
+    def check_names(self, graph: Mapping[str, Mapping[KeyPath, str]]) -> None:
+        known, outputs = [*self.inputs, *self.nodes], self.pipeline.all_outputs()
+        used = {name for reads in graph.values() for name in reads.values()} | set(outputs.values())
+        for reads in graph.values():
+            for path, name in reads.items():
+                if name not in known:
+                    self.problems.add(unknown("input or node", name, known), *path)
+        for output, name in outputs.items():
+            if name not in self.nodes:
+                self.problems.add(unknown("node", name, self.nodes), "outputs", output)
+        if not used <= set(known):
+            return  # What looks unused is likely what the misspelt name meant.
+        for name in known:
+            if name not in used:
+                what = "input" if name in self.inputs else "node"
+                self.problems.add(f"nothing uses the {what} {quoted(name)}", f"{what}s", name)
+
+    def order(self, graph: Mapping[str, Mapping[KeyPath, str]]) -> list[str]:
+        """Nodes in a cycle are left out."""
+        edges = {name: list(reads.values()) for name, reads in graph.items()}
+        while True:
+            try:
+                return [name for name in TopologicalSorter(edges).static_order() if name in edges]
+            except CycleError as error:
+                cycle = error.args[1][::-1]
+                path = next(path for path, name in graph[cycle[0]].items() if name == cycle[1])
+                self.problems.add(f"nodes form a cycle: {' reads '.join(map(quoted, cycle))}", *path)
+                edges = {name: reads for name, reads in edges.items() if name not in cycle}
+
+    def node(self, name: str) -> PlannedNode:
+        source = self.nodes[name].source
+        scope, steps, others = self.scopes[source], dict[str, PlannedStep](), list[str]()
+        for place, entry in enumerate(self.entries[name], 1):
+            if entry.options.get("enabled") is False or (entry.step and not entry.step.enabled):
+                continue
+            reads = self.mentions(entry).values()
+            scope = replace(scope, others={each: self.scopes[each] for each in reads if each in self.scopes})
+            step = self.step(entry, scope, place) if set(reads) <= set(scope.others) else None
+            if step is None:
+                unsure = (entry.kind or Step).might_set(entry.options, scope)
+                scope = replace(scope, doubtful={*scope.doubtful, *(fold(str(each)) for each in unsure)})
+                continue
+            if fold(step.name) in steps:
+                self.problems.add(f"another step is named {quoted(step.name)}", *entry.path, "name")
+            steps[fold(step.name)] = step
+            others += reads
+            for operation in step.operations:
+                scope = replace(scope, schema=operation.schema_after(scope.schema))
+        self.scopes[name] = scope
+        return PlannedNode(name, source, tuple(dict.fromkeys(others)), tuple(steps.values()), scope.schema)
+
+    def step(self, entry: _Entry, scope: Scope, place: int) -> PlannedStep | None:
+        if entry.step:
+            with self.problems.at(*entry.path):
+                name = entry.step.name or f"{entry.step.keyword}#{place}"
+                return PlannedStep(name, tuple(entry.step.operations(scope)))
+        return None

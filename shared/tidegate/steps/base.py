@@ -1,0 +1,100 @@
+"""What every step is. A step is its own options model, and its docstring is its documentation."""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import BeforeValidator, Field
+
+from tidegate.expressions.tree import Expression
+from tidegate.schema.cells import to_text
+from tidegate.schema.errors import Invalid
+from tidegate.schema.names import quoted
+from tidegate.spec.model import Description, Model, Name
+from tidegate.steps.operations import Assign, OnError, Operation
+from tidegate.steps.scope import Scope
+
+ColumnList = Annotated[
+    list[str],
+    Field(min_length=1),
+    BeforeValidator(
+        lambda value: [value] if isinstance(value, str) else value, json_schema_input_type=list[str] | str
+    ),
+]
+Sql = Annotated[
+    str,
+    BeforeValidator(
+        lambda value: to_text(value) if isinstance(value, bool) else value,
+        json_schema_input_type=str | float | bool,
+    ),
+]
+ConditionOnError = Literal["reject", "clear", "fail"]
+Rows = Sequence[Mapping[str, Any]]
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: Mapping[str, str]
+    rows: Rows
+
+
+@dataclass(frozen=True)
+class Example:
+    """Shown in the docs, and run on every engine."""
+
+    title: str
+    options: Mapping[str, Any]
+    given: Table
+    gives: Rows
+    """Whole rows, with numbers that are not whole, dates and times spelt as text."""
+    rejects: Mapping[int, str] = field(default_factory=dict)
+    """The reason for each rejected row, by its place from 0."""
+    others: Mapping[str, Table] = field(default_factory=dict)
+
+
+class Step(Model):
+    keyword: ClassVar[str]
+    """What a pipeline calls the step. A class that sets it is found in its module."""
+    examples: ClassVar[Sequence[Example]] = ()
+
+    name: Name | None = None
+    """Stands in reasons and counts. The default is the step and its place, such as `convert#4`."""
+    description: Description = ""
+    """A note for readers."""
+    enabled: bool = True
+    """A step that is not enabled is skipped."""
+
+    def reads(self) -> Mapping[str, str]:
+        """Each option that names another input or node, and that name."""
+        return {}
+
+    @classmethod
+    def might_set(cls, options: Mapping[str, Any], scope: Scope) -> Iterable[object]:
+        """What invalid options were meant to add or retype. Later steps are not faulted for it."""
+        return [options.get("into")]
+
+    @abstractmethod
+    def operations(self, scope: Scope) -> Sequence[Operation]:
+        """Raises `Invalid`, with paths inside the options."""
+
+
+class CellStep(Step):
+    """A step that computes cells from the cells of the same row."""
+
+    on_error: OnError = "reject"
+    """For a cell that the step cannot handle: `reject` the row, `clear` or `keep` the cell, or `fail`."""
+
+    @abstractmethod
+    def cells(self, scope: Scope) -> Mapping[str, Expression]:
+        """The value of each column to set, under the name that `scope.target` gives."""
+
+    def operations(self, scope: Scope) -> Sequence[Operation]:
+        cells = self.cells(scope)
+        for name, value in cells.items():
+            if self.on_error == "keep" and scope.schema.get(name) != value.type:
+                change = (
+                    f"turns from {scope.schema[name]} to {value.type}" if name in scope.schema else "is new"
+                )
+                raise Invalid(f"a cell cannot be kept, since {quoted(name)} {change}; use clear", "on_error")
+        return [Assign(cells, self.on_error)]

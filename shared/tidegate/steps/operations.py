@@ -1,0 +1,58 @@
+"""What a step asks of an engine. A new kind of work is one more class here, and a method in each engine."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from tidegate.expressions.tree import Expression
+from tidegate.schema.columns import Schema
+
+OnError = Literal["reject", "clear", "keep", "fail"]
+
+
+class Operation:
+    def schema_after(self, before: Schema) -> Schema:
+        return before
+
+
+@dataclass(frozen=True)
+class Assign(Operation):
+    """Replaces columns in place, or adds them at the end. Every value is computed from the row as it was.
+
+    `on_error` holds for each cell by itself. A failure's reason is led by the column's name.
+    """
+
+    cells: Mapping[str, Expression]
+    on_error: OnError
+
+    def schema_after(self, before: Schema) -> Schema:
+        return Schema({**before, **{name: value.type for name, value in self.cells.items()}})
+
+
+@dataclass(frozen=True)
+class Keep(Operation):
+    """Only rows whose condition is true go on. With `on_error: clear`, a failure counts as null."""
+
+    condition: Expression
+    on_error: OnError
+    wording: str
+    """The condition as the user wrote it, which leads a reason."""
+    otherwise: Literal["filter", "reject"]
+
+
+@dataclass(frozen=True)
+class Join(Operation):
+    """Rows keep their order, and one row's matches keep theirs. A key with a null matches nothing."""
+
+    other: str
+    """An input or a node."""
+    keys: Mapping[str, Expression]
+    """For each key column of the other side, this side's value: of the same type, and never a failure."""
+    columns: Mapping[str, Expression]
+    """Each new column, and the other side's `column` that fills it."""
+    how: Literal["left", "inner", "anti"]
+    many: bool
+    """Without it, a row that meets a repeated key is an error. An anti join never minds one."""
+
+    def schema_after(self, before: Schema) -> Schema:
+        return Schema([*before.items(), *((name, value.type) for name, value in self.columns.items())])

@@ -1,0 +1,87 @@
+"""What a step can see while it is planned."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from tidegate.expressions import build, parser
+from tidegate.expressions.tree import Expression, column
+from tidegate.schema.columns import Schema
+from tidegate.schema.errors import Invalid, Problem
+from tidegate.schema.names import fold, quoted
+from tidegate.schema.types import TEXT
+
+
+@contextmanager
+def at(*path: str | int) -> Iterator[None]:
+    """Places the problems raised inside at this option."""
+    try:
+        yield
+    except Invalid as error:
+        raise Invalid(error.problems, *path) from None
+
+
+class Problems:
+    """Gathers the problems of several options, so that all are reported at once."""
+
+    def __init__(self) -> None:
+        self.found: list[Problem] = []
+        self._any = False
+
+    def add(self, problems: str | Sequence[Problem], *path: str | int) -> None:
+        self.found += Invalid(problems, *path).problems
+        self._any = True
+
+    @contextmanager
+    def at(self, *path: str | int) -> Iterator[None]:
+        try:
+            yield
+        except Invalid as error:
+            self.add(error.problems, *path)
+
+    def raise_any(self) -> None:
+        if self._any:
+            raise Invalid(dict.fromkeys(self.found))
+
+
+@dataclass(frozen=True)
+class Scope:
+    schema: Schema
+    doubtful: Collection[str] = frozenset()
+    """The folded names of columns that an invalid step would have set. Using one raises `Invalid` with no
+    problem in it, since the cause has been reported."""
+    others: Mapping[str, "Scope"] = field(default_factory=dict)
+    """The inputs and nodes that the step's `reads` named."""
+
+    def column(self, name: str, *kinds: str) -> Expression:
+        """The column of any spelling. If kinds are given, it must have one of them."""
+        if fold(name) in self.doubtful:
+            raise Invalid([])
+        found = self.schema.resolve(name)
+        value = column(found, self.schema[found])
+        return build.expect(value, "this step", *kinds) if kinds else value
+
+    def columns(self, names: Sequence[str], *kinds: str) -> dict[str, Expression]:
+        problems, found = Problems(), {}
+        for index, name in enumerate(names):
+            with problems.at(index):
+                value = self.column(name, *kinds)
+                found[value.option] = value
+        problems.raise_any()
+        return found
+
+    def target(self, name: str) -> str:
+        """The spelling of a column to set, whether it exists or not."""
+        (allowed,) = Schema({name.strip(): TEXT})
+        return self.schema.find(name) or allowed
+
+    def new_column(self, name: str) -> str:
+        if self.schema.find(name):
+            raise Invalid(f"there is a column {quoted(name)} already")
+        return self.target(name)
+
+    def expression(self, text: str) -> Expression:
+        return parser.parse(text, self.column)
+
+    def condition(self, text: str) -> Expression:
+        return build.expect(self.expression(text), "a condition", "boolean")
