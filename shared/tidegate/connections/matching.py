@@ -5,7 +5,7 @@ Arrow is imported inside the functions that need it, so that a site which only l
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from tidegate.connections.base import Stamp
@@ -29,18 +29,27 @@ def select_columns(names: Sequence[str], declared: Schema, *, extra: bool, datas
 
 def require_match(rows: pa.Schema, target: pa.Schema, dataset: str) -> None:
     """The target has the same columns, by name and in any order, and its types hold every such value."""
-    ours, theirs = _by_name(rows.names, dataset), _by_name(target.names, dataset)
-    problems = [f"the output lacks {quoted(target.names[theirs[n]])}" for n in theirs if n not in ours]
+    columns = [(field.name, type_name(field.type)) for field in target]
+    pair_columns(rows, columns, lambda ours, theirs: holds(target[theirs].type, rows[ours].type), dataset)
+
+
+def pair_columns(
+    rows: pa.Schema, target: Sequence[tuple[str, str]], fits: Callable[[int, int], bool], dataset: str
+) -> list[int]:
+    """The place in `target`, a list of names and types, of each column of `rows`. `fits` judges a pair."""
+    ours, theirs = _by_name(rows.names, dataset), _by_name([name for name, _ in target], dataset)
+    problems = [f"the output lacks {quoted(target[theirs[name]][0])}" for name in theirs if name not in ours]
     for name, field in zip(ours, rows, strict=True):
         if name not in theirs:
             problems.append(f"the target lacks {quoted(field.name)}")
-        elif not holds(wanted := target.field(theirs[name]).type, field.type):
+        elif not fits(ours[name], theirs[name]):
             problems.append(
                 f"{quoted(field.name)} is {type_name(field.type)} in the output"
-                f" but {type_name(wanted)} in the target"
+                f" but {target[theirs[name]][1]} in the target"
             )
     if problems:
         raise mismatch(dataset, problems)
+    return [theirs[name] for name in ours]
 
 
 def mismatch(dataset: str, problems: Sequence[str]) -> BadData:

@@ -1,0 +1,97 @@
+"""A connection to a database, in terms of its sessions."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from typing import TYPE_CHECKING, Any
+
+from tidegate.connections.base import Connection, Lookup, Source, Stamp, Write
+from tidegate.connections.sql import ledger
+from tidegate.connections.sql.lookup import KeyedLookup, Pool
+from tidegate.connections.sql.session import Session
+from tidegate.schema.columns import Schema
+from tidegate.schema.errors import TidegateError
+from tidegate.spec.dataset import Properties
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+_DESCRIBE_SECONDS = 30
+
+
+class Database(Connection):
+    """Lookups share a pool. Everything else has a session of its own, which ends with it."""
+
+    def __init__(self, url: str) -> None:
+        super().__init__(url)
+        self._pool = Pool(self._connect)
+
+    @abstractmethod
+    def _connect(self) -> Session[Any]: ...
+
+    @abstractmethod
+    def _explain(self, error: Exception, dataset: str) -> TidegateError | None:
+        """Says what the driver's error means, without its values. None if it is not the driver's."""
+
+    def _connect_for_batch(self) -> Session[Any]:
+        """A session whose statement stops on the server if this process is killed."""
+        return self._connect()
+
+    def check(self) -> None:
+        self.datasets()
+
+    def datasets(self) -> list[str]:
+        with self._explained(""), closing(self._connect()) as session:
+            return sorted(session.datasets())
+
+    @contextmanager
+    def read(
+        self, dataset: str, properties: Properties, declared: Schema, *, extra: bool
+    ) -> Iterator[Source]:
+        def batches() -> Iterator[pa.RecordBatch]:
+            with self._explained(dataset):
+                yield from source.batches
+
+        with ExitStack() as stack:
+            with self._explained(dataset):
+                session = stack.enter_context(closing(self._connect_for_batch()))
+                table = session.existing(dataset)
+                session.hold(table)
+                source = session.stream(table, session.selected(table, declared, extra=extra), declared)
+            yield Source(source.schema, batches())
+
+    def lookup(self, dataset: str, declared: Schema, keys: tuple[str, ...]) -> Lookup | None:
+        lookup = KeyedLookup(self._pool, self._explain, dataset, declared, keys)
+        lookup([], _DESCRIBE_SECONDS)
+        return lookup if lookup.keyed else None
+
+    def has_rows(self, dataset: str, properties: Properties) -> bool:
+        with self._explained(dataset), closing(self._connect()) as session:
+            table = session.locate(dataset)
+            return table.exists and bool(session.run(f"SELECT 1 FROM {session.path(table)} LIMIT 1"))
+
+    def last_write(self, dataset: str, configuration: str, output: str) -> Stamp | None:
+        with self._explained(dataset), closing(self._connect()) as session:
+            return ledger.read(session, session.locate(dataset), configuration, output)
+
+    def check_write(self, dataset: str, write: Write) -> None:
+        with self._explained(dataset), closing(self._connect()) as session:
+            session.writer().check(dataset, write)
+
+    def write(self, dataset: str, write: Write) -> None:
+        with self._explained(dataset), closing(self._connect_for_batch()) as session:
+            session.writer().write(dataset, write)
+
+    def close(self) -> None:
+        self._pool.clear()
+
+    @contextmanager
+    def _explained(self, dataset: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            if explained := self._explain(error, dataset):
+                raise explained from None
+            raise

@@ -1,0 +1,162 @@
+"""Reads by key, on a pool of sessions that each keep their own statements."""
+
+import threading
+import time
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import suppress
+from itertools import product
+from typing import Any
+
+from tidegate.connections.sql.session import Cells, Search, Session
+from tidegate.schema.cells import BadCell, Row, reader
+from tidegate.schema.columns import Schema
+from tidegate.schema.errors import Failed, TidegateError, TimedOut
+from tidegate.schema.names import fold, quoted
+
+POOL_SIZE = 16
+
+
+class Pooled:
+    def __init__(self, session: Session[Any], generation: int) -> None:
+        self.session = session
+        self.generation = generation
+        self.searches: dict[str, tuple[Search, object]] = {}
+        """Each lookup's statements, with the shape of the table that they were made for."""
+
+
+class Pool:
+    def __init__(self, connect: Callable[[], Session[Any]]) -> None:
+        self._connect = connect
+        self._places = threading.Semaphore(POOL_SIZE)
+        self._lock = threading.Lock()
+        self._idle: list[Pooled] = []
+        self._generation = 0
+
+    def take(self, timeout: float) -> Pooled:
+        if not self._places.acquire(timeout=timeout):
+            raise TimedOut(f"all {POOL_SIZE} connections to the database stayed busy")
+        with self._lock:
+            if self._idle:
+                return self._idle.pop()
+            generation = self._generation
+        try:
+            return Pooled(self._connect(), generation)
+        except BaseException:
+            self._places.release()
+            raise
+
+    def give_back(self, pooled: Pooled, *, healthy: bool) -> None:
+        with self._lock:
+            if kept := healthy and pooled.generation == self._generation:
+                self._idle.append(pooled)
+        self._places.release()
+        if not kept:
+            pooled.session.close()
+
+    def clear(self) -> None:
+        """Closes the idle sessions now, and the busy ones as they come back."""
+        with self._lock:
+            idle, self._idle = self._idle, []
+            self._generation += 1
+        for pooled in idle:
+            pooled.session.close()
+
+
+class KeyedLookup:
+    """`explain` turns a driver's error into Tidegate's, and answers None for any other."""
+
+    def __init__(
+        self,
+        pool: Pool,
+        explain: Callable[[Exception, str], TidegateError | None],
+        dataset: str,
+        declared: Schema,
+        keys: tuple[str, ...],
+    ) -> None:
+        self._pool, self._explain, self._dataset, self._declared = pool, explain, dataset, declared
+        self._keys = [declared.resolve(key) for key in keys]
+        self._name = repr((dataset, declared, self._keys))
+        self.keyed = False
+        """Whether the database could search by key when the table was last described."""
+
+    def __call__(self, keys: Collection[Row], timeout: float) -> Sequence[Cells]:
+        deadline = time.monotonic() + timeout
+        try:
+            return self._attempt(keys, deadline)
+        except TimedOut:
+            raise
+        except TidegateError:
+            # A restart ends every pooled session, and a changed table outdates every statement.
+            self._pool.clear()
+        return self._attempt(keys, deadline)
+
+    def _attempt(self, keys: Collection[Row], deadline: float) -> Sequence[Cells]:
+        pooled, healthy = None, False
+        try:
+            pooled = self._pool.take(self._left(deadline))
+            rows = self._find(pooled, keys, deadline)
+            healthy = True
+            return rows
+        except Exception as error:
+            if explained := self._explain(error, self._dataset):
+                raise explained from None
+            raise
+        finally:
+            if pooled is not None:
+                self._pool.give_back(pooled, healthy=healthy)
+
+    def _find(self, pooled: Pooled, keys: Collection[Row], deadline: float) -> Sequence[Cells]:
+        if self._name not in pooled.searches:
+            pooled.session.limit_time(self._left(deadline))
+            pooled.searches[self._name] = self._prepare(pooled.session)
+        search, shape = pooled.searches[self._name]
+        self.keyed = bool(search.parts)
+
+        def fetch(some: Collection[Row]) -> Sequence[Cells]:
+            wanted = {
+                cells: None
+                for key in some
+                if None not in key
+                for cells in product(*[candidates(key[place]) for place, candidates in search.parts])
+            }
+            pooled.session.limit_time(self._left(deadline))
+            rows, shape_now = search.fetch(list(wanted))
+            if shape_now != shape:
+                raise Failed(f"the columns of {quoted(self._dataset)} changed while it was read")
+            return rows
+
+        if len(keys) <= search.most_keys or not search.parts:
+            return fetch(keys)
+        distinct, rows = list(set(keys)), list[Cells]()
+        for start in range(0, len(distinct), search.most_keys):
+            # Two statements may find the same row, as "a" and "A" do under some collations.
+            some = set(distinct[start : start + search.most_keys])
+            rows += self._exactly(fetch(some), some)
+        return rows
+
+    def _prepare(self, session: Session[Any]) -> tuple[Search, object]:
+        table = session.existing(self._dataset)
+        session.hold(table)
+        by_name = {fold(each.name): each for each in session.selected(table, self._declared, extra=False)}
+        columns = [by_name[fold(name)] for name in self._declared]
+        search = session.search(table, columns, [(by_name[fold(k)], self._declared[k]) for k in self._keys])
+        _, shape = search.fetch([])
+        session.run("COMMIT")
+        return search, shape
+
+    def _exactly(self, rows: Sequence[Cells], keys: set[Row]) -> Iterator[Cells]:
+        names = list(self._declared)
+        readers = [(names.index(key), reader(self._declared[key])) for key in self._keys]
+        for row in rows:
+            with suppress(BadCell):
+                if tuple([read(row[place]) for place, read in readers]) in keys:
+                    yield row
+
+    def _left(self, deadline: float) -> float:
+        if (seconds := deadline - time.monotonic()) <= 0:
+            raise too_slow(self._dataset)
+        return seconds
+
+
+def too_slow(dataset: str) -> TimedOut:
+    return TimedOut(f"the database did not answer in time for {quoted(dataset)}")

@@ -1,0 +1,117 @@
+"""The rows that a write takes, in the types that every database knows."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from tidegate.connections.matching import mismatch, pair_columns, select_columns, type_name
+from tidegate.connections.sql.batches import BATCH_BYTES
+from tidegate.connections.sql.limits import breaches
+from tidegate.connections.sql.table import Column
+from tidegate.schema import types
+from tidegate.schema.columns import Schema
+from tidegate.schema.errors import BadData, Failed, Invalid
+from tidegate.schema.names import fold, quoted
+from tidegate.schema.types import Type
+
+
+class Output:
+    def __init__(self, path: Path, dataset: str) -> None:
+        self._path, self._dataset = path, dataset
+        try:
+            self._metadata = pq.read_metadata(path)
+        except (OSError, pa.ArrowException):
+            raise self._unreadable() from None
+        self.schema: pa.Schema = self._metadata.schema.to_arrow_schema()
+        self.count: int = self._metadata.num_rows
+        select_columns(self.schema.names, Schema(), extra=True, dataset=dataset)
+        self.types = [self._type(field) for field in self.schema]
+        """None is binary."""
+
+    def match(self, target: Sequence[Column]) -> list[int]:
+        """The place in the target of each of the output's columns."""
+        names = {fold(name) for name in self.schema.names}
+        if computed := [each.name for each in target if each.computed and fold(each.name) in names]:
+            raise mismatch(self._dataset, [f"the database computes {quoted(name)}" for name in computed])
+        stored = [column for column in target if not column.computed]
+
+        def fits(ours: int, theirs: int) -> bool:
+            type_ = self.types[ours]
+            kind = "binary" if type_ is None else type_.kind
+            whole = type_ is not None and kind == "decimal" and type_.scale == 0
+            takes = stored[theirs].takes
+            return kind in takes or (whole and "integer" in takes) or self.schema[ours].type == pa.null()
+
+        places = pair_columns(self.schema, [(c.name, c.spelling) for c in stored], fits, self._dataset)
+        return [target.index(stored[place]) for place in places]
+
+    def frames(self, columns: Sequence[Column]) -> Iterator[pl.DataFrame]:
+        """The rows, a few at a time, once `columns` are known to hold them unchanged. The frames' columns
+        are named by their places, so that no user's name is taken for a pattern."""
+        done = 0
+        for batch in self._batches():
+            frame = pl.DataFrame(batch.rename_columns([str(place) for place in range(len(columns))]))
+            self._require_fit(frame, columns, done)
+            done += frame.height
+            yield frame.select(_plain(pl.col(name), dtype) for name, dtype in frame.schema.items())
+
+    def _require_fit(self, frame: pl.DataFrame, columns: Sequence[Column], done: int) -> None:
+        checks = [
+            (column, what, test)
+            for column, (name, dtype) in zip(columns, frame.schema.items(), strict=True)
+            for what, test in breaches(pl.col(name), dtype, column.limits)
+        ]
+        if not checks:
+            return
+        firsts = frame.select(test.arg_true().min().alias(str(n)) for n, (_, _, test) in enumerate(checks))
+        problems = [
+            f"row {done + first + 1} has {what} for {quoted(column.name)} ({column.spelling})"
+            for (column, what, _), first in zip(checks, firsts.row(0), strict=True)
+            if first is not None
+        ]
+        if problems:
+            raise BadData(f"{quoted(self._dataset)} cannot hold the output: {'; '.join(problems)}")
+
+    def _batches(self) -> Iterator[pa.RecordBatch]:
+        try:
+            with pq.ParquetFile(self._path, pre_buffer=False, buffer_size=1 << 20) as file:
+                for group in range(file.num_row_groups):
+                    # The size on disk says little of the size in memory, so a sample is measured.
+                    for sample in file.iter_batches(64, [group], use_threads=False):
+                        count = BATCH_BYTES * sample.num_rows // max(1, sample.nbytes)
+                        yield from file.iter_batches(max(1, min(count, 65_536)), [group], use_threads=False)
+                        break
+        except (OSError, pa.ArrowException):
+            raise self._unreadable() from None
+
+    def _unreadable(self) -> Failed:
+        return Failed(f"the file of rows for {quoted(self._dataset)} cannot be read")
+
+    def _type(self, field: pa.Field) -> Type | None:
+        name = type_name(field.type)
+        if name == "binary" or pa.types.is_fixed_size_binary(field.type):
+            return None
+        if name == "uint64":
+            return types.decimal(20, 0)
+        if pa.types.is_integer(field.type):
+            return types.INTEGER
+        if pa.types.is_timestamp(field.type):
+            return types.TIMESTAMP if field.type.tz is None else types.TIMESTAMPTZ
+        try:
+            return types.parse_type({"null": "text", "float32": "float"}.get(name, name))
+        except Invalid:
+            raise BadData(
+                f"column {quoted(field.name)} is {name}, which cannot be written to a database;"
+                f" leave it out of the output for {quoted(self._dataset)}"
+            ) from None
+
+
+def _plain(column: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+    if isinstance(dtype, pl.Datetime):
+        return (column.dt.convert_time_zone("UTC") if dtype.time_zone else column).dt.cast_time_unit("us")
+    if dtype.is_float():
+        return column.cast(pl.Float64)
+    return column.cast(pl.String) if dtype in (pl.Null, pl.Categorical, pl.Enum) else column

@@ -1,0 +1,68 @@
+"""Finds rows by key in PostgreSQL. Keys are cast to the column's type, so that its index is used."""
+
+import sys
+from collections.abc import Hashable, Sequence
+
+from psycopg.types.string import TextLoader
+
+from tidegate.connections.sql import keys
+from tidegate.connections.sql.postgresql.columns import PostgresColumn
+from tidegate.connections.sql.postgresql.session import PostgresSession
+from tidegate.connections.sql.session import Candidates, Cells, Search
+from tidegate.connections.sql.table import Table
+from tidegate.schema.cells import to_text
+from tidegate.schema.types import INTEGER, TEXT, Type
+
+_NUMERIC = r"-?[0-9]{1,131072}(\.[0-9]{1,16383})?|NaN|-?Infinity"
+
+
+class PostgresSearch(Search):
+    most_keys = sys.maxsize
+
+    def __init__(
+        self,
+        session: PostgresSession,
+        table: Table,
+        columns: list[PostgresColumn],
+        keys: list[tuple[PostgresColumn, Type]],
+    ) -> None:
+        found = [_candidates(column, declared, session.encoding) for column, declared in keys]
+        self.parts = [(place, candidates) for place, candidates in enumerate(found) if candidates]
+        used = [keys[place][0] for place, _ in self.parts]
+        names = [session.quote(column.name) for column in used]
+        values = [f"${n}::{'bigint' if c.type == INTEGER else c.base}" for n, c in enumerate(used, 1)]
+        select = f"SELECT {', '.join(map(session.cell, columns))} FROM {session.path(table)} WHERE "
+        self._none = select + "false"
+        self._one = select + (" AND ".join(map("{} = {}".format, names, values)) or "true")
+        arrays = ", ".join(f"{value}[]" for value in values)
+        self._many = f"{select}({', '.join(names)}) IN (SELECT * FROM unnest({arrays}))"
+        self._cursor = session.driver.cursor()
+        for column in columns:
+            if column.type == TEXT and not column.is_string and column.base != "numeric":
+                self._cursor.adapters.register_loader(column.oid, TextLoader)
+
+    def fetch(self, wanted: Sequence[Cells]) -> tuple[Sequence[Cells], Hashable]:
+        cursor = self._cursor
+        if len(wanted) == 1:
+            cursor.execute(self._one, [to_text(cell) for cell in wanted[0]], prepare=True)
+        elif wanted:
+            # The best plan depends on the number of keys, so none is kept.
+            arrays = [list(map(to_text, cells)) for cells in zip(*wanted, strict=True)]
+            cursor.execute(self._many, arrays, prepare=False)
+        else:
+            cursor.execute(self._none, prepare=False)
+        result = cursor.pgresult
+        assert result is not None
+        return cursor.fetchall(), tuple([(result.ftype(n), result.fmod(n)) for n in range(result.nfields)])
+
+
+def _candidates(column: PostgresColumn, declared: Type, encoding: str) -> Candidates | None:
+    if column.is_string and column.base != "name":
+        return keys.text(declared, encoding=encoding, nul=False)
+    if column.base == "uuid":
+        return keys.uuid(declared)
+    if column.base == "numeric":
+        return keys.number(declared, _NUMERIC)
+    if column.type is None or column.type == TEXT:
+        return None
+    return None if column.limits.single else keys.typed(declared, column.type)

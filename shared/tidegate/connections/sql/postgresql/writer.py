@@ -1,0 +1,184 @@
+"""Writes to PostgreSQL with `COPY`, in one transaction. Readers see the old rows until it commits."""
+
+import hashlib
+import io
+import selectors
+
+import polars as pl
+import psycopg
+from psycopg import sql
+
+from tidegate.connections.base import Write
+from tidegate.connections.sql import ledger
+from tidegate.connections.sql.output import Output
+from tidegate.connections.sql.postgresql.columns import PostgresColumn, new_column
+from tidegate.connections.sql.postgresql.errors import explain
+from tidegate.connections.sql.postgresql.session import LONGEST_NAME, PostgresSession
+from tidegate.connections.sql.table import LEDGER, OWN_PREFIX, Table
+from tidegate.connections.sql.writer import (
+    Writer,
+    require_all_stored,
+    require_column_name,
+    require_independent,
+)
+from tidegate.schema.errors import BadData
+from tidegate.schema.names import quoted
+from tidegate.schema.types import Type
+
+_FAMILY = """
+WITH RECURSIVE family (member) AS (
+    SELECT ?::regclass::oid UNION SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = member
+)"""
+_REFERENCES = """
+SELECT conrelid::regclass::text FROM pg_constraint
+WHERE confrelid IN (TABLE family) AND conrelid NOT IN (TABLE family)"""
+_CHANGED_BY_DELETE = f"{_FAMILY} {_REFERENCES} AND confdeltype IN ('c', 'n', 'd')"
+_BROKEN_BY_DROP = f"""{_FAMILY} {_REFERENCES} UNION
+SELECT ev_class::regclass::text FROM pg_depend JOIN pg_rewrite rule ON rule.oid = objid
+WHERE classid = 'pg_rewrite'::regclass AND refclassid = 'pg_class'::regclass
+  AND refobjid IN (TABLE family) AND ev_class NOT IN (TABLE family)"""
+_ESCAPES = {"\\": "\\\\", "\t": "\\t", "\n": "\\n", "\r": "\\r"}
+
+
+class PostgresWriter(Writer[PostgresSession, PostgresColumn]):
+    def claim(self, table: Table) -> None:
+        session = self.session
+        if not session.has_ledger(table):
+            # In a transaction of its own, so that writes to other tables do not wait for this one.
+            self._begin_alone(table.schema, LEDGER)
+            session.run(
+                f"CREATE TABLE IF NOT EXISTS {session.path(table, LEDGER)} {ledger.definition('text')}"
+            )
+            session.run("COMMIT")
+        self._begin_alone(table.schema, table.name)
+
+    def _begin_alone(self, schema: str, name: str) -> None:
+        """An advisory lock serves for a table that does not exist yet."""
+        self.session.run("BEGIN")
+        self.session.run("SELECT pg_advisory_xact_lock(?::bigint)", _number(schema, name))
+
+    def begin(self, table: Table, write: Write) -> None:
+        mode = "SHARE ROW EXCLUSIVE" if write.mode == "truncate" else "ROW EXCLUSIVE"
+        self.session.run(f"LOCK TABLE {self.session.path(table)} IN {mode} MODE")
+
+    def require_writable(self, table: Table, write: Write) -> None:
+        session, path = self.session, self.session.path(table)
+        if not table.exists or write.mode == "drop":
+            if not session.run("SELECT has_schema_privilege(?, 'CREATE')", table.schema)[0][0]:
+                raise BadData(
+                    f"the user may not create {quoted(table.dataset)} in schema {quoted(table.schema)}"
+                )
+        else:
+            for right in ("INSERT", "DELETE") if write.mode == "truncate" else ("INSERT",):
+                if not session.run("SELECT has_table_privilege(?, ?)", path, right)[0][0]:
+                    raise BadData(f"the user lacks the {right} privilege on {quoted(table.dataset)}")
+        if table.exists and write.mode != "append":
+            dependants = session.run(_BROKEN_BY_DROP if write.mode == "drop" else _CHANGED_BY_DELETE, path)
+            require_independent(table, write, (name for (name,) in dependants))
+
+    def new_column(self, name: str, type_: Type | None, table: Table) -> PostgresColumn:
+        rule = f"a name has 1 to {LONGEST_NAME} bytes, and no NUL"
+        require_column_name(name, table, fits=len(name.encode()) <= LONGEST_NAME, rule=rule)
+        return new_column(name, type_)
+
+    def fill(self, table: Table, columns: list[PostgresColumn], output: Output, write: Write) -> None:
+        session, path = self.session, self.session.path(table)
+        self.check_on_server(table, columns, output)
+        session.run("SET CONSTRAINTS ALL DEFERRED")
+        if write.mode == "truncate":
+            # TRUNCATE would block readers, and show an empty table to those that began earlier.
+            session.run(f"DELETE FROM {path}")
+            if session.run(f"SELECT FROM {path} LIMIT 1"):
+                raise BadData(f"{quoted(table.dataset)} cannot be emptied: a trigger or a rule keeps rows")
+        self._copy(table, path, columns, output)
+        session.run("SET CONSTRAINTS ALL IMMEDIATE")
+        self._describe(path, write)
+        self.commit(table, write)
+
+    def replace(self, table: Table, columns: list[PostgresColumn], output: Output, write: Write) -> None:
+        # Loading under another name keeps the old table readable until the last moment.
+        session = self.session
+        staging = session.path(table, f"{OWN_PREFIX}new_{_number(table.schema, table.name):x}")
+        session.run(f"CREATE TABLE {staging} ({self.definition(columns)})")
+        self._copy(table, staging, columns, output)
+        self._describe(staging, write)
+        if table.exists:
+            session.run(f"DROP TABLE {session.path(table)}")
+        session.run(f"ALTER TABLE {staging} RENAME TO {session.quote(table.name)}")
+        self.commit(table, write)
+
+    def check_on_server(self, table: Table, columns: list[PostgresColumn], output: Output) -> None:
+        if not any(column.may_round for column in columns):
+            return
+        done = 0
+        for frame in output.frames(columns):
+            for column, cells in zip(columns, frame.get_columns(), strict=True):
+                if column.may_round and (row := self._first_rounded(column, cells)):
+                    raise BadData(
+                        f"{quoted(table.dataset)} cannot hold the output: row {done + row} would be rounded"
+                        f" or cut for {quoted(column.name)} ({column.spelling})"
+                    )
+            done += frame.height
+
+    def _first_rounded(self, column: PostgresColumn, cells: pl.Series) -> int:
+        """Counts from 1; 0 is none."""
+        stored = f"cell::{column.spelling}"
+        if column.base == "money":
+            changed = f"{stored}::text <> cell AND {stored}::numeric <> cell::numeric"
+        elif column.base in ("name", '"char"'):
+            changed = f"{stored}::text <> cell"
+        else:
+            changed = f"{stored}::{column.base} <> cell::{column.base}"
+        statement = (
+            f"SELECT min(n) FROM unnest($1::text[]) WITH ORDINALITY AS cells (cell, n) WHERE {changed}"
+        )
+        ((first,),) = self.session.driver.execute(statement, [cells.cast(pl.String).to_list()])
+        return int(first or 0)
+
+    def _copy(self, table: Table, path: str, columns: list[PostgresColumn], output: Output) -> None:
+        cursor = self.session.driver.cursor()
+        try:
+            with cursor.copy(f"COPY {path} ({self.names(columns)}) FROM STDIN") as copy:
+                for frame in output.frames(columns):
+                    copy.write(_lines(frame))
+                    self._drain()
+        except psycopg.Error as error:
+            raise explain(error, table.dataset, [column.name for column in columns]) or error from None
+        require_all_stored(table, cursor.rowcount, output)
+
+    def _drain(self) -> None:
+        """Waits until the server has taken what was written. libpq would buffer the whole table."""
+        server = self.session.driver.pgconn
+        with selectors.DefaultSelector() as selector:
+            selector.register(server.socket, selectors.EVENT_READ | selectors.EVENT_WRITE)
+            while server.flush():
+                selector.select()
+                server.consume_input()
+
+    def _describe(self, path: str, write: Write) -> None:
+        wanted = write.properties.description
+        if wanted is not None:
+            ((current,),) = self.session.run("SELECT obj_description(?::regclass, 'pg_class')", path)
+            if wanted != (current or ""):
+                self.session.run(f"COMMENT ON TABLE {path} IS {sql.quote(wanted, self.session.driver)}")
+
+
+def _number(schema: str, name: str) -> int:
+    return int.from_bytes(hashlib.sha256(f"tidegate\0{schema}\0{name}".lower().encode()).digest()[:7])
+
+
+def _lines(frame: pl.DataFrame) -> bytes:
+    """`COPY`'s text format, in which a line is a row: the server's errors then count rows."""
+    cells = []
+    for name, dtype in frame.schema.items():
+        cell = pl.col(name)
+        if dtype == pl.String:
+            cell = cell.str.replace_many(_ESCAPES)
+        elif dtype == pl.Binary:
+            cell = ("\\\\x" + cell.bin.encode("hex")).alias(name)
+        cells.append(cell)
+    buffer = io.BytesIO()
+    frame.select(cells).write_csv(
+        buffer, include_header=False, separator="\t", quote_style="never", null_value="\\N"
+    )
+    return buffer.getvalue()

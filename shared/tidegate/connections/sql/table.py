@@ -1,0 +1,76 @@
+"""A table and its columns, as a database describes them."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from tidegate.schema.errors import Invalid
+from tidegate.schema.names import quoted
+from tidegate.schema.types import Type
+
+OWN_PREFIX = "_tidegate_"
+"""Begins the name of each table that Tidegate keeps for itself. None of them is a dataset."""
+LEDGER = f"{OWN_PREFIX}writes"
+
+
+@dataclass(frozen=True)
+class Table:
+    dataset: str
+    """As the user spelt it, for messages."""
+    schema: str
+    name: str
+    exists: bool
+    is_view: bool = False
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What a value must keep to, or the column would refuse or change it."""
+
+    required: bool = False
+    length: int | None = None
+    """The most characters of a text."""
+    size: int | None = None
+    """The exact number of bytes: a shorter value would be padded."""
+    padded: bool = False
+    """Trailing spaces are lost."""
+    no_nul: bool = False
+    choices: tuple[str, ...] | None = None
+    span: tuple[int, int] | None = None
+    """The least and the greatest integer."""
+    digits: int | None = None
+    """Before the decimal point."""
+    places: int | None = None
+    """After the decimal point, of a number or of a time's seconds."""
+    single: bool = False
+    """A float of 32 bits."""
+    no_nan: bool = False
+    no_infinity: bool = False
+    numeric_affinity: bool = False
+    """SQLite stores whatever looks like a number as an integer or a float."""
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    spelling: str
+    """The database's name for its type."""
+    type: Type | None
+    """What its cells are read as. None is binary, and a type that Tidegate lacks is text."""
+    takes: Collection[str]
+    """The kinds of output column that may be written to it: Tidegate's, and `binary`."""
+    limits: Limits = Limits()
+    computed: bool = False
+
+
+def require_name(name: str, dataset: str) -> None:
+    """Refuses what can be no table's name in any database. Quoting makes every other name harmless."""
+    if not name or not name.isprintable() or name != name.strip():
+        raise Invalid(f"{quoted(dataset)} is not the name of a table")
+    if name.lower().startswith(OWN_PREFIX):
+        raise Invalid(f"{quoted(dataset)} is no dataset: names that begin with {OWN_PREFIX} are Tidegate's")
+
+
+def spelt_as(name: str, existing: Collection[str]) -> str:
+    """The table of exactly this name, else the only one that differs from it in letter case alone."""
+    alike = [each for each in existing if each.lower() == name.lower()]
+    return alike[0] if len(alike) == 1 else name
