@@ -14,13 +14,11 @@ from tidegate.connections.files import text
 from tidegate.connections.files.csv_grammar import Record, Unclosed, quote
 from tidegate.connections.files.csv_layout import Layout, find_layout, unclosed
 from tidegate.connections.files.header import SAMPLE
-from tidegate.connections.files.request import LONGEST_ROW, MIB, NoTable, Read
+from tidegate.connections.files.request import LONGEST_ROW, MIB, MOST_COLUMNS, NoTable, Read
 from tidegate.connections.files.text_cells import with_properties
 from tidegate.connections.matching import select_columns
 from tidegate.schema.errors import BadData
 from tidegate.schema.names import quoted
-
-MOST_COLUMNS = 16_384
 
 
 def _ended(chunks: Iterator[bytes]) -> Iterator[bytes]:
@@ -84,7 +82,8 @@ class Rows:
     def batches(self, head: bytes, chunks: Iterator[bytes]) -> Iterator[pa.RecordBatch]:
         self._line += text.count_lines(head, 0, self._start)
         data = b""
-        for chunk in chain([head[self._start :]], chunks):
+        first = (head[at : at + text.CHUNK] for at in range(self._start, len(head), text.CHUNK))
+        for chunk in chain(first, chunks):
             data += chunk
             end = _whole_lines(data)
             done = self._grammar.regular_until(data, end)

@@ -27,10 +27,14 @@ def find_header(rows: Sequence[Cells], declared: Schema) -> int | None:
     if not places:
         return None
 
+    last = {place: filled(rows[place])[-1] for place in places}
+
     def is_title(place: int) -> bool:
         below = [count for count in counts[place + 1 :] if count]
         usual = median_high(below) if below else 0
-        set_apart = place + 1 < len(rows) and not counts[place + 1]
+        set_apart = len(below) > 1 and not counts[place + 1]
+        if last[place] >= max((last[each] for each in places if each > place), default=0):
+            return False
         return counts[place] < usual and (counts[place] == 1 or 2 * counts[place] < usual or set_apart)
 
     found = {place: matches(rows[place], declared) for place in places}

@@ -44,6 +44,13 @@ def _never_a_link(path: str, flags: int) -> int:
     return os.open(path, flags | os.O_NOFOLLOW, 0o666)
 
 
+def beside(target: Path, ending: str) -> Path:
+    """One of the target's hidden side files."""
+    name = os.fsencode(target.name)
+    stem = target.name if len(name) <= 200 else hashlib.sha256(name).hexdigest()
+    return target.with_name(f".{stem}.tidegate{ending}")
+
+
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
     """Waits for the lock file, which is there only while it is held or after a kill."""
@@ -62,10 +69,8 @@ def locked(path: Path) -> Iterator[None]:
 class Journal:
     def __init__(self, target: Path, dataset: str) -> None:
         self._target, self._dataset = target, dataset
-        name = os.fsencode(target.name)
-        stem = target.name if len(name) <= 200 else hashlib.sha256(name).hexdigest()
         self._path, self._next, self._staged, self._lock = (
-            target.with_name(f".{stem}.tidegate{ending}") for ending in ("", "-next", "-rows", "-lock")
+            beside(target, ending) for ending in ("", "-next", "-rows", "-lock")
         )
         self._was: list[int] | None = None
 

@@ -13,6 +13,7 @@ Compose = Callable[[BinaryIO], None]
 
 MIB = 1 << 20
 LONGEST_ROW = 16 * MIB
+MOST_COLUMNS = 16_384
 
 
 class NoTable(BadData):

@@ -16,6 +16,12 @@ def _is_utf8(encoding: str | None) -> bool:
     return encoding is None or codecs.lookup(encoding).name == "utf-8"
 
 
+def has_plain_bom(encoding: str | None) -> bool:
+    """Whether a byte-order mark is a character to write: other codecs add their own, or have none."""
+    name = codecs.lookup(encoding or "utf-8").name
+    return name == "utf-8" or name.endswith(("-le", "-be"))
+
+
 def wrong_encoding(dataset: str, encoding: str | None, line: int | None = None) -> BadData:
     place = quoted(dataset) if line is None else f"{quoted(dataset)}, line {line},"
     return BadData(
@@ -66,3 +72,15 @@ def writer(out: BinaryIO, dataset: str, encoding: str | None) -> Callable[[bytes
             ) from None
 
     return write
+
+
+def copy(
+    file: BinaryIO, emit: Callable[[bytes], object], dataset: str, encoding: str | None, line_end: bytes
+) -> None:
+    """Emits the whole file, and ends its last line if that is open."""
+    file.seek(0)
+    last = b"\n"
+    for last in chunks(file, dataset, encoding):
+        emit(last)
+    if not last.endswith((b"\n", b"\r")):
+        emit(line_end)

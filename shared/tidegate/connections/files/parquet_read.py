@@ -1,0 +1,40 @@
+"""Streams a Parquet file, whose columns keep their types."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import BinaryIO
+
+import pyarrow as pa
+
+from tidegate.connections.base import Source
+from tidegate.connections.files.request import Read
+from tidegate.connections.files.staged import BATCH_ROWS, open_parquet
+from tidegate.connections.matching import select_columns
+from tidegate.schema.errors import BadData
+from tidegate.schema.names import quoted
+
+
+@contextmanager
+def as_parquet(dataset: str) -> Iterator[None]:
+    """Arrow's own messages may quote the file's bytes."""
+    try:
+        yield
+    except (pa.ArrowException, OSError) as error:
+        if isinstance(error, MemoryError) or getattr(error, "errno", None):
+            raise
+        raise BadData(f"{quoted(dataset)} is damaged, cut short, or not a Parquet file") from None
+
+
+def read(file: BinaryIO, request: Read) -> Source:
+    with as_parquet(request.dataset):
+        parquet = open_parquet(file)
+        whole = parquet.schema_arrow
+    places = select_columns(whole.names, request.declared, extra=request.extra, dataset=request.dataset)
+    schema = pa.schema([whole.field(place) for place in places])
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        with as_parquet(request.dataset):
+            for batch in parquet.iter_batches(BATCH_ROWS, columns=schema.names, use_threads=False):
+                yield batch.select(schema.names).replace_schema_metadata()
+
+    return Source(schema, batches())

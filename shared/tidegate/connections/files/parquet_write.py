@@ -1,0 +1,42 @@
+"""Writes a Parquet file. An append or a truncate keeps its schema, compression and metadata."""
+
+import shutil
+from typing import BinaryIO
+
+import pyarrow.parquet as pq
+
+from tidegate.connections.base import Write
+from tidegate.connections.files.parquet_read import as_parquet
+from tidegate.connections.files.request import MIB, Compose
+from tidegate.connections.files.staged import BATCH_ROWS, Staged, open_parquet
+
+_CODECS = {"UNCOMPRESSED": "none", "SNAPPY": "snappy", "GZIP": "gzip", "BROTLI": "brotli", "LZ4": "lz4"}
+
+
+def prepare(old: BinaryIO | None, dataset: str, write: Write) -> Compose:
+    staged, description = Staged(write.rows), write.properties.description
+    existing, schema, codec = None, staged.schema, "zstd"
+    if old and write.mode != "drop":
+        with as_parquet(dataset):
+            existing = open_parquet(old)
+            schema = existing.schema_arrow
+        staged.require_schema(schema, dataset)
+        if existing.num_row_groups:
+            codec = _CODECS.get(existing.metadata.row_group(0).column(0).compression, codec)
+    if description is not None:
+        schema = schema.with_metadata({**(schema.metadata or {}), b"description": description.encode()})
+
+    def copy(out: BinaryIO) -> None:
+        with write.rows.open("rb") as rows:
+            shutil.copyfileobj(rows, out, MIB)
+
+    def rewrite(out: BinaryIO) -> None:
+        with pq.ParquetWriter(out, schema, compression=codec) as writer:
+            if existing and write.mode == "append":
+                with as_parquet(dataset):
+                    for batch in existing.iter_batches(BATCH_ROWS, use_threads=False):
+                        writer.write_batch(batch)
+            for batch in staged.batches_as(schema):
+                writer.write_batch(batch)
+
+    return copy if existing is None and description is None else rewrite

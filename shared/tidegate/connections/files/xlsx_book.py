@@ -1,0 +1,234 @@
+"""An xlsx workbook: its sheets, and their rows streamed as text."""
+
+import posixpath
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import BinaryIO
+from xml.etree import ElementTree
+from xml.parsers import expat
+
+from tidegate.connections.files import xlsx_values as values
+from tidegate.connections.files.request import MIB, MOST_COLUMNS, NoTable
+from tidegate.schema.errors import BadData, TidegateError
+from tidegate.schema.names import fold, quoted, unknown
+
+MOST_ROWS = 1_048_576
+LARGEST_SHEET, LARGEST_STRINGS, LARGEST_PART = 1024 * MIB, 256 * MIB, 32 * MIB
+
+
+class NotAWorkbook(BadData):
+    pass
+
+
+@contextmanager
+def as_workbook(dataset: str) -> Iterator[None]:
+    damage = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, expat.ExpatError)
+    try:
+        yield
+    except TidegateError:
+        raise
+    except (*damage, ElementTree.ParseError, LookupError, ValueError):
+        raise NotAWorkbook(
+            f"{quoted(dataset)} is damaged, has a password, or is not an xlsx workbook; save it as one"
+        ) from None
+
+
+@dataclass
+class Row:
+    number: int
+    offset: int
+    """Of its first byte in the sheet's XML."""
+    cells: dict[int, str] = field(default_factory=dict)
+    numbers: set[int] = field(default_factory=set)
+    """The places of the cells that are stored as numbers."""
+    fault: str | None = None
+    stated_null: bool = False
+    """It has a cell with neither value nor style, which is how a null is written in a one-column sheet."""
+
+
+def links_of(part: str) -> str:
+    folder, name = posixpath.split(part)
+    return posixpath.join(folder, "_rels", f"{name}.rels")
+
+
+class Book:
+    """Use it inside `as_workbook`."""
+
+    def __init__(self, file: BinaryIO, dataset: str) -> None:
+        self.dataset, self.archive = dataset, zipfile.ZipFile(file)
+        self.part = dict(self._links("").values())["officeDocument"]
+        links, root = self._links(self.part), self._tree(self.part)
+        self.parts = dict(links.values())
+        """By kind of link."""
+        self.sheets: dict[str, str] = {}
+        self.names: list[str] = []
+        """Of chart sheets too."""
+        self._shown: list[str] = []
+        for sheet in root.iterfind("{*}sheets/{*}sheet"):
+            name = sheet.attrib["name"]
+            kind, part = links[[value for key, value in sheet.items() if key.endswith("}id")][0]]  # noqa: RUF015
+            self.names.append(name)
+            if kind == "worksheet":
+                self.sheets[name] = part
+                self._shown += [name] if sheet.get("state", "visible") == "visible" else []
+        late = any(each.get("date1904") in ("1", "true") for each in root.iterfind("{*}workbookPr"))
+        self.epoch = values.EPOCH_1904 if late else values.EPOCH_1900
+
+    def choose(self, sheet: str | None) -> str:
+        """With no name, the one visible sheet that has cells."""
+        if sheet is not None:
+            for name in self.sheets:
+                if fold(name) == fold(sheet):
+                    return name
+            raise NoTable(f"{quoted(self.dataset)} has {unknown('sheet', sheet, self.sheets)}")
+        names = self._shown
+        if len(names) > 1:
+            names = [
+                name for name in names if any(row.cells or row.fault for row in self.rows(name))
+            ] or names[:1]
+        if len(names) != 1:
+            raise BadData(
+                f"{quoted(self.dataset)} has {len(self.sheets)} sheets: set the property `sheet` to one of "
+                + ", ".join(map(quoted, list(self.sheets)[:20]))
+            )
+        return names[0]
+
+    def rows(self, sheet: str) -> Iterator[Row]:
+        """The last has no cells, and its offset is where the sheet's rows end."""
+        self.require_size(self.sheets[sheet], LARGEST_SHEET)
+        parser = _SheetParser(self)
+        with self.archive.open(self.sheets[sheet]) as file:
+            while chunk := file.read(65_536):
+                yield from parser.feed(chunk)
+            yield from parser.feed(b"")
+
+    def read(self, part: str) -> bytes:
+        self.require_size(part, LARGEST_PART)
+        return self.archive.read(part)
+
+    def require_size(self, part: str, limit: int) -> None:
+        if self.archive.getinfo(part).file_size > limit:
+            raise BadData(
+                f"{quoted(self.dataset)} is too large: {quoted(part)} unpacks to more than "
+                f"{limit // MIB} MiB; save the sheet as CSV"
+            )
+
+    @cached_property
+    def strings(self) -> list[str]:
+        self.require_size(self.parts["sharedStrings"], LARGEST_STRINGS)
+        strings = []
+        with self.archive.open(self.parts["sharedStrings"]) as file:
+            events = ElementTree.iterparse(file, ("start", "end"))
+            _, root = next(events)
+            for event, item in events:
+                if event == "end" and item.tag.endswith("}si"):
+                    runs = [*item.iterfind("{*}t"), *item.iterfind("{*}r/{*}t")]
+                    strings.append(values.unescape("".join(run.text or "" for run in runs)))
+                    root.clear()
+        return strings
+
+    @cached_property
+    def shapes(self) -> dict[str, values.Shape]:
+        """By style number."""
+        if "styles" not in self.parts:
+            return {}
+        root = self._tree(self.parts["styles"])
+        codes = {
+            int(each.attrib["numFmtId"]): each.get("formatCode") for each in root.iterfind("{*}numFmts/*")
+        }
+        numbers = [int(each.get("numFmtId", 0)) for each in root.iterfind("{*}cellXfs/*")]
+        return {str(style): values.shape_of(each, codes.get(each)) for style, each in enumerate(numbers)}
+
+    def _tree(self, part: str) -> ElementTree.Element:
+        return ElementTree.fromstring(self.read(part))
+
+    def _links(self, part: str) -> dict[str, tuple[str, str]]:
+        """The kind and the part of each link, by id."""
+        folder = posixpath.join("/", posixpath.dirname(part))
+        return {
+            link.attrib["Id"]: (
+                link.attrib["Type"].rpartition("/")[2],
+                posixpath.normpath(posixpath.join(folder, link.attrib["Target"])).lstrip("/"),
+            )
+            for link in self._tree(links_of(part))
+        }
+
+
+class _SheetParser:
+    def __init__(self, book: Book) -> None:
+        self._book, self._parser = book, expat.ParserCreate()
+        self._parser.buffer_text = True
+        self._parser.StartElementHandler, self._parser.EndElementHandler = self._start, self._end
+        self._done: list[Row] = []
+        self._row, self._place = Row(0, 0), -1
+        self._cell: dict[str, str] = {}
+        self._text: list[str] | None = None
+        self._formula = self._phonetic = False
+
+    def feed(self, chunk: bytes) -> list[Row]:
+        self._parser.Parse(chunk, not chunk)
+        done, self._done = self._done, []
+        return done
+
+    def _start(self, tag: str, attributes: dict[str, str]) -> None:
+        match tag.rpartition(":")[2]:
+            case "c":
+                self._place = values.column_place(attributes["r"]) if "r" in attributes else self._place + 1
+                self._cell, self._text, self._formula = attributes, None, False
+                if not 0 <= self._place < MOST_COLUMNS:
+                    raise ValueError
+            case "v" | "t" if not self._phonetic:
+                self._text = self._text or []
+                self._parser.CharacterDataHandler = self._text.append
+            case "row":
+                number = int(attributes.get("r", self._row.number + 1))
+                self._row, self._place = Row(number, self._parser.CurrentByteIndex), -1
+            case "f":
+                self._formula = True
+            case "rPh":
+                self._phonetic = True
+
+    def _end(self, tag: str) -> None:
+        match tag.rpartition(":")[2]:
+            case "v" | "t":
+                self._parser.CharacterDataHandler = None
+            case "c":
+                self._end_cell()
+            case "row":
+                self._done.append(self._row)
+            case "rPh":
+                self._phonetic = False
+            case "sheetData":
+                self._done.append(Row(self._row.number + 1, self._parser.CurrentByteIndex))
+
+    def _end_cell(self) -> None:
+        row, place, kind = self._row, self._place, self._cell.get("t", "n")
+        stored = "".join(self._text or ())
+        if kind == "inlineStr" and self._text is not None:
+            row.cells[place] = values.unescape(stored)
+        elif not stored:
+            if self._formula and (kind != "str" or self._text is None):
+                self._refuse("has a formula with no saved result; open the workbook and save it")
+            row.stated_null |= len(self._cell) == 1 and not self._formula
+        elif kind == "s":
+            row.cells[place] = self._book.strings[int(stored)]
+        elif kind == "b":
+            row.cells[place] = "true" if stored in ("1", "true") else "false"
+        elif kind == "n":
+            shape = self._book.shapes.get(self._cell.get("s", "0"))
+            try:
+                row.cells[place] = values.number_text(stored, shape, self._book.epoch)
+                row.numbers.add(place)
+            except (ValueError, OverflowError):
+                row.cells[place] = stored
+                self._refuse("is not a possible number, date or time")
+        else:
+            row.cells[place] = values.unescape(stored)
+
+    def _refuse(self, reason: str) -> None:
+        cell = f"{values.column_letters(self._place)}{self._row.number}"
+        self._row.fault = self._row.fault or f"cell {cell} {reason}"

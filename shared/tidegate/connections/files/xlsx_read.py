@@ -1,0 +1,84 @@
+"""Reads one sheet of a workbook as a table of text."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import BinaryIO
+
+import pyarrow as pa
+
+from tidegate.connections.base import FAULT, Source
+from tidegate.connections.files.header import SAMPLE, Cells, column_names, find_header
+from tidegate.connections.files.request import MIB, NoTable, Read
+from tidegate.connections.files.text_cells import comma_columns, with_properties
+from tidegate.connections.files.xlsx_book import Book, Row, as_workbook
+from tidegate.connections.files.xlsx_values import column_letters
+from tidegate.connections.matching import select_columns
+from tidegate.schema.columns import Schema
+from tidegate.schema.names import quoted
+
+
+@dataclass(frozen=True)
+class Table:
+    names: dict[int, str]
+    header: Row
+    below: Iterator[Row]
+
+    def is_blank(self, row: Row) -> bool:
+        return not (row.cells or row.fault or (row.stated_null and len(self.names) == 1))
+
+
+def find_table(book: Book, sheet: str, declared: Schema) -> Table:
+    rows = book.rows(sheet)
+    first = list(islice(rows, SAMPLE))
+    grid: list[Cells] = []
+    owners: dict[int, int] = {}
+    for at, row in enumerate(first):
+        if at and row.number > first[at - 1].number + 1:
+            grid.append([])
+        owners[len(grid)] = at
+        grid.append([row.cells.get(place) for place in range(max(row.cells, default=-1) + 1)])
+    place = find_header(grid, declared)
+    if place is None:
+        raise NoTable(f"the sheet {quoted(sheet)} of {quoted(book.dataset)} is empty: it has no header")
+    names = column_names(grid[place], grid[place + 1 :])
+    return Table(names, first[owners[place]], chain(first[owners[place] + 1 :], rows))
+
+
+def read(file: BinaryIO, request: Read) -> Source:
+    with as_workbook(request.dataset):
+        book = Book(file, request.dataset)
+        table = find_table(book, book.choose(request.properties.sheet), request.declared)
+    named = list(table.names)
+    chosen = select_columns(
+        [*table.names.values()], request.declared, extra=request.extra, dataset=request.dataset
+    )
+    places = [named[each] for each in chosen]
+    names = [table.names[place] for place in places]
+    schema = pa.schema([(name, pa.string()) for name in (*names, FAULT)])
+    commas = {places[each] for each in comma_columns(names, request)}
+
+    def cells(row: Row) -> list[str | None]:
+        # A stored number is spelt like the text around it, so that `decimal` reads both alike.
+        for place in commas & row.numbers:
+            row.cells[place] = row.cells[place].replace(".", ",")
+        stray = (place for place in row.cells.keys() - table.names.keys() if row.cells[place].strip())
+        fault = row.fault
+        if (first := min(stray, default=None)) is not None:
+            fault = f"cell {column_letters(first)}{row.number} is in a column that has no name in the header"
+        return [*map(row.cells.get, places), fault]
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        rows, size = [], 0
+        with as_workbook(request.dataset):
+            for row in table.below:
+                if not table.is_blank(row):
+                    rows.append(cells(row))
+                    size += sum(map(len, row.cells.values())) + 64 * len(schema)
+                if size > 16 * MIB:
+                    yield pa.record_batch(list(zip(*rows, strict=True)), schema=schema)
+                    rows, size = [], 0
+        if rows:
+            yield pa.record_batch(list(zip(*rows, strict=True)), schema=schema)
+
+    return with_properties(Source(schema, batches()), request)

@@ -1,0 +1,79 @@
+import os
+from urllib.parse import urlsplit
+
+import pytest
+
+from tests.file_datasets import Datasets, stamp
+from tests.object_store import SECRET, below, s3_client
+from tidegate.connections.files.s3_object import MOST_STAMPS
+from tidegate.connections.kinds import s3
+from tidegate.schema.columns import Schema
+from tidegate.schema.errors import BadData, Conflict, Failed, Invalid, NotFound
+from tidegate.spec.dataset import Properties
+
+
+@pytest.fixture
+def objects(tmp_path, s3_url):
+    return Datasets(tmp_path, s3.S3(below(s3_url)))
+
+
+@pytest.mark.parametrize("name", ["a b/é+.csv", "a.tsv.gz", "a.jsonl", "a.json", "a.parquet", "a.xlsx"])
+def test_every_format(objects, name):
+    assert not objects.connection.has_rows(name, Properties())
+    objects.write(name, {"a": ["007"], "b": [""]}, "append")
+    objects.write(name, {"b": ["x"], "a": [None]}, "append")
+    assert objects.read(name) == [{"a": "007", "b": ""}, {"a": None, "b": "x"}]
+    assert objects.connection.datasets() == [name]
+    assert objects.connection.last_write(name, "c", "result") == stamp(2)
+
+
+@pytest.mark.parametrize("exists", [False, True])
+def test_a_writer_that_loses_a_race_goes_on_top_of_the_winner(objects, exists):
+    if exists:
+        objects.write("a.csv", {"a": ["old"]})
+    rival = objects.staged({"a": ["rival"]}, "append", run=stamp(1, "other"))
+    objects.write(
+        "a.csv", {"a": ["ours"]}, "append", before_commit=lambda: objects.connection.write("a.csv", rival)
+    )
+    assert [row["a"] for row in objects.read("a.csv")] == ["old"] * exists + ["rival", "ours"]
+
+
+def test_an_object_that_changes_during_a_read_fails_it(objects):
+    cells = [os.urandom(500).hex() for _ in range(9000)]
+    objects.write("a.csv", {"a": cells})
+    assert objects.table("a.csv")["a"].to_pylist() == cells
+    with objects.connection.read("a.csv", Properties(), Schema(), extra=True) as source:
+        objects.write("a.csv", {"a": cells[::-1]})
+        with pytest.raises(Failed, match="changed while it was read"):
+            list(source.batches)
+
+
+def test_a_run_whose_stamp_was_forgotten_does_not_append_twice(objects):
+    for number in range(MOST_STAMPS + 1):
+        objects.write("a.csv", {"a": [number]}, "append", run=stamp(number, f"c{number}"))
+    with pytest.raises(Conflict, match="start a new run"):
+        objects.write("a.csv", {"a": [0]}, "append", run=stamp(0, "c0"))
+
+
+def test_a_write_keeps_the_objects_metadata(objects):
+    url = objects.connection.url
+    address = {"Bucket": "tidegate", "Key": urlsplit(url).path[1:] + "/a.csv"}
+    s3_client(url).put_object(**address, Body=b"a\n1\n", ContentType="text/csv", Metadata={"owner": "sales"})
+    objects.write("a.csv", {"a": [2]}, "truncate")
+    head = s3_client(url).head_object(**address)
+    assert (head["ContentType"], head["Metadata"]["owner"]) == ("text/csv", "sales")
+
+
+def test_refusals(objects, s3_url, monkeypatch):
+    with pytest.raises(NotFound):
+        objects.read("missing.csv")
+    with pytest.raises(Invalid, match="not inside"):
+        objects.read("../a.csv")
+    with pytest.raises(Invalid, match='did you mean "region"'):
+        s3.S3(s3_url + "&regoin=x")
+    with pytest.raises(Failed, match="NoSuchBucket") as caught:
+        s3.S3(s3_url.replace("@tidegate", "@missing")).has_rows("a.csv", Properties())
+    assert SECRET not in str(caught.value)
+    monkeypatch.setattr(s3, "LARGEST_PUT", 100)
+    with pytest.raises(BadData, match="larger than"):
+        objects.write("a.csv", {"a": range(100)})
