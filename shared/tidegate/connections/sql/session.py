@@ -11,7 +11,7 @@ from tidegate.connections.base import Source
 from tidegate.connections.matching import select_columns
 from tidegate.connections.sql.table import Column, Table
 from tidegate.schema.columns import Schema
-from tidegate.schema.errors import BadData
+from tidegate.schema.errors import BadData, NotFound
 from tidegate.schema.names import quoted, unknown
 from tidegate.schema.types import Type
 
@@ -93,7 +93,7 @@ class Session(ABC, Generic[AnyColumn]):
     def existing(self, dataset: str) -> Table:
         table = self.locate(dataset)
         if not table.exists:
-            raise BadData(unknown("table", dataset, self.datasets()))
+            raise NotFound(unknown("table", dataset, self.datasets()))
         return table
 
     def selected(self, table: Table, declared: Schema, *, extra: bool) -> list[AnyColumn]:

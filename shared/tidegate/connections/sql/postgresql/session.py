@@ -15,7 +15,7 @@ from tidegate.connections.sql.postgresql.errors import refusal
 from tidegate.connections.sql.session import Cells, Search, Session
 from tidegate.connections.sql.table import LEDGER, OWN_PREFIX, Table, require_name, spelt_as
 from tidegate.schema.columns import Schema
-from tidegate.schema.errors import BadData, Invalid
+from tidegate.schema.errors import BadData, Invalid, NotFound
 from tidegate.schema.names import quoted, unknown
 from tidegate.schema.types import Type
 
@@ -119,7 +119,7 @@ class PostgresSession(Session[PostgresColumn]):
             raise Invalid(f"{quoted(dataset)} is no dataset: that schema is PostgreSQL's own")
         schemas = [each for (each,) in self.run(f"SELECT nspname FROM pg_namespace WHERE {_OWN_SCHEMA}")]
         if (spelt := spelt_as(name, schemas)) not in schemas:
-            raise BadData(f"{quoted(dataset)}: {unknown('schema', name, schemas)}")
+            raise NotFound(f"{quoted(dataset)}: {unknown('schema', name, schemas)}")
         return spelt
 
     def has_ledger(self, table: Table) -> bool:

@@ -1,0 +1,90 @@
+"""MySQL's types. One that Tidegate lacks travels as the text that MySQL prints for it."""
+
+import re
+from dataclasses import dataclass, replace
+
+from tidegate.connections.sql.table import Column, Limits
+from tidegate.schema import types
+from tidegate.schema.types import Type
+
+UTC_MARK = "timestamptz in UTC"
+"""The comment of a `datetime` column that holds instants. MySQL's own `timestamp` ends in 2038."""
+
+_BITS = {"tinyint": 8, "smallint": 16, "mediumint": 24, "int": 32, "bigint": 64}
+_BINARY = re.compile(r"(var)?binary|\w*blob|vector|geom\w+|(multi)?(point|linestring|polygon)")
+_SPELLINGS = {
+    "text": "longtext",
+    "integer": "bigint",
+    "float": "double",
+    "boolean": "tinyint(1)",
+    "timestamp": "datetime(6)",
+    "timestamptz": f"datetime(6) COMMENT '{UTC_MARK}'",
+}
+_Meaning = tuple[Type | None, tuple[str, ...], Limits]
+
+
+@dataclass(frozen=True)
+class MysqlColumn(Column):
+    base: str = ""
+    """Its type without a length or a precision."""
+    collation: str | None = None
+
+
+def column(
+    name: str,
+    spelling: str,
+    *,
+    collation: str | None = None,
+    comment: str = "",
+    required: bool = False,
+    computed: bool = False,
+) -> MysqlColumn:
+    base = re.split(r"[ (]", spelling)[0]
+    type_, takes, limits = _meaning(base, spelling, comment)
+    limits = replace(limits, required=required, no_nan=True, no_infinity=True)
+    return MysqlColumn(name, spelling, type_, takes, limits, computed, base, collation)
+
+
+def new_column(name: str, type_: Type | None) -> MysqlColumn:
+    return column(name, "longblob" if type_ is None else _SPELLINGS.get(type_.kind, str(type_)))
+
+
+def _meaning(base: str, spelling: str, comment: str) -> _Meaning:
+    match = re.match(r"\w+\(([0-9]+)(?:,([0-9]+))?\)", spelling)
+    size, scale = (int(match[1]), int(match[2]) if match[2] else None) if match else (0, None)
+    if bits := _BITS.get(base):
+        least = 0 if "unsigned" in spelling else -(2 ** (bits - 1))
+        return _integer(least, least + 2**bits - 1, boolean=(base, size) == ("tinyint", 1))
+    if _BINARY.fullmatch(base):
+        return None, ("binary",), Limits(size=size if base == "binary" else None)
+    match base:
+        case "bit":
+            return _integer(0, 2**size - 1, boolean=size == 1)
+        case "year":
+            return _integer(1901, 2155, boolean=False)
+        case "float" | "double":
+            return types.FLOAT, ("float",), Limits(single=base == "float", places=scale)
+        case "decimal":
+            limits = Limits(digits=size - (scale or 0), places=scale or 0)
+            if size > types.MAX_PRECISION:
+                return types.TEXT, ("text", "integer", "decimal"), limits
+            return types.decimal(size, scale or 0), ("integer", "decimal"), limits
+        case "date":
+            return types.DATE, ("date",), Limits()
+        case "datetime" | "timestamp":
+            type_ = types.TIMESTAMPTZ if base == "timestamp" or comment == UTC_MARK else types.TIMESTAMP
+            return type_, (type_.kind,), Limits(places=size)
+        case "time":
+            return types.TEXT, ("text",), Limits(places=size)
+        case "char" | "varchar":
+            return types.TEXT, ("text",), Limits(length=size, padded=base == "char")
+        case "enum":
+            choices = re.findall(r"'((?:[^']|'')*)'", spelling)
+            unquoted = tuple(each.replace("''", "'").replace("\\\\", "\\") for each in choices)
+            return types.TEXT, ("text",), Limits(choices=unquoted)
+    return types.TEXT, ("text",), Limits()
+
+
+def _integer(least: int, greatest: int, *, boolean: bool) -> _Meaning:
+    type_ = types.INTEGER if greatest <= types.MAX_INTEGER else types.decimal(20, 0)
+    return type_, ("integer", "boolean") if boolean else ("integer",), Limits(span=(least, greatest))

@@ -1,0 +1,68 @@
+"""Finds rows by key in MySQL. A key is given its column's type, or the two would be compared as floats."""
+
+from collections.abc import Hashable, Sequence
+from datetime import UTC, datetime
+from itertools import chain
+
+from tidegate.connections.sql import keys
+from tidegate.connections.sql.mysql.columns import MysqlColumn
+from tidegate.connections.sql.mysql.session import MysqlSession
+from tidegate.connections.sql.session import Candidates, Cells, Search
+from tidegate.connections.sql.table import Table
+from tidegate.schema.types import TEXT, TIMESTAMPTZ, Type
+
+_DECIMAL = r"-?(?=.{1,66}\Z)[0-9]+(\.[0-9]{1,38})?"
+
+
+class MysqlSearch(Search):
+    most_keys = 10_000
+
+    def __init__(
+        self,
+        session: MysqlSession,
+        table: Table,
+        columns: list[MysqlColumn],
+        keys: list[tuple[MysqlColumn, Type]],
+    ) -> None:
+        found = [_candidates(*key) for key in keys]
+        self.parts = [(place, candidates) for place, candidates in enumerate(found) if candidates]
+        used = [keys[place][0] for place, _ in self.parts]
+        names = ", ".join(session.quote(column.name) for column in used)
+        self._select = session.select(table, columns).replace("%", "%%")
+        self._where = f" WHERE ({names}) IN ".replace("%", "%%")
+        self._row = f"({', '.join(map(_mark, used))})"
+        self._instants = {place for place, column in enumerate(columns) if column.type == TIMESTAMPTZ}
+        self._cursor = session.driver.cursor()
+
+    def fetch(self, wanted: Sequence[Cells]) -> tuple[Sequence[Cells], Hashable]:
+        if not wanted:
+            condition = " LIMIT 0"
+        else:
+            condition = f"{self._where}({', '.join([self._row] * len(wanted))})" if self.parts else ""
+        self._cursor.execute(self._select + condition, tuple(chain.from_iterable(wanted)))
+        rows: Sequence[Cells] = self._cursor.fetchall()
+        if self._instants:
+            rows = [tuple(map(self._in_utc, range(len(row)), row)) for row in rows]
+        return rows, self._cursor.description
+
+    def _in_utc(self, place: int, cell: object) -> object:
+        return cell.replace(tzinfo=UTC) if place in self._instants and isinstance(cell, datetime) else cell
+
+
+def _mark(column: MysqlColumn) -> str:
+    """Comparing with a character that the column's character set lacks would be an error."""
+    if column.collation is None or column.collation.startswith("utf8mb4_"):
+        return "%s"
+    return f"CONVERT(%s USING {column.collation.partition('_')[0]}) COLLATE {column.collation}"
+
+
+def _candidates(column: MysqlColumn, declared: Type) -> Candidates | None:
+    if column.base.endswith(("char", "text")):
+        return keys.text(declared)
+    if column.base == "uuid":
+        return keys.uuid(declared)
+    if column.base == "decimal" and column.type == TEXT:
+        return keys.number(declared, _DECIMAL)
+    if column.type is None or column.type == TEXT or column.base in ("float", "bit", "year"):
+        return None
+    return keys.typed(declared, column.type)

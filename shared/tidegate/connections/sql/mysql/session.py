@@ -1,0 +1,159 @@
+"""A connection to one database of a MySQL or MariaDB server."""
+
+from __future__ import annotations
+
+import json
+import secrets
+import subprocess
+import sys
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from typing import TYPE_CHECKING, Any
+
+import pymysql
+
+from tidegate.connections.base import Source
+from tidegate.connections.sql.mysql import guard
+from tidegate.connections.sql.mysql.columns import MysqlColumn, column
+from tidegate.connections.sql.mysql.errors import refusal
+from tidegate.connections.sql.session import Cells, Search, Session
+from tidegate.connections.sql.table import LEDGER, OWN_PREFIX, Table, require_name, spelt_as
+from tidegate.schema.columns import Schema
+from tidegate.schema.errors import Invalid
+from tidegate.schema.names import quoted
+from tidegate.schema.types import Type
+
+if TYPE_CHECKING:
+    from tidegate.connections.sql.mysql.writer import MysqlWriter
+
+NAME_RULE = "a name has 1 to 64 characters, no emoji, and no space at its end"
+
+_SETTINGS = """
+SET sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION', time_zone = '+00:00',
+    sql_safe_updates = 0, sql_notes = 1, sql_select_limit = 18446744073709551615, net_write_timeout = 86400"""
+
+
+def is_name(name: str) -> bool:
+    return 0 < len(name) <= 64 and max(name) <= "\uffff" and not name[-1].isspace()
+
+
+class MysqlSession(Session[MysqlColumn]):
+    quote_mark = "`"
+
+    def __init__(self, options: dict[str, Any], *, guarded: bool = False) -> None:
+        try:
+            self.driver = pymysql.connect(**options, charset="utf8mb4", autocommit=True)
+        except (pymysql.MySQLError, OSError) as error:
+            raise refusal(error) from None
+        self.on_close = ExitStack()
+        self.on_close.callback(self._hang_up)
+        try:
+            self.run(_SETTINGS)
+            self.database, version = self.run("SELECT DATABASE(), VERSION()")[0]
+            self._is_maria = "MariaDB" in version
+            if guarded:
+                self._guard(options)
+        except BaseException:
+            self.close()
+            raise
+
+    def _guard(self, options: dict[str, Any]) -> None:
+        lock = f"tidegate {secrets.token_hex(16)}"
+        self.run("DO GET_LOCK(?, 0)", lock)
+        # In a session of its own, so that it outlives a kill of this whole process group.
+        process = self.on_close.enter_context(
+            subprocess.Popen(
+                [sys.executable, "-P", guard.__file__],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                bufsize=0,
+                start_new_session=True,
+            )
+        )
+        self.on_close.callback(process.kill)
+        assert process.stdin is not None
+        process.stdin.write(json.dumps([options, lock]).encode())
+
+    def run(self, statement: str, *values: object) -> Sequence[Cells]:
+        marked = "%s".join(statement.replace("%", "%%").rsplit("?", len(values)))
+        cursor = self.driver.cursor()
+        cursor.execute(marked, values)
+        rows: Sequence[Cells] = cursor.fetchall()
+        return rows
+
+    def close(self) -> None:
+        self.on_close.close()
+
+    def _hang_up(self) -> None:
+        with suppress(pymysql.MySQLError):
+            self.driver.close()
+
+    def tables(self) -> dict[str, str]:
+        """Each name, with its kind."""
+        return dict(self.run("SHOW FULL TABLES"))
+
+    def datasets(self) -> list[str]:
+        return [
+            f"{self.database}.{name}" if "." in name else name
+            for name in self.tables()
+            if not name.startswith(OWN_PREFIX)
+        ]
+
+    def locate(self, dataset: str) -> Table:
+        name = dataset.removeprefix(f"{self.database}.")
+        if name == dataset and "." in name:
+            raise Invalid(f"{quoted(dataset)} is outside the connection's database")
+        require_name(name, dataset)
+        if not is_name(name):
+            raise Invalid(f"{quoted(dataset)} is not the name of a MySQL table: {NAME_RULE}")
+        tables = self.tables()
+        name = spelt_as(name, tables)
+        return Table(dataset, self.database, name, name in tables, "VIEW" in tables.get(name, ""))
+
+    def has_ledger(self, table: Table) -> bool:
+        return LEDGER in self.tables()
+
+    def columns(self, table: Table) -> list[MysqlColumn]:
+        return [
+            column(
+                name,
+                spelling,
+                collation=collation,
+                comment=comment,
+                required=nullable == "NO",
+                computed=" GENERATED" in extra,
+            )
+            for name, spelling, collation, nullable, _, _, extra, _, comment in self.run(
+                f"SHOW FULL COLUMNS FROM {self.path(table)}"
+            )
+        ]
+
+    def select(self, table: Table, columns: list[MysqlColumn]) -> str:
+        """The server would print a `float` with six digits, and the driver gives `time` and `bit` oddly."""
+        forms = {"float": "CAST({} AS DOUBLE)", "time": "CAST({} AS CHAR)", "bit": "CAST({} AS UNSIGNED)"}
+        cells = (forms.get(column.base, "{}").format(self.quote(column.name)) for column in columns)
+        return f"SELECT {', '.join(cells)} FROM {self.path(table)}"
+
+    def stream(self, table: Table, columns: list[MysqlColumn], declared: Schema) -> Source:
+        from tidegate.connections.sql.mysql.reading import stream
+
+        return stream(self, table, columns, declared)
+
+    def search(
+        self, table: Table, columns: list[MysqlColumn], keys: list[tuple[MysqlColumn, Type]]
+    ) -> Search:
+        from tidegate.connections.sql.mysql.search import MysqlSearch
+
+        return MysqlSearch(self, table, columns, keys)
+
+    def writer(self) -> MysqlWriter:
+        from tidegate.connections.sql.mysql.writer import MysqlWriter
+
+        return MysqlWriter(self)
+
+    def _set_time_limit(self, milliseconds: int) -> None:
+        if self._is_maria:
+            self.run("SET max_statement_time = ?", milliseconds / 1000)
+        else:
+            self.run("SET max_execution_time = ?", milliseconds)

@@ -1,0 +1,178 @@
+"""Writes to MySQL, where `TRUNCATE` and every change of a table's definition commit at once.
+
+So rows are replaced by `DELETE` in a transaction. A table is replaced by loading another, stamping a copy of
+the ledger, and swapping both in with one `RENAME TABLE`.
+"""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import suppress
+
+import pymysql
+
+from tidegate.connections.base import Write
+from tidegate.connections.sql import ledger
+from tidegate.connections.sql.mysql.columns import MysqlColumn, new_column
+from tidegate.connections.sql.mysql.errors import CHANGED_VALUE, code, explain
+from tidegate.connections.sql.mysql.session import NAME_RULE, MysqlSession, is_name
+from tidegate.connections.sql.output import Output
+from tidegate.connections.sql.table import LEDGER, OWN_PREFIX, Table
+from tidegate.connections.sql.writer import Writer, require_column_name, require_independent
+from tidegate.schema.errors import BadData, Failed
+from tidegate.schema.names import quoted
+from tidegate.schema.types import Type
+
+_STATEMENT_CHARACTERS = 500_000
+_LOCK_SECONDS = 7 * 86_400
+_LOCK_WAIT_TIMEOUT = 1205
+_SCRATCH = ("new", "old", "new_writes", "old_writes")
+_STATUS = """
+SELECT t.engine, e.transactions, t.table_comment
+FROM information_schema.tables t LEFT JOIN information_schema.engines e ON e.engine = t.engine
+WHERE t.table_schema = ? AND t.table_name = ?"""
+_REFERENCES = """
+SELECT constraint_schema, table_name, referenced_table_name, delete_rule
+FROM information_schema.referential_constraints
+WHERE unique_constraint_schema = ? AND referenced_table_name = ?"""
+
+
+class MysqlWriter(Writer[MysqlSession, MysqlColumn]):
+    def write(self, dataset: str, write: Write) -> None:
+        super().write(dataset, write)
+        # A comment cannot be changed in a transaction. If this fails, the rerun comes straight back here.
+        table, wanted = self.session.locate(dataset), write.properties.description
+        if table.exists and wanted not in (None, self.session.run(_STATUS, table.schema, table.name)[0][2]):
+            self.session.run(f"ALTER TABLE {self.session.path(table)} COMMENT = ?", wanted)
+
+    def claim(self, table: Table) -> None:
+        self._lock(table, table.name)
+        self._clear_scratch(table)
+        if not self.session.has_ledger(table):
+            columns = ledger.definition("varchar(250) CHARACTER SET utf8mb4 COLLATE utf8mb4_bin")
+            self.session.run(
+                f"CREATE TABLE IF NOT EXISTS {LEDGER} {columns} ENGINE=InnoDB ROW_FORMAT=DYNAMIC"
+            )
+
+    def begin(self, table: Table, write: Write) -> None:
+        # At this level a DELETE also keeps others from inserting.
+        self.session.run("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+        self.session.hold(table)
+
+    def require_writable(self, table: Table, write: Write) -> None:
+        if table.exists and write.mode != "drop":
+            engine, transactions, _ = self.session.run(_STATUS, table.schema, table.name)[0]
+            if transactions != "YES":
+                raise BadData(
+                    f"{quoted(table.dataset)} is stored by {engine}, which cannot undo a write that fails;"
+                    " convert it to InnoDB, or replace it with `mode: drop`"
+                )
+        if table.exists and write.mode != "append":
+            harmless = () if write.mode == "drop" else ("NO ACTION", "RESTRICT")
+            dependants = (
+                name
+                for schema, name, target, rule in self.session.run(_REFERENCES, table.schema, table.name)
+                if target == table.name and (schema, name) != (table.schema, target) and rule not in harmless
+            )
+            require_independent(table, write, dependants)
+
+    def new_column(self, name: str, type_: Type | None, table: Table) -> MysqlColumn:
+        require_column_name(name, table, fits=is_name(name), rule=NAME_RULE)
+        return new_column(name, type_)
+
+    def fill(self, table: Table, columns: list[MysqlColumn], output: Output, write: Write) -> None:
+        if write.mode == "truncate":
+            self.session.run(f"DELETE FROM {self.session.path(table)}")
+        self._insert(table, table.name, columns, output)
+        self._lock(table, LEDGER)
+        self.commit(table, write)
+        self._unlock(table, LEDGER)
+
+    def replace(self, table: Table, columns: list[MysqlColumn], output: Output, write: Write) -> None:
+        session, new = self.session, _scratch(table, "new")
+        try:
+            session.run(
+                f"CREATE TABLE {new} ({self.definition(columns)}) ENGINE=InnoDB CHARSET=utf8mb4 COMMENT = ?",
+                write.properties.description or "",
+            )
+            session.run("BEGIN")
+            self._insert(table, new, columns, output)
+            session.run("COMMIT")
+            while not self._swap(table, write):
+                pass
+        finally:
+            with suppress(pymysql.MySQLError):
+                session.run("ROLLBACK")
+                self._clear_scratch(table)
+
+    def _swap(self, table: Table, write: Write) -> bool:
+        """False if a reader is in the way. Other writes wait for the ledger, so it is not held for long."""
+        session, name = self.session, self.session.quote(table.name)
+        new, old, new_ledger, old_ledger = (_scratch(table, role) for role in _SCRATCH)
+        self._lock(table, LEDGER)
+        session.run(f"DROP TABLE IF EXISTS {new_ledger}")
+        session.run(f"CREATE TABLE {new_ledger} LIKE {LEDGER}")
+        session.run(f"INSERT INTO {new_ledger} SELECT * FROM {LEDGER}")
+        ledger.record(session, table, write.stamp, new_ledger)
+        moves = [f"{name} TO {old}"] if table.exists else []
+        moves += [f"{new} TO {name}", f"{LEDGER} TO {old_ledger}", f"{new_ledger} TO {LEDGER}"]
+        session.run("SET lock_wait_timeout = 2")
+        write.before_commit()
+        swapped = True
+        try:
+            session.run(f"RENAME TABLE {', '.join(moves)}")
+        except pymysql.OperationalError as error:
+            if code(error) != _LOCK_WAIT_TIMEOUT:
+                raise
+            swapped = False
+        session.run("SET lock_wait_timeout = DEFAULT")
+        self._unlock(table, LEDGER)
+        return swapped
+
+    def _insert(self, table: Table, name: str, columns: list[MysqlColumn], output: Output) -> None:
+        head = f"INSERT INTO {self.session.path(table, name)} ({self.names(columns)}) VALUES "
+        cursor, done = self.session.driver.cursor(), 0
+        for rows in self._literals(columns, output):
+            try:
+                cursor.execute(head + ",".join(rows))
+                # Even in strict mode, some values are changed with no more than a note.
+                for _, number, message in self.session.run("SHOW WARNINGS") if cursor.warning_count else ():
+                    if number in CHANGED_VALUE:
+                        raise pymysql.DataError(number, message)
+            except pymysql.MySQLError as error:
+                raise explain(error, table.dataset, [each.name for each in columns], done) or error from None
+            done += len(rows)
+
+    def _literals(self, columns: list[MysqlColumn], output: Output) -> Iterator[list[str]]:
+        """The rows as the driver spells them, a statement's worth at a time."""
+        spell, marks = self.session.driver.cursor().mogrify, f"({','.join(['%s'] * len(columns))})"
+        rows, size = list[str](), 0
+        for frame in output.frames(columns):
+            for row in frame.iter_rows():
+                rows.append(spell(marks, row))
+                size += len(rows[-1])
+                if size >= _STATEMENT_CHARACTERS:
+                    yield rows
+                    rows, size = [], 0
+        if rows:
+            yield rows
+
+    def _lock(self, table: Table, name: str) -> None:
+        """Held until it is unlocked or the session ends, which is after its last statement has."""
+        if self.session.run("SELECT GET_LOCK(?, ?)", _digest(table, name), _LOCK_SECONDS)[0][0] != 1:
+            raise Failed(f"another write kept {quoted(table.dataset)} locked")
+
+    def _unlock(self, table: Table, name: str) -> None:
+        self.session.run("DO RELEASE_LOCK(?)", _digest(table, name))
+
+    def _clear_scratch(self, table: Table) -> None:
+        for name in {_scratch(table, role) for role in _SCRATCH} & self.session.tables().keys():
+            self.session.run(f"DROP TABLE {name}")
+
+
+def _digest(table: Table, name: str) -> str:
+    return hashlib.sha256(f"tidegate\0{table.schema}\0{name}".lower().encode()).hexdigest()[:24]
+
+
+def _scratch(table: Table, role: str) -> str:
+    """The same name each time, so that the next write clears what a killed one left."""
+    return f"{OWN_PREFIX}{role}_{_digest(table, table.name)}"
