@@ -14,6 +14,13 @@ def print_json(value: object) -> None:
     print(json.dumps(value, indent=2, ensure_ascii=False))
 
 
+def report(value: object, text: str, as_json: bool) -> None:
+    if as_json:
+        print_json(value)
+    else:
+        print(text)
+
+
 def tell(message: object) -> None:
     print(message, file=sys.stderr, flush=True)
 

@@ -1,7 +1,10 @@
-"""Files that survive a crash whole."""
+"""Files that survive a crash whole, in homes that have one owner."""
 
+import fcntl
 import os
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 
@@ -26,3 +29,15 @@ def write_private(path: Path, content: bytes | str) -> None:
     finally:
         Path(temporary).unlink(missing_ok=True)
     sync(path.parent)
+
+
+@contextmanager
+def occupy(home: Path) -> Iterator[None]:
+    """Makes the home if need be, and keeps any other server out of it meanwhile."""
+    home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with (home / ".lock").open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise BlockingIOError(f"another Tidegate server is running in {home}") from None
+        yield

@@ -1,0 +1,30 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PROTOC := $(BIN)/python -m grpc_tools.protoc -Itidegate/tunnel=protos protos/tunnel.proto
+
+.PHONY: demo test lint protos bench
+
+demo: .venv/installed
+	$(BIN)/tidegate demo
+
+test: lint
+	$(BIN)/pytest -n auto --dist loadfile
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	fresh=$$(mktemp -d) && $(PROTOC) --python_out=$$fresh --pyi_out=$$fresh && \
+		for file in $$fresh/tidegate/tunnel/*; do cmp $$file shared/$${file#$$fresh/} || exit 1; done && rm -r $$fresh
+
+protos: .venv/installed
+	$(PROTOC) --python_out=shared --pyi_out=shared
+
+bench: .venv/installed
+	$(BIN)/python -m benchmarks.calls
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@

@@ -1,0 +1,59 @@
+"""Starts and stops an agent."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from tidegate.disk import occupy
+from tidegate.network import address, base_url, is_loopback
+from tidegate.schema.errors import Invalid
+from tidegate.serving.app import ServicesApp
+from tidegate.serving.server import listen, server_context, serving
+from tidegate.site.site import Site
+from tidegate_agent.identity import Identity
+from tidegate_agent.uplink import Uplink
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Settings:
+    home: Path
+    host: str | None
+    port: int
+    public_url: str | None
+    tls: tuple[Path, Path] | None
+    """The user's own certificate and key, for direct calls."""
+    tunnel_address: str | None
+
+
+def _default_host(hostnames: list[str]) -> str | None:
+    """Every interface, unless nobody else could name this machine."""
+    if not all(map(is_loopback, hostnames)):
+        return None
+    return "127.0.0.1" if hostnames[0] == "localhost" else hostnames[0]
+
+
+@asynccontextmanager
+async def running_agent(settings: Settings) -> AsyncIterator[None]:
+    identity = Identity(settings.home)
+    enrolment = identity.enrolment
+    url = base_url(settings.public_url or f"https://{address(enrolment.hostnames[0], settings.port)}")
+    if not url.startswith("https://") or not url.isascii():
+        raise Invalid("an agent's --public-url must begin with https://, and be ASCII")
+    tls = server_context(*settings.tls) if settings.tls else identity.tls
+    async with AsyncExitStack() as stack:
+        stack.enter_context(occupy(settings.home))
+        listener = stack.enter_context(
+            listen(settings.host or _default_host(enrolment.hostnames), settings.port)
+        )
+        site = Site(settings.home)
+        uplink = Uplink(settings.tunnel_address or enrolment.tunnel, identity, site, url)
+        await stack.enter_async_context(site.running())
+        await stack.enter_async_context(serving(ServicesApp(site), listener, tls))
+        stack.callback(asyncio.create_task(uplink.run()).cancel)
+        log.info("agent %s answers direct calls at %s", enrolment.agent, url)
+        yield

@@ -1,0 +1,99 @@
+"""`agent invite`, `join`, `start`, `list` and `revoke`."""
+
+import getpass
+import shlex
+import sys
+from typing import Annotated
+
+import typer
+
+from tidegate_cli.client import Client, path_of
+from tidegate_cli.options import Home, Port, PublicUrl, TlsCert, TlsKey, TunnelAddress, tls_pair
+from tidegate_cli.output import Json, print_json, print_table, report
+
+app = typer.Typer()
+agent = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
+app.add_typer(agent, name="agent")
+
+
+@agent.command()
+def invite(
+    name: str,
+    hostnames: Annotated[
+        list[str],
+        typer.Option("--hostname", metavar="H", help="A name that callers reach it by. Repeatable."),
+    ],
+    ttl: Annotated[str, typer.Option(help="How long the token lasts.")] = "1h",
+    as_json: Json = False,
+) -> None:
+    """Print a single-use join token. Inviting a name again adds an instance to it."""
+    body = {"agent": name, "hostnames": hostnames, "ttl": ttl}
+    invitation = Client.configured().send("POST", "invitations", body, scope="admin")
+    report(invitation, invitation["token"], as_json)
+
+
+@agent.command()
+def join(
+    home: Home,
+    token: Annotated[str | None, typer.Argument(help="Read from standard input if it is not given.")] = None,
+    replace: Annotated[bool, typer.Option("--replace", help="Enrol a home anew.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Enrol this machine."""
+    import msgspec
+
+    from tidegate_agent.enrolment import join as enrol
+
+    token = token or (getpass.getpass("Join token: ") if sys.stdin.isatty() else sys.stdin.read())
+    enrolment = enrol(home, token, replace=replace)
+    text = f"Joined as {enrolment.agent}. Start it with: tidegate agent start --home {shlex.quote(str(home))}"
+    report(msgspec.to_builtins(enrolment), text, as_json)
+
+
+@agent.command()
+def start(
+    home: Home,
+    host: Annotated[str | None, typer.Option(metavar="H", help="The default is every interface.")] = None,
+    port: Port = 8443,
+    public_url: PublicUrl = None,
+    tls_cert: TlsCert = None,
+    tls_key: TlsKey = None,
+    tunnel_address: TunnelAddress = None,
+) -> None:
+    """Connect to the gateway, and serve until stopped."""
+    from tidegate.serving.server import run_until_signalled
+    from tidegate_agent.server import Settings, running_agent
+
+    settings = Settings(home, host, port, public_url, tls_pair(tls_cert, tls_key), tunnel_address)
+    run_until_signalled(running_agent(settings))
+
+
+@agent.command("list")
+def list_agents(as_json: Json = False) -> None:
+    """List the agents and their instances."""
+    agents = Client.configured().send("GET", "agents")
+    if as_json:
+        return print_json(agents)
+    rows = []
+    for each in agents:
+        instances = each["instances"]
+        state = (
+            "online"
+            if each["online"]
+            else "revoked"
+            if each["revoked"]
+            else "offline"
+            if instances
+            else "invited"
+        )
+        online = f"{sum(instance['online'] for instance in instances)}/{len(instances)}"
+        urls = [instance["url"] for instance in instances if instance["url"]]
+        rows.append([each["name"], state, online, urls, each["services"]])
+    return print_table(["name", "state", "instances", "urls", "services"], rows)
+
+
+@agent.command()
+def revoke(name: str, as_json: Json = False) -> None:
+    """Cut off every instance of an agent. Once told, it stops answering direct calls too."""
+    Client.configured().send("DELETE", path_of("agents", name), scope="admin")
+    report({"name": name, "revoked": True}, f"Revoked {name}.", as_json)

@@ -1,0 +1,140 @@
+"""`apply`, `list`, `export` and `delete`."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from tidegate.gateway_http import problems_from
+from tidegate.schema.errors import Conflict, Invalid, NotFound
+from tidegate.schema.names import fold, quoted, unknown
+from tidegate.spec import yaml_text
+from tidegate.spec.documents import read_documents
+from tidegate_cli.client import Client, path_of
+from tidegate_cli.deployment import describe
+from tidegate_cli.output import Json, print_json, print_table, report, tell
+from tidegate_cli.variables import Variables, parse_variables
+
+app = typer.Typer()
+
+Kind = Annotated[
+    Literal["pipeline", "service"] | None,
+    typer.Option(help="Needed only where a pipeline and a run configuration share the name."),
+]
+
+
+def _outcome(result: dict[str, Any], dry_run: bool) -> str:
+    change = (
+        result["change"] if result["change"] == "unchanged" or not dry_run else f"would be {result['change']}"
+    )
+    notes = {"valid": "", "invalid": ", but is invalid", "unchecked": ", unchecked while its site is offline"}
+    version = f" (version {result['version']})" if result["version"] else ""
+    return f"{result['kind']} {result['name']}: {change}{version}{notes[result['status']]}"
+
+
+@app.command()
+def apply(
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...")],
+    variables: Variables = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Say what would change, and change nothing.")
+    ] = False,
+    deploy: Annotated[bool, typer.Option("--deploy", help="Go on to deploy the services.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Publish pipelines and save run configurations. What services are serving changes only with --deploy."""
+    documents = read_documents(files, parse_variables(variables))
+    client = Client.configured()
+    body = {"documents": [document.as_written() for document, _ in documents], "dry_run": dry_run}
+    try:
+        results = client.send("POST", "apply", body)
+    except Invalid as error:
+        raise Invalid(
+            documents[int(each.path[0])][1].locate(replace(each, path=each.path[1:])) if each.path else each
+            for each in error.problems
+        ) from None
+    for result, (_, places) in zip(results, documents, strict=True):
+        problems = [places.locate(each) for each in problems_from(result["problems"])]
+        result["problems"] = [vars(each) for each in problems]
+        if not as_json:
+            print(_outcome(result, dry_run), flush=True)
+        for problem in problems:
+            tell(problem)
+    try:
+        if any(result["problems"] for result in results):
+            raise typer.Exit(1)
+        for result in results:
+            if deploy and not dry_run and result["kind"] == "service":
+                result["deployment"] = client.send(
+                    "POST", path_of("configurations", result["name"], "deploy")
+                )
+                if not as_json:
+                    print(describe(result["deployment"]), flush=True)
+    finally:
+        if as_json:
+            print_json(results)
+
+
+def _everything(client: Client) -> list[dict[str, Any]]:
+    pipelines = [{"kind": "pipeline", **each} for each in client.send("GET", "pipelines")]
+    return [*pipelines, *client.send("GET", "configurations")]
+
+
+@app.command("list")
+def list_documents(as_json: Json = False) -> None:
+    listed = _everything(Client.configured())
+    if as_json:
+        return print_json(
+            [{key: value for key, value in each.items() if key != "document"} for each in listed]
+        )
+    rows = []
+    for each in listed:
+        deployment = each.get("deployment") or {}
+        version = each.get("version") or deployment.get("version")
+        status = ", ".join(filter(None, [each.get("status"), "deployed" if deployment else None]))
+        rows.append(
+            [each["kind"], each["name"], version, each.get("engine"), status or None, deployment.get("url")]
+        )
+    print_table(["kind", "name", "version", "engine", "status", "url"], rows)
+    for each in listed:
+        for problem in problems_from(each.get("problems", [])):
+            print(f"{each['name']}: {problem}")
+    return None
+
+
+def _named(client: Client, name: str, kind: str | None) -> list[dict[str, Any]]:
+    listed = [each for each in _everything(client) if kind in (None, each["kind"])]
+    if found := [each for each in listed if fold(each["name"]) == fold(name)]:
+        return found
+    raise NotFound(unknown(kind or "pipeline or run configuration", name, [each["name"] for each in listed]))
+
+
+@app.command()
+def export(
+    name: str,
+    kind: Kind = None,
+    version: Annotated[int | None, typer.Option(min=1, help="An earlier version of a pipeline.")] = None,
+    as_json: Json = False,
+) -> None:
+    client = Client.configured()
+    if version:
+        documents = [client.send("GET", path_of("pipelines", name, "versions", str(version)))["content"]]
+    else:
+        documents = [each["document"] for each in _named(client, name, kind)]
+    report(
+        documents[0] if len(documents) == 1 else documents, yaml_text.dump(documents).rstrip("\n"), as_json
+    )
+
+
+@app.command()
+def delete(name: str, kind: Kind = None, as_json: Json = False) -> None:
+    client = Client.configured()
+    found, *others = _named(client, name, kind)
+    if others:
+        raise Conflict(f"a pipeline and a {others[0]['kind']} are both named {quoted(name)}; pass --kind")
+    client.send(
+        "DELETE", path_of("pipelines" if found["kind"] == "pipeline" else "configurations", found["name"])
+    )
+    text = f"Deleted the {found['kind']} {found['name']}."
+    report({"kind": found["kind"], "name": found["name"], "deleted": True}, text, as_json)

@@ -1,0 +1,1 @@
+"""The management API and the token endpoint."""

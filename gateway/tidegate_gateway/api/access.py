@@ -1,0 +1,36 @@
+"""What each route depends on: the gateway, and a token with the right scope."""
+
+from typing import Annotated
+
+from fastapi import Depends, Request
+from fastapi import Path as PathParameter
+from fastapi.requests import HTTPConnection
+from fastapi.security import HTTPBearer
+
+from tidegate.serving.tokens import Grant
+from tidegate_gateway.gateway import Gateway
+
+
+async def _gateway(request: Request) -> Gateway:
+    gateway: Gateway = request.app.state.gateway
+    return gateway
+
+
+TheGateway = Annotated[Gateway, Depends(_gateway)]
+PathName = Annotated[str, PathParameter(max_length=200, pattern=r"^[^\x00]+$")]
+
+
+class _Scope(HTTPBearer):
+    def __init__(self, scope: str) -> None:
+        super().__init__(bearerFormat="JWT", scheme_name="token")
+        self._scope = scope
+
+    async def __call__(self, request: HTTPConnection) -> None:
+        state = request.app.state
+        authorization = request.headers.get("authorization", "").encode("latin-1")
+        grant: Grant = state.tokens.check(authorization, state.gateway.router.trust)
+        grant.require(self._scope)
+
+
+OPERATE = Depends(_Scope("operate"))
+ADMIN = Depends(_Scope("admin"))

@@ -1,0 +1,88 @@
+"""The FastAPI app, with every error as a problem document."""
+
+from importlib.metadata import version
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import RedirectResponse
+from starlette.exceptions import HTTPException
+
+from tidegate.schema.errors import Invalid, Malformed, TidegateError
+from tidegate.serving import asgi
+from tidegate.serving.openapi import PREFIX
+from tidegate.serving.tokens import TokenChecker
+from tidegate.site.wire import MAX_REQUEST_BYTES
+from tidegate_gateway.api import agents, configurations, keys, pipelines, token
+from tidegate_gateway.gateway import Gateway
+
+_UNAUTHENTICATED_BYTES = 1 << 20
+
+
+def _refusal(error: RequestValidationError) -> TidegateError:
+    messages = []
+    for each in error.errors():
+        if each["type"] == "json_invalid":
+            return Malformed("the body is not JSON")
+        cause = each.get("ctx", {}).get("error")
+        place = ".".join(map(str, each["loc"][1:])) or "body"
+        messages.append(str(cause) if cause else f"{place}: {each['msg']}")
+    return Invalid("; ".join(messages).encode(errors="replace").decode())
+
+
+async def _respond(request: Request, error: Exception) -> Response:
+    if isinstance(error, RequestValidationError):
+        error = _refusal(error)
+        if request.url.path == token.PATH:
+            return token.refusal("invalid_request", str(error))
+    if isinstance(error, HTTPException):
+        extra = tuple((name.encode(), value.encode()) for name, value in (error.headers or {}).items())
+        problem = asgi.problem(error.status_code, error.detail, extra)
+    elif isinstance(error, TidegateError):
+        problem = asgi.problem_for(error)
+    else:
+        problem = asgi.problem(500, "the gateway failed; its log has the details")
+    headers = {name.decode(): value.decode() for name, value in problem.headers}
+    return Response(problem.body, problem.status, headers)
+
+
+def _bounded(app: asgi.App, gateway: Gateway, tokens: TokenChecker) -> asgi.App:
+    """FastAPI reads a body of any size, and before it looks at the token."""
+
+    async def bounded(scope: asgi.Message, receive: asgi.Receive, send: asgi.Send) -> None:
+        headers = dict(scope["headers"])
+        try:
+            tokens.check(headers.get(b"authorization"), gateway.router.trust).require("operate")
+            limit = MAX_REQUEST_BYTES
+        except TidegateError:
+            limit = _UNAUTHENTICATED_BYTES
+        try:
+            unread = [await asgi.read_body(receive, headers.get(b"content-length"), limit)]
+        except TidegateError as error:
+            return await asgi.problem_for(error)(scope, receive, send)
+        except asgi.HungUp:
+            return None
+
+        async def replay() -> asgi.Message:
+            return {"type": "http.request", "body": unread.pop()} if unread else await receive()
+
+        return await app(scope, replay, send)
+
+    return bounded
+
+
+def management_app(gateway: Gateway) -> asgi.App:
+    app = FastAPI(
+        title="Tidegate management",
+        version=version("tidegate"),
+        openapi_url="/v1/api/openapi.json",
+        docs_url=None,
+        redoc_url=None,
+    )
+    app.state.gateway, app.state.tokens = gateway, TokenChecker()
+    app.include_router(token.router)
+    for module in (keys, agents, pipelines, configurations):
+        app.include_router(module.router, prefix="/v1/api")
+    app.add_api_route("/", lambda: RedirectResponse(PREFIX), include_in_schema=False)
+    for kind in (TidegateError, RequestValidationError, HTTPException, Exception):
+        app.add_exception_handler(kind, _respond)
+    return _bounded(app, gateway, app.state.tokens)

@@ -1,0 +1,1 @@
+"""Who is who: the certificate authority and the issuer of tokens."""

@@ -1,0 +1,1 @@
+"""Publishing, judging and deploying what users apply."""

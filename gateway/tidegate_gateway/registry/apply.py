@@ -1,0 +1,87 @@
+"""Publishes pipelines and saves run configurations, all in one transaction."""
+
+import asyncio
+from dataclasses import dataclass, field
+from typing import Literal
+
+from tidegate.plan.resolve import resolve
+from tidegate.schema.errors import Invalid, Problem
+from tidegate.schema.names import fold, quoted
+from tidegate.spec.documents import Document, parse_document
+from tidegate.spec.pipeline import Pipeline
+from tidegate_gateway.registry.verdicts import Verdicts
+from tidegate_gateway.store import configurations, pipelines
+from tidegate_gateway.store.database import Database, Db
+
+Validity = Literal["valid", "invalid", "unchecked"]
+
+
+def validity(problems: list[Problem] | None) -> Validity:
+    return "unchecked" if problems is None else "invalid" if problems else "valid"
+
+
+@dataclass
+class Applied:
+    kind: str
+    name: str
+    change: pipelines.Change
+    version: int | None = None
+    status: Validity = "valid"
+    problems: list[Problem] = field(default_factory=list)
+
+
+def _checked(given: list[object]) -> list[Document]:
+    """The paths of problems begin with the document's place in the list."""
+    documents: list[Document] = []
+    problems: list[Problem] = []
+    seen: set[tuple[bool, str]] = set()
+    for index, data in enumerate(given):
+        try:
+            document = parse_document(data)
+            if isinstance(document, Pipeline):
+                resolve(document)
+            if (name := (isinstance(document, Pipeline), fold(document.name))) in seen:
+                raise Invalid(f"{quoted(document.name)} is given twice", "name")
+            seen.add(name)
+            documents.append(document)
+        except Invalid as error:
+            problems += [problem.under(index) for problem in error.problems]
+    if problems:
+        raise Invalid(problems)
+    return documents
+
+
+def _save(db: Db, documents: list[Document], dry_run: bool) -> list[Applied]:
+    with db.begin_nested() as savepoint:
+        results = [
+            Applied(each.kind, each.name, *pipelines.publish(db, each))
+            if isinstance(each, Pipeline)
+            else Applied(each.kind, each.name, configurations.save(db, each))
+            for each in documents
+        ]
+        if dry_run:
+            savepoint.rollback()
+    return results
+
+
+async def apply(database: Database, verdicts: Verdicts, given: list[object], dry_run: bool) -> list[Applied]:
+    """A document that is wrong in itself stops the whole. A configuration that cannot run is saved anyway."""
+    documents = await asyncio.to_thread(_checked, given)
+    results = await database.write(_save, documents, dry_run)
+    fresh = {
+        (fold(document.name), version): document.versioned()
+        for document, result in zip(documents, results, strict=True)
+        if isinstance(document, Pipeline)
+        for version in (None, result.version)
+    }
+    for document, result in zip(documents, results, strict=True):
+        if isinstance(document, Pipeline):
+            if result.change != "unchanged" and not dry_run:
+                await verdicts.renew_all(pipeline=document.name)
+            continue
+        if dry_run:
+            problems = await verdicts.judge(document, fresh.get((fold(document.pipeline), document.version)))
+        else:
+            problems = await verdicts.renew(await database.read(configurations.get, document.name))
+        result.status, result.problems = validity(problems), problems or []
+    return results

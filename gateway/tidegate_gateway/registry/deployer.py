@@ -1,0 +1,90 @@
+"""Deploys a service: every instance of its site starts it first, and only then does the registry switch."""
+
+import asyncio
+import uuid
+from collections import defaultdict
+
+from tidegate.schema.errors import Conflict, Invalid, TidegateError, TimedOut
+from tidegate.schema.names import quoted
+from tidegate.site.messages import Deployment, Proposal
+from tidegate.site.service import START_SECONDS
+from tidegate.spec.durations import seconds
+from tidegate.spec.service import Service
+from tidegate_gateway.registry.verdicts import Verdicts, site_of, version_for
+from tidegate_gateway.router import Router
+from tidegate_gateway.store import configurations, deployments, pipelines
+from tidegate_gateway.store.database import Database
+
+
+class Deployer:
+    def __init__(self, database: Database, router: Router, verdicts: Verdicts) -> None:
+        self._database, self._router, self._verdicts = database, router, verdicts
+        self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    async def deploy(self, name: str) -> Deployment:
+        saved = await self._database.read(configurations.get, name)
+        async with self._turns[saved.id]:
+            if problems := await self._verdicts.renew(saved):
+                raise Invalid(problems)
+            service = Service.parse(saved.document)
+            version = await self._database.read(version_for, service)
+            history = await self._database.read(deployments.history, saved.id)
+            unchanged = history and (history[-1].version, history[-1].service) == (
+                version.version,
+                saved.document,
+            )
+            return await self._switch(saved, service, version, history[:-1] if unchanged else history)
+
+    async def rollback(self, name: str) -> Deployment:
+        """Back to the version and settings of the deploy before. The saved configuration is untouched."""
+        saved = await self._database.read(configurations.get, name)
+        async with self._turns[saved.id]:
+            history = await self._database.read(deployments.history, saved.id)
+            if len(history) < 2:
+                reason = "has served nothing else since it was deployed" if history else "is not deployed"
+                raise Conflict(f"{quoted(saved.name)} {reason}")
+            before = history[-2]
+            service = Service.parse(before.service)
+            version = await self._database.read(pipelines.version_of, service.pipeline, before.version)
+            if version.digest != before.digest:
+                raise Conflict(f"the pipeline that {quoted(saved.name)} served before has been deleted")
+            return await self._switch(saved, service, version, history[:-2])
+
+    async def undeploy(self, name: str) -> None:
+        saved = await self._database.read(configurations.get, name)
+        async with self._turns[saved.id]:
+            await self._database.write(deployments.remove, saved.id)
+            await self._settle(saved)
+
+    async def _switch(
+        self,
+        saved: configurations.Saved,
+        service: Service,
+        version: pipelines.Version,
+        earlier: list[Deployment],
+    ) -> Deployment:
+        identifier, document = service.effective_identifier(), service.as_written()
+        await self._database.read(deployments.require_free, identifier, saved.id)
+        site = await self._database.read(site_of, service.engine)
+        proposal = Proposal(uuid.uuid4().hex, document, version.content)
+        instances = self._router.require_online(site)
+        try:
+            try:
+                async with asyncio.timeout(START_SECONDS + 5):
+                    signatures = await asyncio.gather(*(each.link.prepare(proposal) for each in instances))
+            except TimeoutError:
+                raise TimedOut("it gave no answer") from None
+        except TidegateError as error:
+            kept = f"; version {saved.deployment.version} is still serving" if saved.deployment else ""
+            raise Conflict(f"{site} cannot start {quoted(saved.name)}: {error}{kept}") from None
+        timeout = seconds(service.timeout)
+        deployment = Deployment(
+            proposal.id, identifier, site, version.version, version.digest, document, timeout, signatures[0]
+        )
+        await self._database.write(deployments.record, saved.id, earlier, deployment)
+        await self._settle(saved, site)
+        return deployment
+
+    async def _settle(self, saved: configurations.Saved, *sites: str) -> None:
+        await self._router.refresh()
+        await self._router.followed(*sites, *([saved.deployment.site] if saved.deployment else []))

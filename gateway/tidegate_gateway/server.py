@@ -1,0 +1,134 @@
+"""Starts and stops a gateway."""
+
+import asyncio
+import json
+import logging
+import ssl
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+
+from cryptography import x509
+from cryptography.hazmat.primitives.serialization import Encoding
+
+from tidegate.disk import occupy, write_private
+from tidegate.network import address, base_url, host_of, is_loopback
+from tidegate.schema.errors import Invalid
+from tidegate.schema.names import quoted
+from tidegate.serving.app import ServicesApp
+from tidegate.serving.server import listen, server_context, serving
+from tidegate.site.site import Site
+from tidegate.spec.service import CLOUD
+from tidegate_gateway.api.app import management_app
+from tidegate_gateway.auth.authority import Authority, check_hostname, new_authority
+from tidegate_gateway.auth.issuer import Issuer, new_signing_key
+from tidegate_gateway.gateway import Addresses, Gateway
+from tidegate_gateway.router import Attached
+from tidegate_gateway.store import agents, keys, state
+from tidegate_gateway.store.database import Database, Db
+from tidegate_gateway.tunnel import accepting_agents
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Settings:
+    home: Path
+    host: str
+    port: int
+    tunnel_port: int
+    public_url: str | None
+    tunnel_address: str | None
+    tls: tuple[Path, Path] | None
+    """The user's own certificate and key."""
+    database: str | None
+    agent_certificate_lifetime: timedelta
+
+    @property
+    def encrypted(self) -> bool:
+        return self.tls is not None or not is_loopback(self.host)
+
+    def url(self) -> str:
+        if not self.public_url:
+            if not is_loopback(self.host):
+                raise Invalid(
+                    f"a gateway on {self.host} needs --public-url, the https:// URL that callers use"
+                )
+            return f"{'https' if self.tls else 'http'}://{address(self.host, self.port)}"
+        url = base_url(self.public_url)
+        if self.encrypted and not url.startswith("https://"):
+            raise Invalid("this gateway serves HTTPS, so --public-url must begin with https://")
+        return url
+
+
+def _secrets(db: Db, home: Path) -> state.Secrets:
+    """At the first start it makes them, and the admin key. That key is on disk before it is in the store."""
+    if secrets := state.secrets_of(db):
+        return secrets
+    secrets = state.Secrets(*new_authority(), new_signing_key())
+    state.found(db, secrets)
+    write_private(home / "admin.json", json.dumps(vars(keys.create(db, "admin", "admin", []))) + "\n")
+    log.info("the admin key is in %s", home / "admin.json")
+    return secrets
+
+
+def _tls(settings: Settings, authority: Authority, hostname: str) -> ssl.SSLContext | None:
+    if settings.tls:
+        return server_context(*settings.tls)
+    if not settings.encrypted:
+        return None
+    file = settings.home / "server.pem"
+    write_private(
+        file, "".join(authority.for_gateway(list(dict.fromkeys([hostname, "localhost", "127.0.0.1"]))))
+    )
+    return server_context(file)
+
+
+async def _open(settings: Settings, database: Database) -> tuple[Gateway, ssl.SSLContext | None]:
+    url = settings.url()
+    hostname = check_hostname(host_of(url))
+    database.migrate()
+    secrets = await database.write(_secrets, settings.home)
+    if holder := await database.read(agents.holder_of, hostname):
+        raise Invalid(
+            f"the hostname {hostname} belongs to the agent {quoted(holder)}; use another --public-url"
+        )
+    (settings.home / "ca.pem").write_text(secrets.ca_certificate)
+    authority = Authority(secrets.ca_key, secrets.ca_certificate, settings.agent_certificate_lifetime)
+    tls = _tls(settings, authority, hostname)
+    trusted = _first_certificate(settings.tls[0]) if settings.tls else authority.certificate
+    tunnel = settings.tunnel_address or address(hostname, settings.tunnel_port)
+    return Gateway(database, authority, Issuer(secrets.signing_key), Addresses(url, tunnel, trusted)), tls
+
+
+def _first_certificate(file: Path) -> str:
+    """Of a file that may also hold the private key."""
+    return x509.load_pem_x509_certificates(file.read_bytes())[0].public_bytes(Encoding.PEM).decode()
+
+
+@asynccontextmanager
+async def running_gateway(settings: Settings) -> AsyncIterator[None]:
+    settings.url()
+    async with AsyncExitStack() as stack:
+        stack.enter_context(occupy(settings.home))
+        database = Database(settings.database or settings.home / "gateway.db")
+        stack.callback(database.engine.dispose)
+        gateway, tls = await _open(settings, database)
+        listener = stack.enter_context(listen(settings.host, settings.port))
+        await gateway.router.refresh()
+
+        cloud = Site(settings.home)
+        await stack.enter_async_context(cloud.running())
+        stack.callback(asyncio.create_task(gateway.attend(Attached(CLOUD, CLOUD, cloud))).cancel)
+        await stack.enter_async_context(
+            accepting_agents(gateway, address(settings.host, settings.tunnel_port))
+        )
+        await gateway.router.followed(CLOUD)
+
+        await stack.enter_async_context(
+            serving(ServicesApp(gateway.router, management_app(gateway)), listener, tls)
+        )
+        log.info("the gateway is at %s; agents dial %s", gateway.addresses.url, gateway.addresses.tunnel)
+        yield

@@ -1,0 +1,93 @@
+"""Agents, the invitations to them, and the instances that enrolled."""
+
+import secrets
+import time
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from tidegate.network import is_loopback
+from tidegate.schema.errors import Conflict, NotFound, Unauthenticated
+from tidegate.schema.names import quoted, unknown
+from tidegate_gateway.store.database import Db
+from tidegate_gateway.store.keys import hashed
+from tidegate_gateway.store.state import revise
+from tidegate_gateway.store.tables import agents, hostnames, instances, invitations
+
+
+@dataclass(frozen=True)
+class Instance:
+    id: str
+    agent: str
+    hostnames: list[str]
+    url: str | None = None
+    last_seen: float | None = None
+
+
+def _instance(row: sa.Row[*tuple[Any, ...]]) -> Instance:
+    return Instance(**row._asdict())
+
+
+def revoked_by_name(db: Db) -> dict[str, bool]:
+    return {
+        row.name: row.revoked is not None for row in db.execute(sa.select(agents).order_by(agents.c.name))
+    }
+
+
+def holder_of(db: Db, hostname: str) -> str | None:
+    holder: str | None = db.scalar(sa.select(hostnames.c.agent).filter_by(hostname=hostname))
+    return holder
+
+
+def invite(db: Db, name: str, names: list[str], seconds: float) -> str:
+    """Returns the invitation's secret. A hostname stays its agent's for good: a certificate outlives a
+    revocation, and must not pass for a newcomer. Loopback names belong to everyone."""
+    if not db.execute(sa.update(agents).filter_by(name=name).values(revoked=None)).rowcount:
+        db.execute(sa.insert(agents).values(name=name))
+    for hostname in names:
+        holder = holder_of(db, hostname)
+        if holder not in (None, name):
+            raise Conflict(f"the hostname {hostname} belongs to the agent {quoted(str(holder))}")
+        if holder is None and not is_loopback(hostname):
+            db.execute(sa.insert(hostnames).values(hostname=hostname, agent=name))
+    secret, now = secrets.token_urlsafe(32), time.time()
+    db.execute(sa.delete(invitations).where(invitations.c.expires < now))
+    values = {"agent": name, "hostnames": names, "expires": now + seconds}
+    db.execute(sa.insert(invitations).values(secret_hash=hashed(secret), **values))
+    return secret
+
+
+def enrol(db: Db, secret: str) -> Instance:
+    """Uses the invitation up."""
+    valid = (invitations.c.secret_hash == hashed(secret)) & (invitations.c.expires > time.time())
+    row = db.execute(sa.delete(invitations).where(valid).returning(invitations)).first()
+    if row is None:
+        raise Unauthenticated(
+            "the join token has been used or has expired; `tidegate agent invite` makes another"
+        )
+    instance = Instance(secrets.token_hex(8), row.agent, row.hostnames)
+    db.execute(sa.insert(instances).values(vars(instance)))
+    revise(db)
+    return instance
+
+
+def instances_of(db: Db) -> list[Instance]:
+    return [_instance(row) for row in db.execute(sa.select(instances).order_by(instances.c.id))]
+
+
+def seen(db: Db, instance: str, url: str) -> Instance | None:
+    """None for an instance that is revoked."""
+    update = sa.update(instances).filter_by(id=instance).values(url=url, last_seen=time.time())
+    row = db.execute(update.returning(instances)).first()
+    return _instance(row) if row else None
+
+
+def revoke(db: Db, name: str) -> None:
+    """Its services stay deployed, for a machine that joins under the name again."""
+    if name not in (names := revoked_by_name(db)):
+        raise NotFound(unknown("agent", name, names))
+    db.execute(sa.update(agents).filter_by(name=name).values(revoked=time.time()))
+    db.execute(sa.delete(invitations).filter_by(agent=name))
+    db.execute(sa.delete(instances).filter_by(agent=name))
+    revise(db)

@@ -1,0 +1,56 @@
+"""What each service is serving, and what it served before."""
+
+import msgspec
+import sqlalchemy as sa
+
+from tidegate.schema.errors import Conflict
+from tidegate.schema.names import fold, quoted
+from tidegate.site.messages import Deployment
+from tidegate_gateway.store.database import Db
+from tidegate_gateway.store.state import revise
+from tidegate_gateway.store.tables import configurations, deployments
+
+MAX_EARLIER = 20
+
+
+def require_free(db: Db, identifier: str, configuration: str) -> None:
+    holder = db.execute(
+        sa.select(configurations.c.name, deployments.c.current)
+        .join(deployments)
+        .where(deployments.c.identifier == identifier, configurations.c.id != configuration)
+    ).first()
+    if holder:
+        raise Conflict(
+            f"the identifier {quoted(identifier)} is held by the service {quoted(holder.name)} on "
+            f'{holder.current["site"]}; set another "identifier", or undeploy that service'
+        )
+
+
+def history(db: Db, configuration: str) -> list[Deployment]:
+    """Oldest first. The last is the one being served."""
+    row = db.execute(sa.select(deployments).filter_by(configuration=configuration)).first()
+    return msgspec.convert([*row.earlier, row.current], list[Deployment]) if row else []
+
+
+def record(db: Db, configuration: str, earlier: list[Deployment], current: Deployment) -> None:
+    """The identifier's unique constraint decides a race."""
+    values = {
+        "configuration": configuration,
+        "identifier": current.identifier,
+        "pipeline": fold(current.service["pipeline"]),
+        "version": current.version,
+        "current": msgspec.to_builtins(current),
+        "earlier": msgspec.to_builtins(earlier[-MAX_EARLIER:]),
+    }
+    remove(db, configuration)
+    try:
+        with db.begin_nested():
+            db.execute(sa.insert(deployments).values(values))
+    except sa.exc.IntegrityError:
+        require_free(db, current.identifier, configuration)
+        raise Conflict("the service or its pipeline was deleted during the deploy") from None
+
+
+def remove(db: Db, configuration: str) -> None:
+    db.execute(sa.delete(deployments).filter_by(configuration=configuration))
+    revise(db)

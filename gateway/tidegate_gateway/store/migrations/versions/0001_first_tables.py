@@ -1,0 +1,132 @@
+"""The first tables."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+
+def upgrade() -> None:
+    op.create_table(
+        "agents",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("revoked", sa.Double(), nullable=True),
+        sa.PrimaryKeyConstraint("name"),
+    )
+    op.create_table(
+        "api_keys",
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("secret_hash", sa.Text(), nullable=False),
+        sa.Column("scope", sa.Text(), nullable=False),
+        sa.Column("services", sa.JSON(), nullable=False),
+        sa.Column("created", sa.Double(), nullable=False),
+        sa.Column("revoked", sa.Double(), nullable=True),
+        sa.PrimaryKeyConstraint("key"),
+    )
+    op.create_table(
+        "configurations",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("pipeline", sa.Text(), nullable=False),
+        sa.Column("engine", sa.Text(), nullable=True),
+        sa.Column("document", sa.JSON(), nullable=False),
+        sa.Column("problems", sa.JSON(none_as_null=True), nullable=True),
+        sa.PrimaryKeyConstraint("id"),
+        sa.UniqueConstraint("key"),
+    )
+    op.create_index(op.f("ix_configurations_pipeline"), "configurations", ["pipeline"], unique=False)
+    op.create_table(
+        "connections",
+        sa.Column("site", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("allow", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("site", "name"),
+    )
+    op.create_table(
+        "gateway",
+        sa.Column("id", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("epoch", sa.BigInteger(), nullable=False),
+        sa.Column("revision", sa.BigInteger(), nullable=False),
+        sa.Column("ca_key", sa.Text(), nullable=False),
+        sa.Column("ca_certificate", sa.Text(), nullable=False),
+        sa.Column("signing_key", sa.Text(), nullable=False),
+        sa.CheckConstraint("id = 1", name="one_gateway"),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_table(
+        "pipelines",
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("document", sa.JSON(), nullable=False),
+        sa.Column("version", sa.Integer(), nullable=False),
+        sa.PrimaryKeyConstraint("key"),
+    )
+    op.create_table(
+        "deployments",
+        sa.Column("configuration", sa.Text(), nullable=False),
+        sa.Column("identifier", sa.Text(), nullable=False),
+        sa.Column("pipeline", sa.Text(), nullable=False),
+        sa.Column("version", sa.Integer(), nullable=False),
+        sa.Column("current", sa.JSON(), nullable=False),
+        sa.Column("earlier", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["configuration"],
+            ["configurations.id"],
+        ),
+        sa.ForeignKeyConstraint(
+            ["pipeline"],
+            ["pipelines.key"],
+        ),
+        sa.PrimaryKeyConstraint("configuration"),
+        sa.UniqueConstraint("identifier"),
+    )
+    op.create_table(
+        "hostnames",
+        sa.Column("hostname", sa.Text(), nullable=False),
+        sa.Column("agent", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["agent"],
+            ["agents.name"],
+        ),
+        sa.PrimaryKeyConstraint("hostname"),
+    )
+    op.create_table(
+        "instances",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("agent", sa.Text(), nullable=False),
+        sa.Column("hostnames", sa.JSON(), nullable=False),
+        sa.Column("url", sa.Text(), nullable=True),
+        sa.Column("last_seen", sa.Double(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["agent"],
+            ["agents.name"],
+        ),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_table(
+        "invitations",
+        sa.Column("secret_hash", sa.Text(), nullable=False),
+        sa.Column("agent", sa.Text(), nullable=False),
+        sa.Column("hostnames", sa.JSON(), nullable=False),
+        sa.Column("expires", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["agent"],
+            ["agents.name"],
+        ),
+        sa.PrimaryKeyConstraint("secret_hash"),
+    )
+    op.create_table(
+        "versions",
+        sa.Column("pipeline", sa.Text(), nullable=False),
+        sa.Column("version", sa.Integer(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("content", sa.JSON(), nullable=False),
+        sa.Column("published", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(["pipeline"], ["pipelines.key"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("pipeline", "version"),
+    )

@@ -1,0 +1,95 @@
+"""Pipelines and their versions, which never change once published."""
+
+import json
+import time
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+import sqlalchemy as sa
+
+from tidegate.schema.errors import Conflict, NotFound
+from tidegate.schema.names import fold, quoted, unknown
+from tidegate.site.messages import Json
+from tidegate.spec.pipeline import Pipeline
+from tidegate_gateway.store.database import Db
+from tidegate_gateway.store.tables import configurations, deployments, pipelines, versions
+
+Change = Literal["created", "updated", "unchanged"]
+
+
+@dataclass(frozen=True)
+class Published:
+    name: str
+    version: int
+    """The newest."""
+    document: Json
+    """The newest version, with today's timeout and rerun settings."""
+
+
+@dataclass(frozen=True)
+class Version:
+    version: int
+    digest: str
+    published: datetime
+    content: Json
+
+
+def _version(row: sa.Row[*tuple[Any, ...]]) -> Version:
+    return Version(row.version, row.digest, datetime.fromtimestamp(int(row.published), UTC), row.content)
+
+
+def every(db: Db) -> list[Published]:
+    rows = db.execute(sa.select(pipelines).order_by(pipelines.c.key))
+    return [Published(row.name, row.version, row.document) for row in rows]
+
+
+def find(db: Db, name: str) -> Published | None:
+    row = db.execute(sa.select(pipelines).filter_by(key=fold(name))).first()
+    return Published(row.name, row.version, row.document) if row else None
+
+
+def get(db: Db, name: str) -> Published:
+    if found := find(db, name):
+        return found
+    raise NotFound(unknown("pipeline", name, db.scalars(sa.select(pipelines.c.name))))
+
+
+def versions_of(db: Db, name: str) -> list[Version]:
+    query = sa.select(versions).filter_by(pipeline=fold(get(db, name).name)).order_by(versions.c.version)
+    return [_version(row) for row in db.execute(query)]
+
+
+def version_of(db: Db, name: str, version: int | None = None) -> Version:
+    """With no number, the newest."""
+    newest = get(db, name).version
+    row = db.execute(sa.select(versions).filter_by(pipeline=fold(name), version=version or newest)).first()
+    if row is None:
+        raise NotFound(f"the pipeline {quoted(name)} has no version {version}; its newest is {newest}")
+    return _version(row)
+
+
+def publish(db: Db, pipeline: Pipeline) -> tuple[Change, int]:
+    """Makes a version only if the versioned content differs from the newest."""
+    key, document, before = fold(pipeline.name), pipeline.as_written(), find(db, pipeline.name)
+    if before and json.dumps(before.document) == json.dumps(document):
+        return "unchanged", before.version
+    is_new = before is None or version_of(db, key).digest != pipeline.digest()
+    version = (before.version if before else 0) + is_new
+    save = sa.update(pipelines).filter_by(key=key) if before else sa.insert(pipelines)
+    db.execute(save.values(key=key, name=pipeline.name, document=document, version=version))
+    if is_new:
+        content = {"digest": pipeline.digest(), "content": pipeline.versioned(), "published": time.time()}
+        db.execute(sa.insert(versions).values(pipeline=key, version=version, **content))
+    return "updated" if before else "created", version
+
+
+def delete(db: Db, name: str) -> None:
+    key = fold(get(db, name).name)
+    serving = sa.select(deployments.c.configuration).filter_by(pipeline=key)
+    users = sa.select(configurations.c.name).where(
+        (configurations.c.pipeline == key) | configurations.c.id.in_(serving)
+    )
+    if names := sorted(db.scalars(users)):
+        raise Conflict(f"the pipeline {quoted(name)} is used by {', '.join(map(quoted, names))}")
+    db.execute(sa.delete(pipelines).filter_by(key=key))

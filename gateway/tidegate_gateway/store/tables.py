@@ -1,0 +1,128 @@
+"""The tables. A change here needs a migration, and a test compares the two.
+
+Times are seconds since 1970. Documents are JSON as text, since the order of their keys has a meaning.
+"""
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    CheckConstraint,
+    Column,
+    Double,
+    ForeignKey,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+)
+
+metadata = MetaData()
+
+gateway = Table(
+    "gateway",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    CheckConstraint("id = 1", name="one_gateway"),
+    Column("epoch", BigInteger, nullable=False),
+    Column("revision", BigInteger, nullable=False),
+    Column("ca_key", Text, nullable=False),
+    Column("ca_certificate", Text, nullable=False),
+    Column("signing_key", Text, nullable=False),
+)
+
+api_keys = Table(
+    "api_keys",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("secret_hash", Text, nullable=False),
+    Column("scope", Text, nullable=False),
+    Column("services", JSON, nullable=False),
+    Column("created", Double, nullable=False),
+    Column("revoked", Double),
+)
+
+agents = Table(
+    "agents",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("revoked", Double),
+)
+
+hostnames = Table(
+    "hostnames",
+    metadata,
+    Column("hostname", Text, primary_key=True),
+    Column("agent", ForeignKey("agents.name"), nullable=False),
+)
+
+invitations = Table(
+    "invitations",
+    metadata,
+    Column("secret_hash", Text, primary_key=True),
+    Column("agent", ForeignKey("agents.name"), nullable=False),
+    Column("hostnames", JSON, nullable=False),
+    Column("expires", Double, nullable=False),
+)
+
+instances = Table(
+    "instances",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("agent", ForeignKey("agents.name"), nullable=False),
+    Column("hostnames", JSON, nullable=False),
+    Column("url", Text),
+    Column("last_seen", Double),
+)
+
+connections = Table(
+    "connections",
+    metadata,
+    Column("site", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("allow", JSON, nullable=False),
+)
+
+pipelines = Table(
+    "pipelines",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("document", JSON, nullable=False),
+    Column("version", Integer, nullable=False),
+)
+
+versions = Table(
+    "versions",
+    metadata,
+    Column("pipeline", ForeignKey("pipelines.key", ondelete="CASCADE"), primary_key=True),
+    Column("version", Integer, primary_key=True),
+    Column("digest", Text, nullable=False),
+    Column("content", JSON, nullable=False),
+    Column("published", Double, nullable=False),
+)
+
+configurations = Table(
+    "configurations",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("key", Text, nullable=False, unique=True),
+    Column("name", Text, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("pipeline", Text, nullable=False, index=True),
+    Column("engine", Text),
+    Column("document", JSON, nullable=False),
+    Column("problems", JSON(none_as_null=True)),
+)
+
+deployments = Table(
+    "deployments",
+    metadata,
+    Column("configuration", ForeignKey("configurations.id"), primary_key=True),
+    Column("identifier", Text, nullable=False, unique=True),
+    Column("pipeline", ForeignKey("pipelines.key"), nullable=False),
+    Column("version", Integer, nullable=False),
+    Column("current", JSON, nullable=False),
+    Column("earlier", JSON, nullable=False),
+)

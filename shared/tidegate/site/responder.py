@@ -1,0 +1,77 @@
+"""Turns a request's bytes into an answer's bytes. The same code runs in the site and in its workers."""
+
+import time
+from functools import cache, lru_cache
+from pathlib import Path
+
+import msgspec
+
+from tidegate.connections.catalog import Catalog
+from tidegate.engines.service import compile_service
+from tidegate.plan.resolve import resolve
+from tidegate.plan.service import bind_service
+from tidegate.schema.errors import BadData, Forbidden, Invalid, NotFound
+from tidegate.site.messages import Proposal, Signature
+from tidegate.site.references import DatasetReference, deadline
+from tidegate.site.wire import RequestReader, write_answer
+from tidegate.spec.pipeline import Pipeline
+from tidegate.spec.service import Service
+
+
+class Responder:
+    """Making one reads no dataset."""
+
+    def __init__(self, proposal: Proposal, catalog: Catalog) -> None:
+        service = Service.parse(proposal.configuration)
+        plan = resolve(Pipeline.parse(proposal.pipeline))
+        binding = bind_service(plan, service)
+        request = plan.inputs[binding.request]
+        self.program = compile_service(plan, binding.request, binding.output)
+        self.signature = Signature(
+            request=request.schema.as_text(),
+            answer=plan.schema_of(plan.outputs[binding.output]).as_text(),
+            passes_extra=request.extra == "pass",
+        )
+        self.references = {
+            name: DatasetReference(catalog, bound, plan.inputs[name].schema, plan.inputs[name].on_error)
+            for name, bound in service.inputs.items()
+            if name in self.program.reads
+        }
+        self._read = RequestReader(request.schema, self.signature.passes_extra)
+
+    def warm(self, timeout: float) -> None:
+        """Tries each dataset, and loads those that are kept."""
+        deadline.set(time.monotonic() + timeout)
+        for name, reference in self.references.items():
+            for columns in self.program.reads[name]:
+                if columns is None:
+                    reference.rows()
+                else:
+                    reference.find(columns, ())
+        self.program([], self.references)
+
+    def answer(self, body: bytes, timeout: float) -> bytes:
+        records = self._read(body)
+        if self.references:
+            deadline.set(time.monotonic() + timeout)
+        try:
+            return write_answer(self.program(records, self.references))
+        except (NotFound, Forbidden, Invalid) as error:
+            # The request was sound, so this is the data source's fault and not the caller's.
+            raise BadData(str(error)) from None
+
+
+_catalog = cache(Catalog)
+
+
+@lru_cache(maxsize=32)
+def _responder(home: Path, proposal: bytes) -> Responder:
+    return Responder(msgspec.json.decode(proposal, type=Proposal), _catalog(home))
+
+
+def warm_in_worker(home: Path, proposal: bytes, timeout: float) -> None:
+    _responder(home, proposal).warm(timeout)
+
+
+def answer_in_worker(home: Path, proposal: bytes, body: bytes, timeout: float) -> bytes:
+    return _responder(home, proposal).answer(body, timeout)

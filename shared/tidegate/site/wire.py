@@ -1,0 +1,97 @@
+"""The JSON of a call's request and answer."""
+
+import json
+import re
+from typing import Any
+
+import msgspec
+
+from tidegate.engines.program import Answer
+from tidegate.schema.cells import Number
+from tidegate.schema.columns import Schema
+from tidegate.schema.errors import BadData, Invalid, Malformed, TooLarge
+from tidegate.schema.names import fold, quoted, unknown
+
+MAX_REQUEST_BYTES = 16 << 20
+MAX_RECORDS = 100_000
+MAX_ANSWER_BYTES = 128 << 20
+
+_SHAPE = 'the body must be {"records": [{…}, …]}'
+_KEY_END = re.compile(rb'"\s*:')
+_NEGATIVE_ZERO = re.compile(rb"-0\s*[,}]")
+
+_decode = msgspec.json.Decoder(float_hook=Number).decode
+_encode = msgspec.json.Encoder(decimal_format="number", enc_hook=msgspec.Raw).encode
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    for name, value in pairs:
+        if name in fields:
+            raise Invalid(f"the field {quoted(name)} is given twice in one object")
+        fields[name] = value
+    return fields
+
+
+def _records(body: bytes) -> list[Any]:
+    request = _decode(body)
+    if type(request) is not dict or type(records := request.get("records")) is not list:
+        raise Invalid(_SHAPE)
+    if len(request) > 1:
+        raise Invalid(f"{_SHAPE}, without {quoted(next(key for key in request if key != 'records'))}")
+    if len(records) > MAX_RECORDS:
+        raise TooLarge(f"a call takes at most {MAX_RECORDS:,} records; this one has {len(records):,}")
+    keys = 1
+    for index, record in enumerate(records):
+        if type(record) is not dict:
+            raise Invalid(f"record {index} is not an object; {_SHAPE}")
+        keys += len(record)
+    # The quick decoder keeps only the last of a repeated key, and reads -0 as 0. Where the text may hold
+    # either, the careful one reads it again.
+    if (body.count(b":") != keys and len(_KEY_END.findall(body)) != keys) or _NEGATIVE_ZERO.search(body):
+        request = json.loads(body, object_pairs_hook=_without_repeats, parse_float=Number, parse_int=Number)
+    checked: list[Any] = request["records"]
+    return checked
+
+
+class RequestReader:
+    def __init__(self, schema: Schema, passes_extra: bool) -> None:
+        self._schema = schema
+        self._declared = frozenset(schema)
+        self._passes_extra = passes_extra
+
+    def __call__(self, body: bytes) -> list[dict[str, Any]]:
+        """The records, with declared fields in their declared spelling."""
+        try:
+            records = _records(body.removeprefix(b"\xef\xbb\xbf"))
+        except msgspec.DecodeError as error:
+            raise Malformed(f"the body is not JSON: {error}") from None
+        except UnicodeDecodeError:
+            raise Malformed("the body is not UTF-8 text") from None
+        except RecursionError:
+            raise Malformed("the body is nested too deeply") from None
+        declared = self._declared
+        for index, record in enumerate(records):
+            if not declared.issuperset(record):
+                records[index] = self._respelt(record, index)
+        return records
+
+    def _respelt(self, record: dict[str, Any], index: int) -> dict[str, Any]:
+        fields: dict[str, Any] = {}
+        seen: set[str] = set()
+        for name, value in record.items():
+            declared = self._schema.find(name)
+            if declared is None and not self._passes_extra:
+                raise Invalid(f"record {index}: {unknown('field', name, self._schema)}")
+            if fold(name) in seen:
+                raise Invalid(f"record {index}: two fields are named {quoted(declared or name)}")
+            seen.add(fold(name))
+            fields[declared or name] = value
+        return fields
+
+
+def write_answer(answer: Answer) -> bytes:
+    body = _encode(answer)
+    if len(body) > MAX_ANSWER_BYTES:
+        raise BadData(f"the answer is over {MAX_ANSWER_BYTES >> 20} MiB; send fewer records a call")
+    return body

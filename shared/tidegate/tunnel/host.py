@@ -1,0 +1,73 @@
+"""The agent's end of the tunnel: hands the gateway's requests to a site."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from typing import Any, Protocol
+
+import msgspec
+
+from tidegate.schema.errors import TidegateError
+from tidegate.site.messages import Proposal, SiteLink, SiteState
+from tidegate.tunnel import tunnel_pb2 as pb
+from tidegate.tunnel.framing import Inbox, Outbox
+from tidegate.tunnel.stream import Stream, drive
+
+log = logging.getLogger(__name__)
+
+
+class Renewable(Protocol):
+    async def new_key(self) -> str: ...
+
+    async def use_certificate(self, certificate: str) -> None: ...
+
+
+class SiteHost:
+    def __init__(self, site: SiteLink, identity: Renewable) -> None:
+        self._site = site
+        self._outbox, self._inbox = Outbox(), Inbox()
+        self._working: dict[int, asyncio.Task[None]] = {}
+        self._loop = asyncio.get_running_loop()
+        self._handlers: dict[int, tuple[Any, Callable[[Any], Awaitable[object]]]] = {
+            pb.FOLLOW: (SiteState, site.follow),
+            pb.CHECK: (Proposal, site.check),
+            pb.PREPARE: (Proposal, site.prepare),
+            pb.NEWS: (int, site.news),
+            pb.NEW_KEY: (None, lambda _: identity.new_key()),
+            pb.CERTIFICATE: (str, identity.use_certificate),
+        }
+
+    async def run(self, stream: Stream) -> None:
+        """Until the stream ends. Then work that nobody can hear of is stopped."""
+        try:
+            await drive(stream, self._outbox, self._receive)
+        finally:
+            for task in self._working.values():
+                task.cancel()
+
+    def _receive(self, frame: pb.Frame) -> None:
+        if frame.kind == pb.CANCEL:
+            self._inbox.forget(frame.exchange)
+            self._outbox.withdraw(frame.exchange)
+            if task := self._working.pop(frame.exchange, None):
+                task.cancel()
+        elif (body := self._inbox.take(frame)) is not None:
+            self._working[frame.exchange] = self._loop.create_task(self._reply(frame, body))
+
+    async def _reply(self, frame: pb.Frame, body: bytes) -> None:
+        status = 0
+        try:
+            if frame.kind != pb.CALL:
+                type_, handle = self._handlers[frame.kind]
+                reply = msgspec.json.encode(await handle(msgspec.json.decode(body, type=type_)))
+            elif self._outbox.full:
+                status, reply = 503, b"the agent's link to the gateway is overloaded"
+            else:
+                reply = await self._site.call(frame.identifier, frame.deployment, body, frame.timeout)
+        except TidegateError as error:
+            status, reply = error.status, str(error).encode()
+        except Exception:
+            log.exception("a request from the gateway failed")
+            status, reply = 502, b"the agent failed; its log has the details"
+        self._working.pop(frame.exchange, None)
+        self._outbox.put(pb.Frame(exchange=frame.exchange, status=status), reply)

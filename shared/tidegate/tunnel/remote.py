@@ -1,0 +1,95 @@
+"""The gateway's end of the tunnel: a `SiteLink` to one instance of an agent."""
+
+import asyncio
+import itertools
+from typing import TypeVar
+
+import msgspec
+
+from tidegate.schema.errors import Failed, Problem, Unavailable, error_for
+from tidegate.schema.names import quoted
+from tidegate.site.messages import News, Proposal, Signature, SiteState
+from tidegate.tunnel import tunnel_pb2 as pb
+from tidegate.tunnel.framing import Inbox, Outbox
+from tidegate.tunnel.stream import Stream, drive
+
+Reply = TypeVar("Reply")
+
+_MAX_EXCHANGES = 8192
+
+
+class RemoteSite:
+    def __init__(self, name: str) -> None:
+        self._name = quoted(name)
+        self._outbox, self._inbox = Outbox(), Inbox()
+        self._numbers = itertools.count(1)
+        self._waiting: dict[int, asyncio.Future[bytes]] = {}
+        self._closed = False
+        self._loop = asyncio.get_running_loop()
+
+    async def run(self, stream: Stream) -> None:
+        """Until the stream ends. Then whoever still waits hears so at once."""
+        try:
+            await drive(stream, self._outbox, self._receive)
+        finally:
+            self._closed = True
+            for reply in self._waiting.values():
+                if not reply.done():
+                    reply.set_exception(Unavailable(f"the agent {self._name} went offline"))
+
+    def _receive(self, frame: pb.Frame) -> None:
+        reply = self._waiting.get(frame.exchange)
+        if reply is None or reply.done() or (body := self._inbox.take(frame)) is None:
+            return
+        if frame.status:
+            reply.set_exception(error_for(frame.status, body.decode(errors="replace")))
+        else:
+            reply.set_result(body)
+
+    async def exchange(self, frame: pb.Frame, body: bytes) -> bytes:
+        if self._closed:
+            raise Unavailable(f"the agent {self._name} is offline")
+        if frame.kind == pb.CALL and (self._outbox.full or len(self._waiting) >= _MAX_EXCHANGES):
+            raise Unavailable(f"the link to the agent {self._name} is overloaded")
+        number = frame.exchange = next(self._numbers)
+        reply: asyncio.Future[bytes] = self._loop.create_future()
+        self._waiting[number] = reply
+        self._outbox.put(frame, body)
+        try:
+            return await reply
+        except asyncio.CancelledError:
+            self._outbox.withdraw(number)
+            self._inbox.forget(number)
+            self._outbox.put(pb.Frame(exchange=number, kind=pb.CANCEL), b"")
+            raise
+        finally:
+            del self._waiting[number]
+
+    async def _ask(self, kind: pb.Kind, message: object, reply: type[Reply]) -> Reply:
+        body = await self.exchange(pb.Frame(kind=kind), msgspec.json.encode(message))
+        try:
+            return msgspec.json.decode(body, type=reply)
+        except msgspec.DecodeError:
+            raise Failed(f"the agent {self._name} sent a reply that cannot be read") from None
+
+    async def call(self, identifier: str, deployment: str, body: bytes, timeout: float) -> bytes:
+        frame = pb.Frame(kind=pb.CALL, identifier=identifier, deployment=deployment, timeout=timeout)
+        return await self.exchange(frame, body)
+
+    async def follow(self, state: SiteState) -> None:
+        await self._ask(pb.FOLLOW, state, type(None))
+
+    async def check(self, proposal: Proposal) -> list[Problem]:
+        return await self._ask(pb.CHECK, proposal, list[Problem])
+
+    async def prepare(self, proposal: Proposal) -> Signature:
+        return await self._ask(pb.PREPARE, proposal, Signature)
+
+    async def news(self, cursor: int) -> News:
+        return await self._ask(pb.NEWS, cursor, News)
+
+    async def new_key(self) -> str:
+        return await self._ask(pb.NEW_KEY, None, str)
+
+    async def use_certificate(self, certificate: str) -> None:
+        await self._ask(pb.CERTIFICATE, certificate, type(None))

@@ -1,0 +1,188 @@
+"""A real gateway and real agents, as separate processes that the command line drives."""
+
+import json
+import os
+import random
+import signal
+import socket
+import ssl
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import httpx
+import pytest
+
+from tidegate.connections.catalog import Catalog, Entry
+from tidegate.spec import yaml_text
+from tidegate_agent.enrolment import join
+from tidegate_cli.client import Client
+
+TIDEGATE = [sys.executable, "-m", "tidegate_cli"]
+
+
+def free_port():
+    """Below the range that the system hands out, so that it stays free while its server is down."""
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]) % 20
+    while True:
+        port = 10_000 + worker * 1000 + random.SystemRandom().randrange(1000)
+        if port not in free_port.given:
+            with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+                free_port.given.add(port)
+                return port
+
+
+free_port.given = set()
+
+
+def eventually(condition, seconds=60):
+    """The condition's first true value. A refused connection counts as not yet."""
+    deadline = time.monotonic() + seconds
+    while True:
+        with suppress(httpx.TransportError):
+            if value := condition():
+                return value
+        assert time.monotonic() < deadline, f"still not so after {seconds} s"
+        time.sleep(0.02)
+
+
+def children_of(pid):
+    if not Path("/proc/self/task").exists():
+        pytest.skip("finding a process's children needs /proc")
+    found = []
+    for status in Path("/proc").glob("[0-9]*/stat"):
+        with suppress(OSError):
+            state, parent = status.read_text().rpartition(")")[2].split()[:2]
+            if int(parent) == pid and state != "Z":
+                found.append(int(status.parent.name))
+    return found
+
+
+class Server:
+    def __init__(self, kind, home, arguments, environment):
+        self.home, self.environment = home, environment
+        self.arguments = [kind, "start", "--home", home, *arguments]
+        self.log_file = home.with_name(f"{home.name}.log")
+        self.process = None
+
+    def start(self):
+        with self.log_file.open("ab") as log:
+            command = [*TIDEGATE, *map(str, self.arguments)]
+            self.process = subprocess.Popen(command, stdout=log, stderr=log, env=self.environment)
+
+    def running(self):
+        assert self.process.poll() is None, self.log()
+        return True
+
+    def stop(self, how=signal.SIGTERM):
+        if self.process:
+            self.process.send_signal(how)
+            self.process.wait(60)
+
+    def kill(self):
+        self.stop(signal.SIGKILL)
+
+    def log(self):
+        return self.log_file.read_text()
+
+    def connect(self, name, url, *allow):
+        Catalog(self.home).add(name, Entry(url=str(url), allow=list(allow)), replace=True)
+
+
+class Cluster:
+    def __init__(self, folder, *gateway_arguments):
+        self.folder = folder
+        self.environment = {
+            **{name: value for name, value in os.environ.items() if not name.startswith("TIDEGATE_")},
+            "XDG_CONFIG_HOME": str(folder / "config"),
+        }
+        port, self.tunnel_port = free_port(), free_port()
+        self.url = f"http://127.0.0.1:{port}"
+        arguments = ["--port", port, "--tunnel-port", self.tunnel_port, *gateway_arguments]
+        self.gateway = Server("gateway", folder / "gateway", arguments, dict(self.environment))
+        self.agents = []
+
+    def __enter__(self):
+        self.start_gateway()
+        self.admin = json.loads((self.gateway.home / "admin.json").read_text())
+        self.environment |= {
+            "TIDEGATE_URL": self.url,
+            "TIDEGATE_API_KEY": self.admin["key"],
+            "TIDEGATE_API_SECRET": self.admin["secret"],
+        }
+        self.client = Client(self.url, self.admin["key"], self.admin["secret"])
+        self.api = self.client.send
+        self.token = self.client.token()["access_token"]
+        self.tls = ssl.create_default_context(cafile=self.gateway.home / "ca.pem")
+        self.http = httpx.Client(verify=self.tls, trust_env=False, timeout=60)
+        return self
+
+    def __exit__(self, *_):
+        self.http.close()
+        for server in (*self.agents, self.gateway):
+            server.kill()
+
+    def start_gateway(self):
+        self.gateway.start()
+        eventually(
+            lambda: self.gateway.running() and httpx.get(f"{self.url}/readyz", trust_env=False).is_success
+        )
+
+    def add_agent(self, name, *, start=True):
+        """Another instance, if the name is in use."""
+        invitation = self.api(
+            "POST", "invitations", {"agent": name, "hostnames": ["localhost"]}, scope="admin"
+        )
+        home, port = self.folder / f"{name}-{len(self.agents)}", free_port()
+        agent = Server("agent", home, ["--port", port], dict(self.gateway.environment))
+        agent.name, agent.url = name, f"https://localhost:{port}"
+        agent.instance = join(home, invitation["token"]).instance
+        self.agents.append(agent)
+        if start:
+            self.start_agent(agent)
+        return agent
+
+    def start_agent(self, agent):
+        agent.start()
+        eventually(lambda: agent.running() and self.is_online(agent))
+
+    def is_online(self, agent):
+        instances = [each for listed in self.api("GET", "agents") for each in listed["instances"]]
+        return any(each["id"] == agent.instance and each["online"] for each in instances)
+
+    def cli(self, *arguments, stdin="", code=0, environment=None):
+        done = subprocess.run(
+            [*TIDEGATE, *map(str, arguments)],
+            input=stdin,
+            capture_output=True,
+            text=True,
+            cwd=self.folder,
+            env=environment or self.environment,
+        )
+        assert done.returncode == code, done.stdout + done.stderr
+        assert "Traceback" not in done.stderr
+        return done
+
+    def apply(self, text):
+        return self.api(
+            "POST", "apply", {"documents": [data for data, _ in yaml_text.load(text, "test.yaml")]}
+        )
+
+    def deploy(self, text):
+        """Applies the documents, and deploys the last."""
+        return self.api("POST", f"configurations/{self.apply(text)[-1]['name']}/deploy")
+
+    def call(self, url, *records, token=None, headers=None, content=None):
+        headers = {"Authorization": f"Bearer {token or self.token}", **(headers or {})}
+        body = json.dumps({"records": records}) if content is None else content
+        return self.http.post(url, content=body, headers=headers)
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    """A gateway, with the agent `plant-1` as `cluster.agent`."""
+    with Cluster(tmp_path_factory.mktemp("cluster")) as started:
+        started.agent = started.add_agent("plant-1")
+        yield started
