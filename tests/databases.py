@@ -11,10 +11,15 @@ import subprocess
 import tempfile
 import time
 from contextlib import closing, contextmanager
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
+
+from tidegate.connections.base import Stamp, Write
+from tidegate.schema.columns import Schema
+from tidegate.spec.dataset import Properties
 
 PASSWORD = "hunter2-of-the-tests"
 _numbers = itertools.count(1)
@@ -49,6 +54,26 @@ def sql(url, *statements):
         for statement in statements:
             cursor.execute(statement)
         return list(cursor.fetchall()) if cursor.description else []
+
+
+def writing(folder, columns, mode="append", *, run=None, before_commit=lambda: None, **properties):
+    """A write of a table or a dict of columns, by way of Polars and Parquet like a run's. Runs count up."""
+    import polars as pl
+
+    run = next(_numbers) if run is None else run
+    path = folder / f"rows-{next(_numbers)}.parquet"
+    pl.DataFrame(columns).write_parquet(path)
+    started = datetime(2026, 1, 1, tzinfo=UTC) + timedelta(seconds=run, microseconds=1)
+    stamp = Stamp("configuration", "result", f"run-{run}", started)
+    return Write(path, mode, stamp, Properties(**properties), before_commit)
+
+
+def reading(connection, dataset):
+    """The whole dataset, as an Arrow table."""
+    import pyarrow as pa
+
+    with connection.read(dataset, Properties(), Schema(), extra=True) as source:
+        return pa.Table.from_batches(list(source.batches), source.schema)
 
 
 def wait_until(condition, seconds=60):
@@ -200,3 +225,9 @@ def mysql_url(mysql_server):
 def sqlite_url(tmp_path):
     (tmp_path / "test.db").touch()
     return f"sqlite:///{tmp_path}/test.db"
+
+
+@pytest.fixture(params=["sqlite", "postgres", "mysql"])
+def database_url(request):
+    """Runs a test on each of the three."""
+    return request.getfixturevalue(f"{request.param}_url")

@@ -69,14 +69,9 @@ COLUMNS = [
 ]
 
 
-@pytest.fixture(params=["sqlite", "postgres", "mysql"])
-def url(request):
-    return request.getfixturevalue(f"{request.param}_url")
-
-
 @pytest.fixture
-def connection(url):
-    with closing(kind_of(url)(url)) as connection:
+def connection(database_url):
+    with closing(kind_of(database_url)(database_url)) as connection:
         yield connection
 
 
@@ -95,24 +90,24 @@ def whole(connection, declared):
     return typed([[row[name] for name in declared] for row in rows], declared)
 
 
-def fill(url, count):
+def fill(database_url, count):
     digits = "(" + " UNION ALL ".join(f"SELECT {digit} AS d" for digit in range(10)) + ")"
     places = range(len(str(count - 1)))
     number = " + ".join(f"p{place}.d * {10**place}" for place in places)
     tables = ", ".join(f"{digits} p{place}" for place in places)
     sql(
-        url,
+        database_url,
         "CREATE TABLE t (a integer, b varchar(10), PRIMARY KEY (b, a))",
         f"INSERT INTO t SELECT n, n FROM (SELECT {number} AS n FROM {tables}) numbers",
     )
 
 
-@pytest.mark.parametrize(("url", "spelling", "cells", "keyed"), COLUMNS, indirect=["url"])
+@pytest.mark.parametrize(("database_url", "spelling", "cells", "keyed"), COLUMNS, indirect=["database_url"])
 def test_a_lookup_agrees_with_the_whole_table_for_every_declared_type(
-    url, connection, spelling, cells, keyed
+    database_url, connection, spelling, cells, keyed
 ):
     values = ", ".join(f"({cell}, {n})" for n, cell in enumerate([*cells.split(", "), "null"]))
-    sql(url, f"CREATE TABLE t (k {spelling}, n integer)", f"INSERT INTO t VALUES {values}")
+    sql(database_url, f"CREATE TABLE t (k {spelling}, n integer)", f"INSERT INTO t VALUES {values}")
     for name, probes in PROBES.items():
         declared = Schema({"k": parse_type(name), "n": INTEGER})
         lookup = connection.lookup("t", declared, ("k",))
@@ -130,9 +125,9 @@ def test_a_lookup_agrees_with_the_whole_table_for_every_declared_type(
             assert Counter(row for row in found if row in some) == Counter(some), (name, some)
 
 
-def test_only_declared_columns_come_back_in_their_order(url, connection):
+def test_only_declared_columns_come_back_in_their_order(database_url, connection):
     sql(
-        url,
+        database_url,
         "CREATE TABLE t (id integer, secret text, name text)",
         "INSERT INTO t VALUES (1,'s','a'), (2,'s','b')",
     )
@@ -141,50 +136,52 @@ def test_only_declared_columns_come_back_in_their_order(url, connection):
     assert list(lookup([], 30)) == []
 
 
-def test_a_missing_table_or_column_is_named(url, connection):
-    sql(url, "CREATE TABLE people (id integer)")
+def test_a_missing_table_or_column_is_named(database_url, connection):
+    sql(database_url, "CREATE TABLE people (id integer)")
     with pytest.raises(NotFound, match='no table "peple"; did you mean "people"'):
         connection.lookup("peple", Schema({"id": TEXT}), ("id",))
     with pytest.raises(BadData, match='no column "idd"; did you mean "id"'):
         connection.lookup("people", Schema({"idd": TEXT}), ("idd",))
 
 
-def test_a_hundred_thousand_keys_find_each_row_once(url, connection):
-    fill(url, 100_000)
+def test_a_hundred_thousand_keys_find_each_row_once(database_url, connection):
+    fill(database_url, 100_000)
     declared = Schema({"a": INTEGER, "b": TEXT})
     expected = [(n, str(n)) for n in range(100_000)]
     assert sorted(connection.lookup("t", declared, ("a", "b"))(expected, 120)) == expected
     assert sorted(connection.lookup("t", declared, ("b",))([(b,) for _, b in expected], 120)) == expected
 
 
-def test_threads_share_a_lookup(url, connection):
-    fill(url, 1000)
+def test_threads_share_a_lookup(database_url, connection):
+    fill(database_url, 1000)
     lookup = connection.lookup("t", Schema({"b": TEXT, "a": INTEGER}), ("b",))
     with ThreadPoolExecutor(24) as threads:
         found = list(threads.map(lambda n: list(lookup([(str(n),)], 60)), range(1000)))
     assert found == [[(str(n), n)] for n in range(1000)]
 
 
-def test_a_lookup_follows_its_table_into_another_type(url, connection):
-    sql(url, "CREATE TABLE t (id integer)", "INSERT INTO t VALUES (7)")
+def test_a_lookup_follows_its_table_into_another_type(database_url, connection):
+    sql(database_url, "CREATE TABLE t (id integer)", "INSERT INTO t VALUES (7)")
     as_text, as_integer = (connection.lookup("t", Schema({"id": t}), ("id",)) for t in (TEXT, INTEGER))
     assert list(as_text([("7",)], 30)) == list(as_integer([(7,)], 30)) == [(7,)]
-    sql(url, "DROP TABLE t", "CREATE TABLE t (id varchar(5))", "INSERT INTO t VALUES ('abc'), (' 7')")
+    sql(
+        database_url, "DROP TABLE t", "CREATE TABLE t (id varchar(5))", "INSERT INTO t VALUES ('abc'), (' 7')"
+    )
     assert ("abc",) in as_text([("abc",)], 30)
     assert (" 7",) in as_integer([(7,)], 30)
 
 
-def test_a_slow_statement_is_stopped(url, connection):
-    fill(url, 1000)
-    sql(url, "CREATE VIEW slow AS SELECT max(w.a + x.a + y.a + z.a) AS id FROM t w, t x, t y, t z")
+def test_a_slow_statement_is_stopped(database_url, connection):
+    fill(database_url, 1000)
+    sql(database_url, "CREATE VIEW slow AS SELECT max(w.a + x.a + y.a + z.a) AS id FROM t w, t x, t y, t z")
     lookup = connection.lookup("slow", Schema({"id": TEXT}), ("id",))
     with pytest.raises(TimedOut, match='"slow"'):
         lookup([("1",)], 0.2)
     assert list(connection.lookup("t", Schema({"b": TEXT}), ("b",))([("1",)], 30)) == [("1",)]
 
 
-def test_a_lookup_loads_neither_arrow_nor_polars(url):
-    sql(url, "CREATE TABLE t (id integer)", "INSERT INTO t VALUES (7)")
+def test_a_lookup_loads_neither_arrow_nor_polars(database_url):
+    sql(database_url, "CREATE TABLE t (id integer)", "INSERT INTO t VALUES (7)")
     code = """if True:
         import sys
         from tidegate.connections.kinds import kind_of
@@ -193,4 +190,4 @@ def test_a_lookup_loads_neither_arrow_nor_polars(url):
         lookup = kind_of(sys.argv[1])(sys.argv[1]).lookup("t", Schema({"id": TEXT}), ("id",))
         print(list(lookup([("7",)], 30)), {"pyarrow", "polars"} & set(sys.modules))
     """
-    assert subprocess.check_output([sys.executable, "-c", code, url], text=True) == "[(7,)] set()\n"
+    assert subprocess.check_output([sys.executable, "-c", code, database_url], text=True) == "[(7,)] set()\n"
