@@ -6,6 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from tidegate.plan.model import Plan, PlannedInput, PlannedNode, PlannedStep
+from tidegate.plan.pipeline_tests import problems_of_tests
 from tidegate.schema.errors import Invalid, KeyPath
 from tidegate.schema.names import fold, quoted, unknown
 from tidegate.spec.pipeline import Pipeline
@@ -54,6 +55,8 @@ class _Resolution:
         for name in self.order(graph):
             if self.nodes[name].source in self.scopes:
                 planned[name] = self.node(name)
+        for problem in problems_of_tests(self.pipeline):
+            self.problems.add([problem])
         self.problems.raise_any()
         plan = Plan(self.pipeline.name, self.inputs, planned, self.pipeline.all_outputs())
         needed = plan.needs(*plan.outputs.values())

@@ -1,0 +1,138 @@
+"""Commands for writing documents. None needs a gateway."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from tidegate.plan.model import Plan
+from tidegate.plan.resolve import resolve
+from tidegate.plan.service import bind_service
+from tidegate.schema.errors import Invalid, Problem
+from tidegate.schema.names import quoted, unknown
+from tidegate.spec.documents import Document, Places, read_documents
+from tidegate.spec.pipeline import Pipeline
+from tidegate.spec.service import Service
+from tidegate.steps import reference
+from tidegate.steps.catalog import built_in_steps
+from tidegate.steps.scope import Problems
+from tidegate_cli.output import Json, print_json, print_table
+from tidegate_cli.variables import Variables, parse_variables
+
+app = typer.Typer()
+
+Files = Annotated[list[Path], typer.Argument(metavar="FILE...", help="YAML files of documents.")]
+
+
+def _check(
+    files: list[Path], variables: dict[str, str]
+) -> tuple[list[tuple[Document, Places]], dict[str, Plan], list[Problem]]:
+    """The documents, the plans of the valid pipelines, and the problems of all the files."""
+    problems, documents, plans = Problems(), [], {}
+    for file in dict.fromkeys(files):
+        with problems.at():
+            documents += read_documents([file], variables)
+    seen = set()
+    for document, places in documents:
+        what = "pipeline" if isinstance(document, Pipeline) else "run configuration"
+        with problems.at(), places.locating():
+            if (what, document.name) in seen:
+                raise Invalid(f"another {what} is named {quoted(document.name)}", "name")
+            seen.add((what, document.name))
+            if isinstance(document, Pipeline):
+                plans[document.name] = resolve(document)
+    for document, places in documents:
+        if isinstance(document, Service):
+            with problems.at(), places.locating():
+                document.effective_identifier()
+            with problems.at(), places.locating():
+                if document.pipeline in plans:
+                    bind_service(plans[document.pipeline], document)
+    return documents, plans, problems.found
+
+
+def _as_json(problems: Iterable[Problem]) -> list[dict[str, Any]]:
+    return [{"place": problem.place, "message": problem.message} for problem in problems]
+
+
+@app.command()
+def validate(files: Files, var: Variables = None, json: Json = False) -> None:
+    documents, plans, problems = _check(files, parse_variables(var))
+    if json:
+        listed = [
+            {"kind": each.kind, "name": each.name, "file": str(places.file)} for each, places in documents
+        ]
+        print_json({"valid": not problems, "documents": listed, "problems": _as_json(problems)})
+    if problems:
+        raise Invalid(problems)
+    for document, places in [] if json else documents:
+        is_whole = isinstance(document, Pipeline) or document.pipeline in plans
+        rest = "" if is_whole else ", as far as can be told without its pipeline"
+        print(f"{places.file}: {document.kind} {quoted(document.name)} is valid{rest}")
+
+
+@app.command()
+def test(files: Files, var: Variables = None, json: Json = False) -> None:
+    from tidegate.engines.pipeline_tests import differences
+
+    documents, plans, problems = _check(files, parse_variables(var))
+    results = []
+    for pipeline, places in [] if problems else documents:
+        if isinstance(pipeline, Pipeline):
+            for index, each in enumerate(pipeline.tests):
+                found = differences(plans[pipeline.name], each)
+                results.append(
+                    (pipeline.name, each.name, [places.locate(one.under("tests", index)) for one in found])
+                )
+    failed = sum(bool(found) for _, _, found in results)
+    if json:
+        tests = [
+            {"pipeline": pipeline, "name": name, "passed": not found, "differences": _as_json(found)}
+            for pipeline, name, found in results
+        ]
+        print_json(
+            {"passed": len(tests) - failed, "failed": failed, "tests": tests, "problems": _as_json(problems)}
+        )
+    if problems:
+        raise Invalid(problems)
+    if not results:
+        raise Invalid('no pipeline in these files has "tests"')
+    if not json:
+        for pipeline_name, name, found in results:
+            print(f"{'FAIL' if found else 'ok  '} {pipeline_name}: {name}", *found, sep="\n     ")
+        print(f"{len(results) - failed} passed, {failed} failed")
+    if failed:
+        raise typer.Exit(1)
+
+
+@app.command()
+def steps(
+    name: Annotated[str | None, typer.Argument(help="The step to describe.")] = None, json: Json = False
+) -> None:
+    catalog = built_in_steps()
+    if name is not None and name not in catalog:
+        raise Invalid(unknown("step", name, catalog))
+    if json:
+        described = {
+            keyword: {
+                "name": keyword,
+                "summary": reference.summary(step),
+                "options": step.model_json_schema(),
+            }
+            for keyword, step in catalog.items()
+        }
+        print_json(list(described.values()) if name is None else described[name])
+    elif name is None:
+        print_table(
+            ["step", "does"], ([keyword, reference.summary(step)] for keyword, step in catalog.items())
+        )
+    else:
+        print(reference.section(catalog[name]))
+
+
+@app.command()
+def schema(
+    json: Annotated[bool, typer.Option("--json", help="The result is JSON in any case.")] = False,
+) -> None:
+    print_json(reference.documents_schema(built_in_steps()))

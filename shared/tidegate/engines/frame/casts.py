@@ -1,0 +1,100 @@
+"""Conversions between types. Polars' own are lenient, so each is used only on cells of a plain shape."""
+
+import polars as pl
+
+from tidegate.engines.frame.dtypes import dtype
+from tidegate.engines.frame.native import IN_PYTHON, Native, or_python
+from tidegate.engines.frame.sheet import Sheet
+from tidegate.expressions.tree import Expression
+from tidegate.schema.cells import BOOLEANS
+from tidegate.schema.types import Type
+
+_DAY = "[1-8][0-9]{3}-[0-9]{2}-[0-9]{2}"
+_CLOCK = r"[T ](?:[01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](?:\.[0-9]{1,6})?"
+_ZONE = "(?:Z|[+-](?:[01][0-9]|2[0-3]):[0-5][0-9])"
+
+
+def _shaped(text: pl.Expr, pattern: str) -> pl.Expr:
+    return pl.when(text.str.contains(f"^(?:{pattern})\\z")).then(text)
+
+
+def _time(text: pl.Expr, layout: str, type_: Type) -> pl.Expr:
+    if type_.kind == "date":
+        return text.str.to_date(layout, strict=False, cache=False)
+    return text.str.to_datetime(layout, time_unit="us", strict=False, cache=False)
+
+
+def _from_text(sheet: Sheet, text: pl.Expr, type_: Type) -> pl.Expr:
+    """Null where Polars cannot be sure."""
+    match type_.kind:
+        case "integer":
+            return text.cast(pl.Int64, strict=False)
+        case "float":
+            number = sheet.let(text.cast(pl.Float64, strict=False))
+            return pl.when(number.is_finite()).then(number)
+        case "decimal":
+            whole = f"[0-9]{{1,{type_.precision - type_.scale}}}" if type_.precision > type_.scale else "0"
+            return _shaped(text, rf"-?{whole}(?:\.[0-9]{{0,{type_.scale}}}0?)?").cast(
+                dtype(type_), strict=False
+            )
+        case "boolean":
+            words = {
+                case(word): value for word, value in BOOLEANS.items() for case in (str, str.upper, str.title)
+            }
+            yes, no = ([word for word in words if words[word] is value] for value in (True, False))
+            return pl.when(text.is_in(yes)).then(True).when(text.is_in(no)).then(False)
+        case "date":
+            return _time(_shaped(text, _DAY), "%Y-%m-%d", type_)
+    zone, directive = (_ZONE, "%#z") if type_.kind == "timestamptz" else ("", "")
+    shaped = _shaped(text, _DAY + _CLOCK + zone).str.replace(" ", "T", literal=True)
+    return _time(shaped, "%Y-%m-%dT%H:%M:%S%.f" + directive, type_)
+
+
+def _to_text(value: pl.Expr, type_: Type) -> Native:
+    if type_.kind == "float":
+        plain = (value == 0) | value.abs().is_between(1e-4, 1e15)
+        return Native(value.cast(pl.String), ~plain)
+    if type_.kind in ("timestamp", "timestamptz"):
+        text = value.dt.to_string("%Y-%m-%dT%H:%M:%S%.6f").str.strip_suffix(".000000")
+        return Native(text + "Z" if type_.kind == "timestamptz" else text)
+    return Native(value.cast(pl.String))
+
+
+def cast(sheet: Sheet, expression: Expression, value: pl.Expr) -> Native:
+    given, type_ = expression.arguments[0].type, expression.type
+    if type_.kind == "text":
+        return _to_text(value, given)
+    match given.kind, type_.kind:
+        case "text", _:
+            return or_python(sheet, _from_text(sheet, value, type_))
+        case ("integer", "float" | "decimal") | ("date", "timestamp"):
+            return Native(value.cast(dtype(type_), strict=False))
+        case "decimal", "decimal" if given.scale <= type_.scale:
+            return Native(value.cast(dtype(type_), strict=False))
+        case "timestamp", "date":
+            return Native(pl.when(value == value.dt.truncate("1d")).then(value.dt.date()))
+        case "decimal", "integer" | "decimal":
+            near = sheet.let(value.cast(dtype(type_), strict=False))
+            return or_python(sheet, pl.when(near.cast(dtype(given), strict=False) == value).then(near))
+        case "float", "integer":
+            return or_python(
+                sheet,
+                pl.when(value.abs() < 1e15, value == value.floor()).then(value.cast(pl.Int64, strict=False)),
+            )
+    text = _to_text(value, given)
+    assert text.value is not None
+    sure = text.value if text.unsure is None else pl.when(~text.unsure).then(text.value)
+    return or_python(sheet, _from_text(sheet, sheet.let(sure), type_))
+
+
+def parse_time(sheet: Sheet, expression: Expression, text: pl.Expr) -> Native:
+    format_, type_ = expression.option, expression.type
+    shaped = sheet.let(_shaped(text, format_.pattern))
+    clock = set(format_.directives) - {"%Y", "%m", "%d", "%b", "%B"}
+    is_plain = not clock or (type_.kind == "timestamp" and clock == {"%H", "%M", "%S"})
+    if not (
+        is_plain and format_.layout.isascii() and format_.layout.isprintable() and "%%" not in format_.layout
+    ):
+        return IN_PYTHON._replace(unsure=shaped.is_not_null())
+    time = sheet.let(_time(shaped, format_.layout, type_))
+    return Native(time, shaped.is_not_null() & (time.is_null() | (time.dt.year() < 1)))

@@ -1,0 +1,35 @@
+"""Runs a plan over rows that fit in memory, as a call's or a test's do."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from tidegate.engines.frame.nodes import run_node
+from tidegate.engines.frame.outcome import Outcome, collect
+from tidegate.plan.model import Plan
+
+
+@dataclass(frozen=True)
+class Result:
+    """An `Outcome`, computed."""
+
+    rows: pl.DataFrame
+    rejected: Sequence[dict[str, Any]]
+    filtered: Sequence[int]
+
+
+def result_of(outcome: Outcome) -> Result:
+    rows, rejected, filtered = collect([outcome.rows, outcome.rejected, outcome.filtered])
+    return Result(rows, rejected.to_dicts(), filtered.to_series().to_list())
+
+
+def run_nodes(plan: Plan, inputs: Mapping[str, pl.DataFrame], wanted: Collection[str]) -> dict[str, Result]:
+    """The results of these nodes and of those that they need. `inputs` are as `read_input` gives them."""
+    frames, results, needed = {name: rows.lazy() for name, rows in inputs.items()}, {}, plan.needs(*wanted)
+    for name in plan.nodes:
+        if name in needed:
+            results[name] = result_of(run_node(plan, name, frames))
+            frames[name] = results[name].rows.lazy()
+    return results

@@ -1,0 +1,59 @@
+"""What Polars makes of a primitive, and how the rest is made up.
+
+Polars computes the cells on which it is known to agree with `meaning.py`. The others are left to that
+module, once for each distinct value of a batch.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import polars as pl
+
+from tidegate.engines.frame.dtypes import dtype, series
+from tidegate.engines.frame.sheet import Sheet
+from tidegate.expressions.meaning import meaning
+from tidegate.expressions.tree import Expression
+from tidegate.schema.types import FLOAT
+
+
+class Native(NamedTuple):
+    value: pl.Expr | None
+    """None leaves every cell to Python."""
+    unsure: pl.Expr | None = None
+    """True for the cells that are left to Python."""
+
+
+IN_PYTHON = Native(None)
+
+
+def or_python(sheet: Sheet, value: pl.Expr) -> Native:
+    """Leaves to Python the cells for which Polars gave null."""
+    value = sheet.let(value)
+    return Native(value, value.is_null())
+
+
+def complete(sheet: Sheet, expression: Expression, arguments: Sequence[pl.Expr], native: Native) -> pl.Expr:
+    if native.value is not None and native.unsure is None:
+        return native.value
+    type_, function = expression.type, meaning(expression)
+    # 0.0 and -0.0 are one key of a dict, but have two spellings.
+    can_share = all(argument.type != FLOAT for argument in expression.arguments)
+
+    def fill(columns: Sequence[pl.Series]) -> pl.Series:
+        result, unsure, *given = columns
+        if not unsure.any():
+            return result
+        places = unsure.arg_true()
+        rows = list(zip(*(column.gather(places).to_list() for column in given), strict=True))
+        if can_share:
+            known = {row: function(*row) for row in set(rows)}
+            values = list(map(known.__getitem__, rows))
+        else:
+            values = [function(*row) for row in rows]
+        return result.clone().scatter(places, series(values, type_))
+
+    conditions = [argument.is_not_null() for argument in arguments]
+    unsure = pl.all_horizontal(*conditions, *([] if native.unsure is None else [native.unsure]))
+    value = pl.lit(None, dtype(type_)) if native.value is None else native.value
+    inputs = [sheet.let(each) for each in (value, unsure, *arguments)]
+    return pl.map_batches(inputs, fill, dtype(type_), is_elementwise=True)

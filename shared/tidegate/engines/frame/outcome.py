@@ -1,0 +1,72 @@
+"""What becomes of the rows of one input or node, and how that is computed in one pass."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import polars as pl
+
+from tidegate.schema.errors import TidegateError
+
+ROW = "_row"
+"""The column with each row's place in its source, from 1."""
+
+# Moving a filter below the cache that an outcome's frames share would read the source once for each.
+_OPTIMIZATIONS = pl.QueryOptFlags(predicate_pushdown=False, comm_subexpr_elim=False)
+
+
+@dataclass(frozen=True)
+class Fate:
+    """Why a row did not come out."""
+
+    kind: Literal["reject", "filter", "fail"]
+    step: str
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class Counts:
+    rows_in: int
+    rows_out: int
+    rows_rejected: int
+    rows_filtered: int
+    rejects: dict[str, int]
+    """By step, for those that rejected any."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    rows: pl.LazyFrame
+    """In order: the columns, with undeclared ones in their places, and then `_row`."""
+    rejected: pl.LazyFrame
+    """`_node`, `_step`, `_row` and `_reason`, then the row as it came in, as text."""
+    filtered: pl.LazyFrame
+    """`_row` alone."""
+    tally: pl.LazyFrame
+    """What `counts` reads: each fate's place in `fates`, its rows, and how many of those came in."""
+    fates: Sequence[Fate]
+
+    def counts(self, tally: pl.DataFrame) -> Counts:
+        kinds, rejects = Counter[str](), Counter[str]()
+        for code, rows, originals in tally.sort(pl.nth(0)).rows():
+            kinds["in"] += originals
+            kinds["out" if code is None else self.fates[code].kind] += rows
+            if code is not None and self.fates[code].kind == "reject":
+                rejects[self.fates[code].step] += rows
+        return Counts(kinds["in"], kinds["out"], kinds["reject"], kinds["filter"], dict(rejects))
+
+
+def collect(frames: Sequence[pl.LazyFrame]) -> list[pl.DataFrame]:
+    """Runs frames and lazy sinks in one streaming pass. An error of ours comes out as it was raised."""
+    try:
+        return pl.collect_all(frames, engine="streaming", optimizations=_OPTIMIZATIONS)
+    except TidegateError as error:
+        # Polars adds the expression in which a Python function raised.
+        raise type(error)(str(error).partition("\n\nThis error occurred in")[0]) from None
+
+
+def execute(outcomes: Sequence[Outcome], sinks: Sequence[pl.LazyFrame]) -> list[Counts]:
+    """Runs lazy sinks of the outcomes' frames, and counts each outcome, reading every source once."""
+    results = collect([*(outcome.tally for outcome in outcomes), *sinks])
+    return [outcome.counts(tally) for outcome, tally in zip(outcomes, results, strict=False)]

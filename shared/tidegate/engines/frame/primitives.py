@@ -1,0 +1,98 @@
+"""The table from primitives to Polars, for those that are null when an argument is."""
+
+from collections.abc import Callable
+
+import polars as pl
+
+from tidegate.engines.frame import casts, numbers
+from tidegate.engines.frame.dtypes import series
+from tidegate.engines.frame.native import IN_PYTHON, Native
+from tidegate.engines.frame.sheet import Sheet
+from tidegate.expressions.meaning import COMPARISONS
+from tidegate.expressions.tree import Expression
+from tidegate.schema.cells import WHITESPACE
+
+SETTLED = (
+    "\x00-\u017f\u0386-\u03a1\u03a4-\u03ce\u0400-\u052f\u05d0-\u05ea\u0620-\u064a\u1e00-\u1eff"
+    "\u2000-\u2064\u3041-\u3096\u30a1-\u30fc\u4e00-\u9fa5\uac00-\ud7a3"
+)
+"""Characters whose case and category every version of Unicode in use agrees on. Libraries differ over newer
+ones, and over Σ, whose lower case depends on its neighbours."""
+
+_LONGEST = 2**31 - 1
+
+
+def _unsettled(text: pl.Expr) -> pl.Expr:
+    return text.str.contains(f"[^{SETTLED}]")
+
+
+def _trim(sheet: Sheet, expression: Expression, text: pl.Expr) -> Native:
+    side, characters = expression.option
+    strip = {
+        "both": text.str.strip_chars,
+        "left": text.str.strip_chars_start,
+        "right": text.str.strip_chars_end,
+    }
+    return Native(strip[side](None if characters == WHITESPACE else characters))
+
+
+def _slice(sheet: Sheet, expression: Expression, text: pl.Expr, *bounds: pl.Expr) -> Native:
+    sliced = sheet.let(text).str.slice(*(bound.clip(0, _LONGEST) for bound in bounds))
+    return Native(pl.when(bounds[1].is_not_null()).then(sliced) if bounds[1:] else sliced)
+
+
+def _split_part(sheet: Sheet, expression: Expression, text: pl.Expr, *rest: pl.Expr) -> Native:
+    _, separator, place = expression.arguments
+    if not (separator.is_constant and separator.option):
+        return IN_PYTHON
+    if place.is_constant and place.option in range(1, 9):
+        part = text.str.splitn(separator.option, place.option + 1).struct[place.option - 1]
+    else:
+        index = (rest[1] - (rest[1] > 0).cast(pl.Int64)).clip(-_LONGEST, _LONGEST)
+        part = sheet.let(text).str.split(separator.option).list.get(index, null_on_oob=True)
+    return Native(pl.when(text.is_not_null(), rest[1].is_not_null()).then(part.fill_null("")))
+
+
+def _replace(sheet: Sheet, expression: Expression, text: pl.Expr, *rest: pl.Expr) -> Native:
+    _, old, new = expression.arguments
+    if not (old.is_constant and old.option and new.is_constant):
+        return IN_PYTHON
+    return Native(text.str.replace_all(old.option, new.option, literal=True))
+
+
+def _matches(sheet: Sheet, expression: Expression, text: pl.Expr) -> Native:
+    pattern = expression.option
+    return Native(text.str.contains(pattern.text), _unsettled(text) if pattern.has_categories else None)
+
+
+def _is_in(sheet: Sheet, expression: Expression, value: pl.Expr) -> Native:
+    return Native(value.is_in(series(list(expression.option), expression.arguments[0].type).implode()))
+
+
+def _time_part(sheet: Sheet, expression: Expression, time: pl.Expr) -> Native:
+    part: pl.Expr = getattr(time.dt, expression.option)()
+    return Native(part if expression.option == "date" else part.cast(pl.Int64))
+
+
+PRIMITIVES: dict[str, Callable[..., Native]] = {
+    "not": lambda sheet, each, value: Native(~value),
+    "compare": lambda sheet, each, left, right: Native(COMPARISONS[each.option](left, right)),
+    "in": _is_in,
+    "arithmetic": numbers.arithmetic,
+    "round": numbers.rounded,
+    "cast": casts.cast,
+    "parse_time": casts.parse_time,
+    "time_part": _time_part,
+    "concat": lambda sheet, each, *texts: Native(pl.concat_str(texts)),
+    "length": lambda sheet, each, text: Native(text.str.len_chars().cast(pl.Int64)),
+    "upper": lambda sheet, each, text: Native(text.str.to_uppercase(), _unsettled(text)),
+    "lower": lambda sheet, each, text: Native(text.str.to_lowercase(), _unsettled(text)),
+    "trim": _trim,
+    "slice": _slice,
+    "split_part": _split_part,
+    "replace": _replace,
+    "starts_with": lambda sheet, each, text, start: Native(text.str.starts_with(start)),
+    "ends_with": lambda sheet, each, text, end: Native(text.str.ends_with(end)),
+    "matches": _matches,
+    "function": lambda sheet, each, *arguments: IN_PYTHON,
+}

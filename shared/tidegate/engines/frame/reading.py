@@ -1,0 +1,74 @@
+"""Reads an input's declared types."""
+
+from typing import Literal
+
+import polars as pl
+
+from tidegate.connections.base import FAULT
+from tidegate.engines.frame.cells import adopt
+from tidegate.engines.frame.flow import Flow
+from tidegate.engines.frame.outcome import ROW, Fate, Outcome
+from tidegate.engines.frame.sheet import Sheet, named
+from tidegate.expressions import build
+from tidegate.expressions.tree import column
+from tidegate.plan.model import READ, PlannedInput
+from tidegate.schema.columns import REJECTED_COLUMNS
+from tidegate.schema.errors import BadData
+from tidegate.schema.names import fold, quoted, unknown
+from tidegate.schema.types import TEXT, Type
+
+
+def read_input(
+    input_: PlannedInput, frame: pl.LazyFrame, decimal: Literal[".", ","] | None = None
+) -> Outcome:
+    """`frame` is a dataset as its connection gave it, and `decimal` the dataset's property of that name."""
+    given = Sheet(frame)
+    columns = {
+        name: given.given[spelling] for name, spelling in _spellings(input_, list(given.given)).items()
+    }
+    place = given.new_name()
+    numbered = named(given.frame.with_row_index(place, 1), {**columns, ROW: pl.col(place).cast(pl.Int64)})
+    flow = Flow(input_.name, numbered, lambda name: name != FAULT)
+    flow.step = READ
+    if FAULT in columns:
+        flow.own_reason = flow.sheet.given[FAULT]
+        flow.stop_where(flow.own_reason.is_not_null(), Fate("reject", READ))
+    for name, type_ in input_.schema.items():
+        flow.columns[name] = _read(flow, input_, name, type_, decimal == ",")
+    return flow.outcome()
+
+
+def _spellings(input_: PlannedInput, names: list[str]) -> dict[str, str]:
+    """The name of each column that is taken, and the dataset's spelling of it."""
+    where, taken, seen = f"the input {quoted(input_.name)}", {}, set[str]()
+    for name in names:
+        if fold(name) in seen:
+            raise BadData(f"{where} has two columns named {quoted(name)}")
+        seen.add(fold(name))
+        if fold(name) not in REJECTED_COLUMNS:
+            taken[input_.schema.find(name) or name] = name
+    extras = [name for name in taken if name not in input_.schema and name != FAULT]
+    for name in input_.schema:
+        if name not in taken:
+            raise BadData(f"{where} has {unknown('column', name, extras)}")
+    if extras and input_.extra == "refuse":
+        raise BadData(
+            f'{where} has the undeclared column {quoted(extras[0])}; declare it, or set "extra: pass"'
+        )
+    return taken
+
+
+def _read(flow: Flow, input_: PlannedInput, name: str, type_: Type, has_decimal_comma: bool) -> pl.Expr:
+    cell, dtype = flow.entered[name], flow.sheet.dtypes[name]
+    value, given, is_whole = adopt(cell, dtype)
+    if has_decimal_comma and dtype == pl.String and type_.kind in build.NUMBERS:
+        # A point may then group thousands, so it must not be read as the decimal mark.
+        value = value.str.replace_many([",", "."], [".", ","])
+    value = flow.sheet.let(value)
+    if not is_whole and input_.on_error != "clear":
+        unfit = flow.fate_of(input_.on_error, name, f"not a valid {type_}")
+        flow.stop_where(cell.is_not_null() & value.is_null(), unfit)
+    source = column(name, given)
+    if given != type_ and not {given.kind, type_.kind} <= set(build.NUMBERS):
+        source = build.cast(source, TEXT)
+    return flow.compute(build.cast(source, type_), input_.on_error, name, {name: value})

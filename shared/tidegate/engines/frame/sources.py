@@ -1,0 +1,68 @@
+"""A connection's stream of Arrow batches as a lazy frame."""
+
+import uuid
+from collections.abc import Iterator
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
+from polars.io.plugins import register_io_source
+
+from tidegate.connections.base import Source
+from tidegate.schema.errors import BadData
+from tidegate.schema.names import quoted
+from tidegate.schema.types import MAX_PRECISION
+
+
+def scan(source: Source) -> pl.LazyFrame:
+    """It can be collected once. UUIDs, and decimals that Polars cannot hold, become their exact text."""
+    names = source.schema.names
+    if len(set(names)) < len(names):
+        raise BadData(
+            f"two columns are named {quoted(next(name for name in names if names.count(name) > 1))}"
+        )
+    # Polars cuts an Arrow name at a NUL, which FAULT has, and takes some others for patterns.
+    inner = [f"source {place}" for place in range(len(names))]
+    schema = {name: _dtype(field) for name, field in zip(inner, source.schema, strict=True)}
+    unread = [source.batches]
+
+    def batches(
+        columns: list[str] | None, predicate: pl.Expr | None, limit: int | None, size: int | None
+    ) -> Iterator[pl.DataFrame]:
+        for batch in unread.pop():
+            frame = pl.DataFrame(pa.record_batch([_holdable(each) for each in batch.columns], inner))
+            if limit is not None:
+                frame, limit = frame.head(limit), max(0, limit - frame.height)
+            frame = frame if predicate is None else frame.filter(predicate)
+            yield frame if columns is None else frame.select(columns)
+
+    return register_io_source(batches, schema=schema).rename(dict(zip(inner, names, strict=True)))
+
+
+def _is_too_wide(type_: pa.DataType) -> bool:
+    return bool(pa.types.is_decimal(type_) and not 0 <= type_.scale <= type_.precision <= MAX_PRECISION)
+
+
+def _holdable(cells: pa.Array) -> pa.Array:
+    type_ = cells.type
+    if pa.types.is_run_end_encoded(type_):
+        return _holdable(pc.run_end_decode(cells))
+    if pa.types.is_dictionary(type_):
+        return _holdable(cells.dictionary_decode())
+    if type_ == pa.uuid():
+        texts = [None if each is None else str(uuid.UUID(bytes=each)) for each in cells.storage.to_pylist()]
+        return pa.array(texts, pa.string())
+    if _is_too_wide(type_):
+        return pa.array([None if each is None else f"{each:f}" for each in cells.to_pylist()], pa.string())
+    if pa.types.is_decimal256(type_):
+        return cells.cast(pa.decimal128(type_.precision, type_.scale))
+    return cells.cast(pa.date32()) if pa.types.is_date64(type_) else cells
+
+
+def _dtype(field: pa.Field) -> pl.DataType:
+    try:
+        return pl.DataFrame(pa.record_batch([_holdable(pa.nulls(0, field.type))], ["cells"])).dtypes[0]
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, pa.ArrowException):
+        raise BadData(
+            f"the column {quoted(field.name)} has the type {field.type}, which cannot be read"
+        ) from None

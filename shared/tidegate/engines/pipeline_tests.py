@@ -1,0 +1,84 @@
+"""Runs the `tests:` of a pipeline as a batch would run, in memory."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import polars as pl
+
+from tidegate.engines.frame.memory import result_of, run_nodes
+from tidegate.engines.frame.outcome import ROW
+from tidegate.engines.frame.reading import read_input
+from tidegate.plan.model import Plan
+from tidegate.plan.pipeline_tests import REJECTED
+from tidegate.schema.cells import BadCell, reader, to_text
+from tidegate.schema.columns import Schema
+from tidegate.schema.errors import BadData, Problem
+from tidegate.schema.names import fold, quoted, unknown
+from tidegate.schema.types import TEXT
+from tidegate.spec.pipeline import PipelineTest
+
+Rows = Sequence[Mapping[str, Any]]
+
+
+def differences(plan: Plan, test: PipelineTest) -> list[Problem]:
+    """How the results differ from what the test expects, with paths inside the test. None if it passes."""
+    try:
+        read = {
+            name: result_of(read_input(input_, _frame(input_.schema, test.given.get(name, ()))))
+            for name, input_ in plan.inputs.items()
+        }
+        results = read | run_nodes(plan, {name: each.rows for name, each in read.items()}, plan.nodes)
+    except BadData as error:
+        return [Problem(str(error))]
+    rejected = [row for result in results.values() for row in result.rejected]
+    problems: list[Problem] = []
+    for name, expected in test.expect.items():
+        if name in plan.outputs:
+            node = plan.outputs[name]
+            found = _compare(
+                expected, results[node].rows.drop(ROW).to_dicts(), plan.schema_of(node), rejected
+            )
+        else:
+            assert name == REJECTED
+            found = _compare(expected, rejected, Schema(), rejected)
+        problems += (problem.under("expect", name) for problem in found)
+    return problems
+
+
+def _frame(declared: Schema, rows: Rows) -> pl.LazyFrame:
+    """As a CSV file of the rows would be read. A declared column that a row leaves out is null."""
+    spellings = {fold(name): name for row in (*rows, declared) for name in row}
+    folded = [{fold(name): to_text(cell) for name, cell in row.items() if cell is not None} for row in rows]
+    columns = {
+        name: pl.Series([row.get(key) for row in folded], dtype=pl.String) for key, name in spellings.items()
+    }
+    return pl.LazyFrame(columns)
+
+
+def _shown(value: object) -> str:
+    return "null" if value is None else quoted(value) if isinstance(value, str) else to_text(value)
+
+
+def _compare(expected: Rows, actual: Rows, schema: Schema, rejected: Rows) -> Iterator[Problem]:
+    if len(expected) != len(actual):
+        message = f"expected {len(expected)} row{'s' * (len(expected) != 1)}, got {len(actual)}"
+        reasons = (f"; {row['_step']} rejected row {row[ROW]} ({row['_reason']})" for row in rejected[:3])
+        yield Problem(message + "".join(reasons))
+        return
+    spellings = {fold(name): name for row in actual for name in row}
+    for place, (wanted, row) in enumerate(zip(expected, actual, strict=True)):
+        for name, cell in wanted.items():
+            if fold(name) not in spellings:
+                yield Problem(unknown("column", name, spellings.values()), (place, name))
+                continue
+            spelling = spellings[fold(name)]
+            read, value = reader(schema.get(spelling, TEXT)), row.get(spelling)
+            try:
+                if read(cell) != read(value):
+                    message = (
+                        f"row {place + 1}, {quoted(name)}: expected {_shown(read(cell))}, got {_shown(value)}"
+                    )
+                    yield Problem(message, (place, name))
+            except BadCell as error:
+                message = f"row {place + 1}, {quoted(name)}: {_shown(cell)} is {error}; got {_shown(value)}"
+                yield Problem(message, (place, name))

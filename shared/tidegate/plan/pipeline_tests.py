@@ -1,0 +1,33 @@
+"""Checks that a pipeline's `tests:` can be run."""
+
+from collections.abc import Iterator
+
+from tidegate.schema.errors import Problem
+from tidegate.schema.names import fold, quoted, unknown
+from tidegate.spec.pipeline import Pipeline
+
+REJECTED = "rejected"
+"""What a test calls the rejected rows, unless an output has that name."""
+
+
+def problems_of_tests(pipeline: Pipeline) -> Iterator[Problem]:
+    known = {
+        "given": ("input", [*pipeline.inputs]),
+        "expect": ("output", [*pipeline.all_outputs(), REJECTED]),
+    }
+    for index, test in enumerate(pipeline.tests):
+        if not test.expect:
+            yield Problem(
+                "a test expects the rows of an output, or those rejected", ("tests", index, "expect")
+            )
+        for section, (what, names) in known.items():
+            for name, rows in getattr(test, section).items():
+                path = ("tests", index, section, name)
+                if name not in names:
+                    yield Problem(unknown(what, name, names), path)
+                for place, row in enumerate(rows):
+                    if len(set(map(fold, row))) < len(row):
+                        yield Problem("the row has two columns of one name", (*path, place))
+                    for column, cell in row.items():
+                        if isinstance(cell, list | dict):
+                            yield Problem(f"{quoted(column)} is not a single value", (*path, place, column))

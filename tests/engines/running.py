@@ -1,0 +1,72 @@
+"""Runs one pipeline on each engine, with results in one shape."""
+
+import polars as pl
+
+from tidegate.engines.frame.memory import result_of, run_nodes
+from tidegate.engines.frame.reading import read_input
+from tidegate.engines.row.program import RowProgram, Rows
+from tidegate.engines.service import FrameProgram
+from tidegate.plan.resolve import resolve
+from tidegate.schema.cells import reader, to_text
+from tidegate.spec.pipeline import Pipeline
+
+
+def plan_of(columns, steps=None, others=None, **rest):
+    """The first input is `rows`. An input is given by its columns, or in full."""
+    given = {"rows": columns, **(others or {})}
+    inputs = {name: each if "columns" in each else {"columns": each} for name, each in given.items()}
+    form = {} if steps is None else {"steps": steps}
+    return resolve(Pipeline.parse({"kind": "pipeline", "name": "p", "inputs": inputs, **form, **rest}))
+
+
+def references(plan, tables):
+    found = {}
+    for name, rows in tables.items():
+        schema = plan.schema_of(name)
+        typed = [tuple(reader(type_)(row.get(column)) for column, type_ in schema.items()) for row in rows]
+        found[name] = Rows(schema, typed)
+    return found
+
+
+def on_rows(plan, records, **tables):
+    return RowProgram(plan, plan.outputs["result"])(records, references(plan, tables))
+
+
+def on_frames(plan, records, **tables):
+    return FrameProgram(plan, "rows", plan.outputs["result"])(records, references(plan, tables))
+
+
+def as_batch(plan, records, **tables):
+    """Every cell arrives as text, as from a CSV file."""
+    read = {}
+    for name, rows in {"rows": records, **tables}.items():
+        texts = {
+            column: pl.Series([spelt(row.get(column)) for row in rows], dtype=pl.String)
+            for column in plan.schema_of(name)
+        }
+        read[name] = result_of(read_input(plan.inputs[name], pl.LazyFrame(texts)))
+    results = read | run_nodes(plan, {name: each.rows for name, each in read.items()}, plan.nodes)
+    node = plan.outputs["result"]
+    way = [results[name] for name in ("rows", *(each.name for each in plan.chain(node)[1]))]
+    rejected = [
+        {"index": row["_row"] - 1, "node": row["_node"], "step": row["_step"], "reason": row["_reason"]}
+        for result in way
+        for row in result.rejected
+    ]
+    return {
+        "records": results[node].rows.drop("_row").to_dicts(),
+        "rejected": sorted(rejected, key=lambda each: tuple(each.values())),
+        "filtered": sorted({place - 1 for result in way for place in result.filtered}),
+    }
+
+
+ENGINES = [on_rows, on_frames, as_batch]
+
+
+def spelt(value):
+    return None if value is None else to_text(value)
+
+
+def exactly(records):
+    """So that equality also covers the order of columns, types, a decimal's places and zero's sign."""
+    return [[(name, type(value), spelt(value)) for name, value in record.items()] for record in records]
