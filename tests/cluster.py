@@ -48,16 +48,23 @@ def eventually(condition, seconds=60):
         time.sleep(0.02)
 
 
+def _parent_of(pid):
+    """None for a process that has ended."""
+    if not Path("/proc/self/stat").exists():
+        pytest.skip("watching processes needs /proc")
+    with suppress(OSError):
+        state, parent = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[:2]
+        return None if state == "Z" else int(parent)
+    return None
+
+
+def is_running(pid):
+    return _parent_of(pid) is not None
+
+
 def children_of(pid):
-    if not Path("/proc/self/task").exists():
-        pytest.skip("finding a process's children needs /proc")
-    found = []
-    for status in Path("/proc").glob("[0-9]*/stat"):
-        with suppress(OSError):
-            state, parent = status.read_text().rpartition(")")[2].split()[:2]
-            if int(parent) == pid and state != "Z":
-                found.append(int(status.parent.name))
-    return found
+    _parent_of(pid)
+    return [int(each.name) for each in Path("/proc").glob("[0-9]*") if _parent_of(each.name) == pid]
 
 
 class Server:

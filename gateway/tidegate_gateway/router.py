@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from tidegate.schema.errors import NotFound, TidegateError, Unavailable
 from tidegate.schema.names import quoted
 from tidegate.site.messages import Deployment, SiteLink, SiteState, Trust
-from tidegate.spec.service import CLOUD
+from tidegate.spec.run_configuration import CLOUD
 from tidegate_gateway.store import state
 from tidegate_gateway.store.database import Database
 

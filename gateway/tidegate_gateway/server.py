@@ -20,7 +20,7 @@ from tidegate.schema.names import quoted
 from tidegate.serving.app import ServicesApp
 from tidegate.serving.server import listen, server_context, serving
 from tidegate.site.site import Site
-from tidegate.spec.service import CLOUD
+from tidegate.spec.run_configuration import CLOUD
 from tidegate_gateway.api.app import management_app
 from tidegate_gateway.auth.authority import Authority, check_hostname, new_authority
 from tidegate_gateway.auth.issuer import Issuer, new_signing_key

@@ -1,6 +1,7 @@
 """Publishes pipelines and saves run configurations, all in one transaction."""
 
 import asyncio
+import json
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -30,6 +31,14 @@ class Applied:
     problems: list[Problem] = field(default_factory=list)
 
 
+def _require_json(data: object) -> None:
+    """Python's parser lets in NaN and half characters, which nothing could store or send on."""
+    try:
+        json.dumps(data, allow_nan=False, ensure_ascii=False).encode()
+    except (ValueError, RecursionError):
+        raise Invalid("the document is not plain JSON") from None
+
+
 def _checked(given: list[object]) -> list[Document]:
     """The paths of problems begin with the document's place in the list."""
     documents: list[Document] = []
@@ -37,6 +46,7 @@ def _checked(given: list[object]) -> list[Document]:
     seen: set[tuple[bool, str]] = set()
     for index, data in enumerate(given):
         try:
+            _require_json(data)
             document = parse_document(data)
             if isinstance(document, Pipeline):
                 resolve(document)

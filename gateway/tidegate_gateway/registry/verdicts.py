@@ -8,7 +8,8 @@ from tidegate.schema.errors import Invalid, NotFound, Problem, TidegateError
 from tidegate.schema.names import fold, unknown
 from tidegate.site.messages import Json, Proposal
 from tidegate.spec.pipeline import Pipeline
-from tidegate.spec.service import CLOUD, Service
+from tidegate.spec.run_configuration import CLOUD
+from tidegate.spec.service import Service
 from tidegate_gateway.router import Router
 from tidegate_gateway.store import agents, configurations, pipelines
 from tidegate_gateway.store.database import Database, Db

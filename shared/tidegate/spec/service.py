@@ -4,16 +4,14 @@ import re
 import unicodedata
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator
 
 from tidegate.schema.errors import Invalid
 from tidegate.schema.names import quoted
 from tidegate.spec.dataset import Dataset
 from tidegate.spec.durations import Duration
-from tidegate.spec.model import Description, Model, Name
-
-CLOUD = "cloud"
-"""The site inside the gateway, and its engine."""
+from tidegate.spec.model import Name
+from tidegate.spec.run_configuration import CLOUD, EngineName, RunConfiguration
 
 
 def check_identifier(text: str) -> str:
@@ -31,14 +29,9 @@ class ServiceInput(Dataset):
     """Keeps a copy of the dataset for this long. Without it, each call reads it live."""
 
 
-class Service(Model):
+class Service(RunConfiguration):
     kind: Literal["service"]
-    name: Name
-    description: Description = ""
-    pipeline: Name
-    version: int | None = Field(None, ge=1, lt=2**31)
-    """Pins a version. The default is the newest at the time of the deploy."""
-    engine: str = Field(CLOUD, min_length=1, max_length=200)
+    engine: EngineName = CLOUD
     """`cloud`, or an agent's name."""
     identifier: Annotated[str, AfterValidator(check_identifier)] | None = None
     """The end of the service's URL. The default is the pipeline's name in lower case with hyphens."""

@@ -1,0 +1,76 @@
+"""What a site is told to run, and what it reports. A report leaves the site, so it holds no cell value."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from msgspec import Struct, field
+
+RunStatus = Literal["queued", "running", "succeeded", "failed", "timed_out", "cancelled"]
+NodeStatus = Literal["pending", "running", "waiting", "succeeded", "failed", "stopped", "skipped"]
+"""`waiting` is between reruns; `stopped` was cut off by a timeout or cancel; `skipped` never began."""
+
+ACTIVE: tuple[RunStatus, ...] = ("queued", "running")
+WRITE = "write:"
+"""Begins the name of a node that writes an output."""
+
+
+class Attempt(Struct):
+    started: datetime
+    ended: datetime | None = None
+    error: str | None = None
+
+
+class NodeRecord(Struct):
+    status: NodeStatus = "pending"
+    attempts: int = 0
+    """Over the start and all resumes."""
+    rows_in: int = 0
+    rows_out: int = 0
+    rows_rejected: int = 0
+    rows_filtered: int = 0
+    rejected_by_step: dict[str, int] = {}
+    reads: list[str] = []
+    """The nodes whose results it takes."""
+    history: list[Attempt] = []
+
+
+class RunRecord(Struct):
+    """The whole of what is known of a run. Of two, the one with the greater (`round`, `revision`) holds."""
+
+    id: str
+    status: RunStatus = "queued"
+    error: str | None = None
+    nodes: dict[str, NodeRecord] = field(default_factory=dict)
+    """In an order in which they can run."""
+    notes: list[str] = []
+    """What its user should know besides: that checkpoints were gone, or that a late commit landed."""
+    started: datetime | None = None
+    ended: datetime | None = None
+    round: int = 1
+    """One more with each resume."""
+    revision: int = 0
+
+
+class Earlier(Struct, frozen=True):
+    """Where a run stood before a resume, for a site that may have lost its own files."""
+
+    configuration: dict[str, Any]
+    record: RunRecord
+
+
+class RunOrder(Struct, frozen=True):
+    """Starts a run, or resumes it. An order for a round that the site knows changes nothing."""
+
+    id: str
+    round: int
+    configuration_id: str
+    """Unique for all time, unlike the name. Writes are stamped with it."""
+    created: datetime
+    """When the run was first asked for, by the gateway's clock. It orders runs at their targets."""
+    seconds: float
+    """Left until the deadline. Time in the queue counts."""
+    configuration: dict[str, Any]
+    """Today's batch document."""
+    pipeline: dict[str, Any]
+    """The run's version, with today's rerun settings."""
+    earlier: Earlier | None = None

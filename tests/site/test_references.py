@@ -1,0 +1,147 @@
+"""A service's further inputs, in the site's own datasets."""
+
+import json
+import os
+import signal
+import socket
+import sqlite3
+from contextlib import closing
+
+import httpx
+import pytest
+
+from tests.cluster import children_of, eventually, is_running
+
+PIPELINE = """
+kind: pipeline
+name: named
+inputs:
+  orders: {columns: {id: text}}
+  customers: {columns: {id: text, name: text}}
+steps:
+  - join: {with: customers, on: [id]}
+---
+"""
+
+
+@pytest.fixture
+def serve(cluster, request):
+    def deploy(url, dataset, timeout="30s", **more):
+        name = "".join(filter(str.isalnum, request.node.name))[-60:]
+        cluster.agent.connect(name, url, "serve")
+        inputs = {"customers": {"connection": name, "dataset": dataset, **more}}
+        keys = {"name": name, "identifier": name, "engine": "plant-1", "inputs": inputs, "timeout": timeout}
+        return cluster.deploy(PIPELINE + json.dumps({"kind": "service", "pipeline": "named", **keys}))
+
+    return deploy
+
+
+def names(cluster, deployed, *ids):
+    answers = [cluster.call(deployed[url], *({"id": each} for each in ids)) for url in ("url", "agent_url")]
+    assert answers[0].content == answers[1].content
+    return [each["name"] for each in answers[0].raise_for_status().json()["records"]]
+
+
+@pytest.fixture
+def sqlite(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "crm.db", isolation_level=None)) as db:
+        db.execute("create table customers (ID text, name text, salary blob)")
+        db.execute("insert into customers values ('007', 'Acme', x'ff'), (null, 'nobody', null)")
+        yield db
+
+
+@pytest.fixture
+def postgres(postgres_url):
+    import psycopg
+
+    with psycopg.connect(postgres_url, autocommit=True) as db:
+        db.execute("create table customers (id text, name text)")
+        db.execute("insert into customers values ('007', 'Acme')")
+        yield db
+
+
+def test_a_table_is_read_live_by_key(cluster, serve, sqlite, tmp_path):
+    deployed = serve(f"sqlite:///{tmp_path}/crm.db", "customers")
+    assert names(cluster, deployed, "007", "7", None, "' or 1=1 --") == ["Acme", None, None, None]
+    sqlite.execute("update customers set name = 'Apex'")
+    assert names(cluster, deployed, "007") == ["Apex"]
+
+    sqlite.execute("insert into customers values ('007', 'Twin', null)")
+    for url in ("url", "agent_url"):
+        answer = cluster.call(deployed[url], {"id": "007"})
+        assert answer.status_code == 502
+        assert "007" not in answer.text
+    sqlite.execute("drop table customers")
+    assert cluster.call(deployed["url"], {"id": "007"}).status_code == 502
+
+
+def test_a_cached_table_is_read_again_when_its_time_is_over(cluster, serve, sqlite, tmp_path):
+    kept = serve(f"sqlite:///{tmp_path}/crm.db", "customers", cache="1h")
+    sqlite.execute("update customers set name = 'Apex'")
+    assert names(cluster, kept, "007") == ["Acme"]
+    brief = serve(f"sqlite:///{tmp_path}/crm.db", "customers", cache="0.5s")
+    sqlite.execute("update customers set name = 'Zenith'")
+    eventually(lambda: "Zenith" in cluster.call(brief["url"], {"id": "007"}).text)
+
+
+def test_a_file_is_read_again_when_it_changes(cluster, serve, tmp_path):
+    (tmp_path / "customers.csv").write_text("Name;ID;other\nAcme;007;x\n")
+    deployed = serve(tmp_path, "customers.csv")
+    assert names(cluster, deployed, "007") == ["Acme"]
+    (tmp_path / "customers.csv").write_text("id,name\n007,Apex\n")
+    assert names(cluster, deployed, "007") == ["Apex"]
+    (tmp_path / "customers.csv").write_text("id,name\n007,Apex,Ltd\n")
+    assert "line 2" in cluster.call(deployed["url"], {"id": "007"}).json()["detail"]
+
+
+def test_serving_stops_when_the_owner_withdraws_it(cluster, serve, tmp_path):
+    (tmp_path / "customers.csv").write_text("id,name\n007,Acme\n")
+    deployed = serve(tmp_path, "customers.csv", cache="1h")
+    cluster.agent.connect(deployed["identifier"], tmp_path)
+    answer = cluster.call(deployed["agent_url"], {"id": "007"})
+    assert answer.status_code == 502
+    assert "does not allow serve" in answer.json()["detail"]
+
+
+def waiting(db):
+    return db.execute("select count(*) from pg_locks where not granted").fetchone()[0]
+
+
+@pytest.mark.parametrize("url", ["url", "agent_url"])
+@pytest.mark.parametrize("padding", [0, 100_000], ids=["small", "large"])
+def test_a_deadline_stops_the_agents_statement(cluster, serve, postgres, postgres_url, url, padding):
+    deployed = serve(postgres_url, "customers", timeout="10m")
+    body = '{"records": [{"id": "007"}]}' + " " * padding
+    assert "Acme" in cluster.call(deployed[url], content=body).text
+    with postgres.transaction():
+        postgres.execute("lock table customers")
+        assert (
+            cluster.call(deployed[url], content=body, headers={"Request-Timeout": "0.3"}).status_code == 504
+        )
+        eventually(lambda: not waiting(postgres))
+    assert "Acme" in cluster.call(deployed[url], content=body).text
+
+
+@pytest.mark.parametrize("padding", [0, 100_000], ids=["small", "large"])
+def test_a_hang_up_at_the_gateway_stops_the_agents_statement(cluster, serve, postgres, postgres_url, padding):
+    url = httpx.URL(serve(postgres_url, "customers", timeout="10m")["url"])
+    body = '{"records": [{"id": "007"}]}' + " " * padding
+    head = f"POST {url.path} HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {cluster.token}\r\n"
+    with postgres.transaction():
+        postgres.execute("lock table customers")
+        with socket.create_connection((url.host, url.port)) as caller:
+            caller.sendall(f"{head}Content-Length: {len(body)}\r\n\r\n{body}".encode())
+            eventually(lambda: waiting(postgres))
+        eventually(lambda: not waiting(postgres), 20)
+
+
+def test_a_killed_worker_is_replaced(cluster, serve, sqlite, tmp_path):
+    deployed = serve(f"sqlite:///{tmp_path}/crm.db", "customers")
+    ids = ["007"] * 5000
+    assert names(cluster, deployed, *ids) == ["Acme"] * 5000
+    workers = children_of(cluster.agent.process.pid)
+    assert workers
+    for worker in workers:
+        os.kill(worker, signal.SIGKILL)
+        eventually(lambda worker=worker: not is_running(worker))
+    assert names(cluster, deployed, *ids) == ["Acme"] * 5000
