@@ -13,7 +13,7 @@ from tidegate.schema.errors import Conflict, Invalid
 from tidegate.schema.names import fold, quoted
 from tidegate.spec.durations import Duration, seconds
 from tidegate.spec.model import Model
-from tidegate.spec.service import CLOUD
+from tidegate.spec.run_configuration import CLOUD
 from tidegate.tunnel.join_token import JoinToken
 from tidegate_gateway.api.access import ADMIN, OPERATE, PathName, TheGateway
 from tidegate_gateway.auth.authority import check_hostname, requested_key

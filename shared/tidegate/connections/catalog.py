@@ -17,9 +17,8 @@ from tidegate.schema.errors import Conflict, Invalid, NotFound
 from tidegate.schema.names import fold, quoted, unknown
 from tidegate.spec import yaml_text
 from tidegate.spec.documents import Places, read_text
+from tidegate.spec.run_configuration import Permission
 from tidegate.spec.model import Model, Name
-
-Permission = Literal["write", "serve", "preview"]
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 

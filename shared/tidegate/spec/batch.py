@@ -10,7 +10,7 @@ from pydantic import AfterValidator
 from tidegate.schema.errors import Invalid, KeyPath
 from tidegate.spec.dataset import Dataset, Mode
 from tidegate.spec.model import Name
-from tidegate.spec.run_configuration import EngineName, RunConfiguration
+from tidegate.spec.run_configuration import EngineName, RunConfiguration, Use
 from tidegate.spec.schedule import Schedule
 
 
@@ -53,9 +53,10 @@ class Batch(RunConfiguration):
     """A count or a share of each input. The default is 10% where the run would replace rows, else none."""
     schedule: Schedule | None = None
 
-    def datasets(self) -> Iterator[tuple[KeyPath, Dataset]]:
-        for section, bound in (("inputs", self.inputs), ("outputs", self.outputs)):
-            for name, dataset in bound.items():
-                yield (section, name), dataset
+    def datasets(self) -> Iterator[Use]:
+        for name, dataset in self.inputs.items():
+            yield ("inputs", name), dataset, None
+        for name, target in self.outputs.items():
+            yield ("outputs", name), target, "write"
         if self.rejected:
-            yield ("rejected",), self.rejected
+            yield ("rejected",), self.rejected, "write"

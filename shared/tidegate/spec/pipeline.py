@@ -17,6 +17,9 @@ TypeName = Annotated[str, AfterValidator(lambda text: str(parse_type(text)))]
 StepEntry = Any
 """`{step name: options}`. The plan checks it, since which steps exist depends on the site."""
 
+SETTINGS = ("timeout", "rerun_attempts", "rerun_delay")
+"""What changes on a published pipeline without making a version."""
+
 Attempts = Annotated[int, Field(ge=0, le=100)]
 
 
@@ -101,7 +104,7 @@ class Pipeline(Model):
     def versioned(self) -> dict[str, Any]:
         """What a version holds: all but the timeout and rerun settings, which change without one."""
         content = self.as_written()
-        for key in ("timeout", "rerun_attempts", "rerun_delay"):
+        for key in SETTINGS:
             content.pop(key, None)
         for node in (content.get("nodes") or {}).values():
             node.pop("rerun_attempts", None)

@@ -1,13 +1,21 @@
 """What batches and services have in common."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
+from tidegate.schema.errors import KeyPath
+from tidegate.spec.dataset import Dataset
 from tidegate.spec.model import Description, Model, Name
 
 CLOUD = "cloud"
 """The site inside the gateway, and its engine."""
+
+Permission = Literal["write", "serve", "preview"]
+"""What a connection's owner can allow, beyond being read by batches."""
+
+Use = tuple[KeyPath, Dataset, Permission | None]
+"""A dataset, its place in the document, and what its connection must allow."""
 
 EngineName = Annotated[str, Field(pattern=r"^[\w ./-]{1,200}$")]
 

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterator
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator
@@ -11,7 +12,7 @@ from tidegate.schema.names import quoted
 from tidegate.spec.dataset import Dataset
 from tidegate.spec.durations import Duration
 from tidegate.spec.model import Name
-from tidegate.spec.run_configuration import CLOUD, EngineName, RunConfiguration
+from tidegate.spec.run_configuration import CLOUD, EngineName, RunConfiguration, Use
 
 
 def check_identifier(text: str) -> str:
@@ -41,6 +42,10 @@ class Service(RunConfiguration):
     """Needed only if the pipeline has several."""
     timeout: Duration = "30s"
     """Of one call."""
+
+    def datasets(self) -> Iterator[Use]:
+        for name, dataset in self.inputs.items():
+            yield ("inputs", name), dataset, "serve"
 
     def effective_identifier(self) -> str:
         if self.identifier:
