@@ -1,6 +1,6 @@
 """A site's verdict on a run configuration."""
 
-from tidegate.connections.catalog import Catalog, Permission
+from tidegate.connections.catalog import Catalog
 from tidegate.engines.service import compile_service
 from tidegate.plan.resolve import resolve
 from tidegate.plan.service import bind_service
@@ -9,6 +9,7 @@ from tidegate.schema.names import quoted
 from tidegate.site.messages import Proposal
 from tidegate.spec.dataset import Dataset
 from tidegate.spec.pipeline import Pipeline
+from tidegate.spec.run_configuration import Permission
 from tidegate.spec.service import Service
 
 
