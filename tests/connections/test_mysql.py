@@ -1,3 +1,4 @@
+import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -8,7 +9,7 @@ import pytest
 from tests.databases import connect, reading, sql, wait_until, writing
 from tidegate.connections.kinds import kind_of
 from tidegate.schema.columns import Schema
-from tidegate.schema.errors import BadData, Invalid
+from tidegate.schema.errors import BadData, Failed, Invalid
 from tidegate.schema.types import INTEGER, TEXT
 from tidegate.spec.dataset import Properties
 
@@ -114,3 +115,31 @@ def test_a_lookup_uses_the_index(connection, mysql_url, keys, count):
     before = rows_read()
     assert len(lookup([(str(n),) * len(keys) for n in range(count)], 30)) == count
     assert rows_read() - before < 1000
+
+
+def test_swaps_of_the_ledger_hide_and_lose_no_stamp(connection, tmp_path):
+    first = writing(tmp_path, {"id": [0]})
+    for name in ("kept", "dropped"):
+        connection.write(name, first)
+
+    def repeat(name, mode):
+        for n in range(1, 16):
+            write = writing(tmp_path, {"id": [n]}, mode)
+            connection.write(name, write)
+            assert connection.last_write(name, "configuration", "result") == write.stamp
+
+    with ThreadPoolExecutor(2) as threads, closing(connection._connect()) as session:
+        writers = [threads.submit(repeat, "dropped", "drop"), threads.submit(repeat, "kept", "append")]
+        while not all(writer.done() for writer in writers):
+            assert session.has_ledger(session.locate("kept")) and session.locate("dropped").exists
+    for writer in writers:
+        writer.result()
+    assert reading(connection, "kept")["id"].to_pylist() == list(range(16))
+
+
+def test_a_server_that_never_greets_is_given_up(monkeypatch):
+    monkeypatch.setattr("tidegate.connections.sql.mysql.session.PATIENCE_SECONDS", 0.1)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url = f"mysql://user@127.0.0.1:{silent.getsockname()[1]}/crm"
+        with pytest.raises(Failed, match="cannot be reached"):
+            kind_of(url)(url).check()

@@ -44,7 +44,6 @@ def _options(url: str) -> dict[str, Any]:
         # PyMySQL encodes a password as Latin-1, where servers expect UTF-8.
         "password": unquote(parts.password or "").encode().decode("latin-1"),
         "database": unquote(parts.path[1:]),
-        "connect_timeout": 10,
         **given,
         **verified,
     }

@@ -10,6 +10,10 @@ class Postgres(Database):
     kind = "postgresql"
 
     def _connect(self) -> PostgresSession:
+        return PostgresSession(self.url, tcp_user_timeout=30_000)
+
+    def _connect_for_batch(self) -> PostgresSession:
+        # A `COPY` may rightly go unread for long, while the server waits for a lock.
         return PostgresSession(self.url)
 
     def _explain(self, error: Exception, dataset: str) -> TidegateError | None:

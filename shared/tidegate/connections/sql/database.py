@@ -36,7 +36,7 @@ class Database(Connection):
         """Says what the driver's error means, without its values. None if it is not the driver's."""
 
     def _connect_for_batch(self) -> Session[Any]:
-        """A session whose statement stops on the server if this process is killed."""
+        """A session for long statements, which stop on the server if this process is killed."""
         return self._connect()
 
     def check(self) -> None:

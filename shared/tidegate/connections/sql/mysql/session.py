@@ -11,11 +11,12 @@ from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING, Any
 
 import pymysql
+from pymysql.constants import ER
 
 from tidegate.connections.base import Source
 from tidegate.connections.sql.mysql import guard
 from tidegate.connections.sql.mysql.columns import MysqlColumn, column
-from tidegate.connections.sql.mysql.errors import refusal
+from tidegate.connections.sql.mysql.errors import code, refusal
 from tidegate.connections.sql.session import Cells, Search, Session
 from tidegate.connections.sql.table import LEDGER, OWN_PREFIX, Table, require_name, spelt_as
 from tidegate.schema.columns import Schema
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from tidegate.connections.sql.mysql.writer import MysqlWriter
 
 NAME_RULE = "a name has 1 to 64 characters, no emoji, and no space at its end"
+PATIENCE_SECONDS = 10
 
 _SETTINGS = """
 SET sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION', time_zone = '+00:00',
@@ -41,6 +43,7 @@ class MysqlSession(Session[MysqlColumn]):
     quote_mark = "`"
 
     def __init__(self, options: dict[str, Any], *, guarded: bool = False) -> None:
+        options = {**options, "connect_timeout": PATIENCE_SECONDS, "read_timeout": PATIENCE_SECONDS}
         try:
             self.driver = pymysql.connect(**options, charset="utf8mb4", autocommit=True)
         except (pymysql.MySQLError, OSError) as error:
@@ -53,6 +56,7 @@ class MysqlSession(Session[MysqlColumn]):
             self._is_maria = "MariaDB" in version
             if guarded:
                 self._guard(options)
+            self._wait_at_most(None)
         except BaseException:
             self.close()
             raise
@@ -109,10 +113,21 @@ class MysqlSession(Session[MysqlColumn]):
             raise Invalid(f"{quoted(dataset)} is not the name of a MySQL table: {NAME_RULE}")
         tables = self.tables()
         name = spelt_as(name, tables)
-        return Table(dataset, self.database, name, name in tables, "VIEW" in tables.get(name, ""))
+        exists = name in tables or self._exists(name)
+        return Table(dataset, self.database, name, exists, "VIEW" in tables.get(name, ""))
 
     def has_ledger(self, table: Table) -> bool:
-        return LEDGER in self.tables()
+        return LEDGER in self.tables() or self._exists(LEDGER)
+
+    def _exists(self, name: str) -> bool:
+        """A listing can miss a table in the middle of a `RENAME TABLE`. A query waits for its end."""
+        try:
+            self.run(f"SELECT 1 FROM {self.quote(name)} LIMIT 0")
+        except pymysql.MySQLError as error:
+            if code(error) in (ER.NO_SUCH_TABLE, ER.TABLEACCESS_DENIED_ERROR):
+                return False
+            raise
+        return True
 
     def columns(self, table: Table) -> list[MysqlColumn]:
         return [
@@ -152,7 +167,12 @@ class MysqlSession(Session[MysqlColumn]):
 
         return MysqlWriter(self)
 
+    def _wait_at_most(self, seconds: float | None) -> None:
+        """For each answer of the server. PyMySQL has no setter for it."""
+        vars(self.driver)["_read_timeout"] = seconds
+
     def _set_time_limit(self, milliseconds: int) -> None:
+        self._wait_at_most(milliseconds / 1000 + PATIENCE_SECONDS)
         if self._is_maria:
             self.run("SET max_statement_time = ?", milliseconds / 1000)
         else:

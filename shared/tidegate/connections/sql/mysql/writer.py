@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 import pymysql
+from pymysql.constants import ER
 
 from tidegate.connections.base import Write
 from tidegate.connections.sql import ledger
@@ -24,7 +25,6 @@ from tidegate.schema.types import Type
 
 _STATEMENT_CHARACTERS = 500_000
 _LOCK_SECONDS = 7 * 86_400
-_LOCK_WAIT_TIMEOUT = 1205
 _SCRATCH = ("new", "old", "new_writes", "old_writes")
 _STATUS = """
 SELECT t.engine, e.transactions, t.table_comment
@@ -121,7 +121,7 @@ class MysqlWriter(Writer[MysqlSession, MysqlColumn]):
         try:
             session.run(f"RENAME TABLE {', '.join(moves)}")
         except pymysql.OperationalError as error:
-            if code(error) != _LOCK_WAIT_TIMEOUT:
+            if code(error) != ER.LOCK_WAIT_TIMEOUT:
                 raise
             swapped = False
         session.run("SET lock_wait_timeout = DEFAULT")

@@ -47,7 +47,7 @@ WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND {_OWN_SCHEMA}"""
 
 
 class PostgresSession(Session[PostgresColumn]):
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, **defaults: int) -> None:
         try:
             given = conninfo_to_dict("postgresql://" + url.partition("://")[2])
         except (psycopg.Error, UnicodeError):
@@ -55,7 +55,7 @@ class PostgresSession(Session[PostgresColumn]):
                 "a PostgreSQL URL is postgresql://user:password@host:5432/database, with libpq's parameters"
                 " after a ?; percent-encode any @ : / ? # % or space in the password"
             ) from None
-        options: dict[str, Any] = {**_DEFAULTS, **given}
+        options: dict[str, Any] = {**_DEFAULTS, **defaults, **given}
         try:
             self.driver = psycopg.connect(autocommit=True, cursor_factory=psycopg.RawCursor, **options)
         except psycopg.Error as error:
