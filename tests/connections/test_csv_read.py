@@ -3,22 +3,29 @@ import io
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.file_datasets import Datasets
-from tidegate.connections.files import csv_read, text
+from tidegate.connections.files import csv_rows, text
 from tidegate.schema.errors import BadData, Invalid
 from tidegate.spec.dataset import Properties
 
 CLEAN = [{"id": "007", "name": "Ann"}, {"id": "NA", "name": None}]
 
 
-@pytest.fixture(params=[None, 7], ids=["one block", "many blocks"])
+@pytest.fixture(params=["one block", "many blocks", "large file"])
 def files(request, tmp_path, monkeypatch):
-    if request.param:
-        monkeypatch.setattr(text, "CHUNK", request.param)
+    if request.param == "many blocks":
+        monkeypatch.setattr(text, "CHUNK", 7)
+    if request.param == "large file":
+        monkeypatch.setattr(csv_rows, "WORTH_POLARS", 1)
     return Datasets(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def scratch(tmp_path_factory):
+    return Datasets(tmp_path_factory.mktemp("csv"))
 
 
 @pytest.mark.parametrize("declared", [(), ("id",), ("id", "name")])
@@ -109,7 +116,7 @@ def test_an_unclosed_quote_is_an_error(files, rest):
 
 
 def test_an_endless_row_is_refused_early(tmp_path, monkeypatch):
-    monkeypatch.setattr(csv_read, "LONGEST_ROW", 1 << 20)
+    monkeypatch.setattr(csv_rows, "LONGEST_ROW", 1 << 20)
     with pytest.raises(BadData, match="line 2: a row is longer"):
         Datasets(tmp_path).parse('a,b\n1,"x\n' + "2,3\n" * 1_000_000)
 
@@ -150,11 +157,31 @@ def test_properties_are_checked():
 
 
 @given(st.lists(st.lists(st.text('ab,;" \r\n\0\ufeffé', min_size=1), min_size=2, max_size=2), max_size=6))
-def test_agrees_with_the_standard_library(tmp_path_factory, rows):
+def test_agrees_with_the_standard_library(scratch, rows):
     content = io.StringIO(newline="")
     csv.writer(content).writerows([["x", "y"], *rows])
-    found = Datasets(tmp_path_factory.mktemp("csv")).parse(content.getvalue(), "xy")
+    found = scratch.parse(content.getvalue(), "xy")
     assert [list(row.values()) for row in found] == rows
+
+
+PIECES = ["1,2\n", "1,2\r\n", '"a,""",\n', ",", ",", "\n", "\r", '"', '""', "x", " ", "\ufeff", "#"]
+
+
+@settings(max_examples=500)
+@given(st.lists(st.sampled_from(PIECES), max_size=10).map("".join), st.integers(1, 12))
+def test_rows_depend_on_neither_the_parser_nor_the_blocks(scratch, rows, chunk):
+    def outcome(**changes):
+        with pytest.MonkeyPatch.context() as patch:
+            for module, name in [(text, "CHUNK"), (csv_rows, "WORTH_POLARS")]:
+                patch.setattr(module, name, changes.get(name, getattr(module, name)))
+            try:
+                return scratch.parse("a,b\n0,0\n" + rows, "ab")
+            except BadData as error:
+                return str(error)
+
+    assert (
+        outcome() == outcome(CHUNK=chunk) == outcome(WORTH_POLARS=1) == outcome(CHUNK=chunk, WORTH_POLARS=1)
+    )
 
 
 def test_csv_spectrum(shared_data, files):

@@ -115,6 +115,20 @@ def test_other_sheets_stay_as_they_are(files, mode, sheet, expected):
     assert others() == before
 
 
+@pytest.mark.parametrize("other", [["Read me"], ["a", "c"]])
+def test_the_declared_columns_choose_a_sheet_only_beyond_doubt(files, other):
+    with workbook(files) as book:
+        book.add_worksheet().write_row("A1", other)
+        data = book.add_worksheet()
+        data.write_row("A1", ["a", "b"])
+        data.write_row("A2", [1, 2])
+    if "a" in other:
+        with pytest.raises(BadData, match="`sheet`"):
+            files.read("a.xlsx", "ab")
+    else:
+        assert files.read("a.xlsx", "ab") == [{"a": "1", "b": "2"}]
+
+
 def test_limits(files, monkeypatch):
     with pytest.raises(BadData, match="1,048,577 rows"):
         files.write("a.xlsx", {"a": pa.nulls(1_048_576)})

@@ -78,7 +78,10 @@ def find_columns(records: Records, request: Read) -> dict[str, Column] | None:
                 by_key[key] = by_name.setdefault(fold(name), Column(name, declared=as_text))
             by_key[key].see(value)
     if first and not by_key:
-        raise BadData(f"{quoted(request.dataset)} has no record that is a JSON object with keys")
+        raise BadData(
+            f"{quoted(request.dataset)} has no record that is a JSON object with keys: "
+            "a .json file is a list of objects, and a .jsonl file has one object on each line"
+        )
     return by_key if first else None
 
 

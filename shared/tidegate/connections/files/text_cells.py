@@ -28,12 +28,17 @@ def with_properties(source: Source, request: Read, *, decimal: bool = True) -> S
     if not len(nulls) and not commas:
         return source
 
+    # Arrow's text functions take no views.
+    schema = pa.schema(
+        [each.with_type(pa.string()) if each.type == pa.string_view() else each for each in source.schema]
+    )
+
     def apply(batch: pa.RecordBatch) -> pa.RecordBatch:
         columns = [
             pc.if_else(pc.is_in(column, nulls), _NO_TEXT, column)
             if len(nulls) and name != FAULT and column.type == pa.string()
             else column
-            for name, column in zip(names, batch.columns, strict=True)
+            for name, column in zip(names, batch.cast(schema).columns, strict=True)
         ]
         numbers = {place: pc.match_substring_regex(columns[place], _WITH_COMMA) for place in commas}
         for place, is_number in numbers.items():
@@ -44,6 +49,6 @@ def with_properties(source: Source, request: Read, *, decimal: bool = True) -> S
         for place, is_number in numbers.items():
             pointed = pc.replace_substring(pc.replace_substring(columns[place], ".", ""), ",", ".")
             columns[place] = pc.if_else(pc.and_(is_number, pc.is_null(columns[-1])), pointed, columns[place])
-        return pa.record_batch(columns, schema=source.schema)
+        return pa.record_batch(columns, schema=schema)
 
-    return Source(source.schema, map(apply, source.batches))
+    return Source(schema, map(apply, source.batches))

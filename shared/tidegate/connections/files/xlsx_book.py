@@ -67,14 +67,14 @@ class Book:
         self.sheets: dict[str, str] = {}
         self.names: list[str] = []
         """Of chart sheets too."""
-        self._shown: list[str] = []
+        self.shown: list[str] = []
         for sheet in root.iterfind("{*}sheets/{*}sheet"):
             name = sheet.attrib["name"]
             kind, part = links[[value for key, value in sheet.items() if key.endswith("}id")][0]]  # noqa: RUF015
             self.names.append(name)
             if kind == "worksheet":
                 self.sheets[name] = part
-                self._shown += [name] if sheet.get("state", "visible") == "visible" else []
+                self.shown += [name] if sheet.get("state", "visible") == "visible" else []
         late = any(each.get("date1904") in ("1", "true") for each in root.iterfind("{*}workbookPr"))
         self.epoch = values.EPOCH_1904 if late else values.EPOCH_1900
 
@@ -85,7 +85,7 @@ class Book:
                 if fold(name) == fold(sheet):
                     return name
             raise NoTable(f"{quoted(self.dataset)} has {unknown('sheet', sheet, self.sheets)}")
-        names = self._shown
+        names = self.shown
         if len(names) > 1:
             names = [
                 name for name in names if any(row.cells or row.fault for row in self.rows(name))

@@ -1,6 +1,7 @@
 """Reads one sheet of a workbook as a table of text."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import BinaryIO
@@ -8,7 +9,7 @@ from typing import BinaryIO
 import pyarrow as pa
 
 from tidegate.connections.base import FAULT, Source
-from tidegate.connections.files.header import SAMPLE, Cells, column_names, find_header
+from tidegate.connections.files.header import SAMPLE, Cells, column_names, find_header, matches
 from tidegate.connections.files.request import MIB, NoTable, Read
 from tidegate.connections.files.text_cells import comma_columns, with_properties
 from tidegate.connections.files.xlsx_book import Book, Row, as_workbook
@@ -45,10 +46,21 @@ def find_table(book: Book, sheet: str, declared: Schema) -> Table:
     return Table(names, first[owners[place]], chain(first[owners[place] + 1 :], rows))
 
 
+def _only_sheet_with_the_columns(book: Book, declared: Schema) -> str | None:
+    """None unless it has them all, and no other sheet has any."""
+    found = {}
+    for sheet in book.shown if declared and len(book.shown) > 1 else ():
+        with suppress(NoTable):
+            found[sheet] = matches([*find_table(book, sheet, declared).names.values()], declared)
+    having = [sheet for sheet, count in found.items() if count]
+    return having[0] if len(having) == 1 and found[having[0]] == len(declared) else None
+
+
 def read(file: BinaryIO, request: Read) -> Source:
     with as_workbook(request.dataset):
         book = Book(file, request.dataset)
-        table = find_table(book, book.choose(request.properties.sheet), request.declared)
+        sheet = request.properties.sheet or _only_sheet_with_the_columns(book, request.declared)
+        table = find_table(book, book.choose(sheet), request.declared)
     named = list(table.names)
     chosen = select_columns(
         [*table.names.values()], request.declared, extra=request.extra, dataset=request.dataset
