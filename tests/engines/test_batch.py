@@ -11,7 +11,7 @@ import pytest
 from tests.engines.running import plan_of
 from tidegate.connections.base import FAULT, Source
 from tidegate.engines.frame.memory import result_of
-from tidegate.engines.frame.nodes import run_node
+from tidegate.engines.frame.nodes import read_and_run, run_node
 from tidegate.engines.frame.outcome import Counts, execute
 from tidegate.engines.frame.reading import read_input
 from tidegate.engines.frame.sources import scan
@@ -27,7 +27,8 @@ def read(declared, columns, **options):
     return result_of(read_input(plan_of(declared, []).inputs["rows"], scanned(columns), **options))
 
 
-def test_reading_and_a_node_sink_in_one_pass(tmp_path):
+@pytest.mark.parametrize("at_once", [True, False])
+def test_reading_and_a_node_sink_in_one_pass(tmp_path, at_once):
     steps = [
         {"trim": {"columns": "*"}},
         {"check": {"name": "small", "rule": "id < 4000"}},
@@ -36,10 +37,14 @@ def test_reading_and_a_node_sink_in_one_pass(tmp_path):
     ]
     plan = plan_of({"id": "integer", "*": "text"}, steps, {"tags": {"id": "integer", "tag": "text"}})
     ids = ["x", *map(str, range(1, 5000))]
-    rows = read_input(plan.inputs["rows"], scanned({"^.*$": range(5000), " ID ": ids, "*": [" a "] * 5000}))
+    dataset = scanned({"^.*$": range(5000), " ID ": ids, "*": [" a "] * 5000})
     tags = read_input(plan.inputs["tags"], scanned({"id": [2, 2], "tag": ["b", "a"], "extra": [1, 2]}))
-    node = run_node(plan, "main", {"rows": rows.rows, "tags": tags.rows})
-    frames = {"rows": node.rows, "rejected": node.rejected, "unread": rows.rejected}
+    if at_once:
+        rows, node = read_and_run(plan, "main", dataset, {"tags": tags.rows})
+    else:
+        rows = read_input(plan.inputs["rows"], dataset)
+        node = run_node(plan, "main", {"rows": rows.rows, "tags": tags.rows})
+    frames = {"rows": node.rows, "rejected": node.rejected, "read": rows.rows, "unread": rows.rejected}
     sinks = [frame.sink_parquet(tmp_path / name, lazy=True) for name, frame in frames.items()]
     assert execute([rows, tags, node], sinks) == [
         Counts(5000, 4999, 1, 0, {"read": 1}),
@@ -52,6 +57,7 @@ def test_reading_and_a_node_sink_in_one_pass(tmp_path):
     assert written["rows"]["_row"].is_sorted()
     assert written["rejected"].columns == ["_node", "_step", "_row", "_reason", "^.*$", "id", "*"]
     assert written["rejected"].row(0) == ("main", "small", 4001, "id < 4000: false", "4000", "4000", " a ")
+    assert written["read"].rows() == [(id_, id_, " a ", id_ + 1) for id_ in range(1, 5000)]
     assert written["unread"].rows() == [("rows", "read", 1, "id: not a valid integer", "0", "x", " a ")]
 
 

@@ -14,7 +14,7 @@ from tidegate.schema.cells import BadCell, reader, to_text
 from tidegate.schema.columns import Schema
 from tidegate.schema.errors import BadData, Problem
 from tidegate.schema.names import fold, quoted, unknown
-from tidegate.schema.types import TEXT
+from tidegate.schema.types import INTEGER, TEXT, Type
 from tidegate.spec.pipeline import PipelineTest
 
 Rows = Sequence[Mapping[str, Any]]
@@ -40,7 +40,7 @@ def differences(plan: Plan, test: PipelineTest) -> list[Problem]:
             )
         else:
             assert name == REJECTED
-            found = _compare(expected, rejected, Schema(), rejected)
+            found = _compare(expected, rejected, {ROW: INTEGER}, rejected)
         problems += (problem.under("expect", name) for problem in found)
     return problems
 
@@ -59,7 +59,7 @@ def _shown(value: object) -> str:
     return "null" if value is None else quoted(value) if isinstance(value, str) else to_text(value)
 
 
-def _compare(expected: Rows, actual: Rows, schema: Schema, rejected: Rows) -> Iterator[Problem]:
+def _compare(expected: Rows, actual: Rows, schema: Mapping[str, Type], rejected: Rows) -> Iterator[Problem]:
     if len(expected) != len(actual):
         message = f"expected {len(expected)} row{'s' * (len(expected) != 1)}, got {len(actual)}"
         reasons = (f"; {row['_step']} rejected row {row[ROW]} ({row['_reason']})" for row in rejected[:3])

@@ -159,7 +159,9 @@ def cast(value: Expression, type_: Type) -> Expression:
         raise Invalid(f"{quoted(str(value.option))} is not a valid {type_}")
     if result is value or result.primitive != "cast" or _always_fits(value, type_):
         return result
-    return or_fail(result, f"not a valid {type_}", is_blank(value) if value.type == TEXT else None)
+    # An engine that computes every branch then looks for white space only in the cells that were not read.
+    blank = is_blank(case([(is_null(result), value)])) if value.type == TEXT else None
+    return or_fail(result, f"not a valid {type_}", blank)
 
 
 def _always_fits(value: Expression, type_: Type) -> bool:

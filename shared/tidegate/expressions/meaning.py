@@ -42,11 +42,11 @@ def _remainder(left: int, right: int) -> int:
 
 
 def _fit(type_: Type) -> Callable[[Any], Value]:
-    """A computed number as a value of the type, or None if it is too large."""
+    """A computed number as a value of the type, or None if it is too large. Zero has no sign."""
     if type_.kind == "integer":
         return lambda value: value if MIN_INTEGER <= value <= MAX_INTEGER else None
     if type_.kind == "float":
-        return lambda value: value if math.isfinite(value) else None
+        return lambda value: value + 0.0 if math.isfinite(value) else None
     unit, bound = Decimal(f"1e-{type_.scale}"), Decimal(10 ** (type_.precision - type_.scale))
 
     def fit(value: Decimal) -> Value:

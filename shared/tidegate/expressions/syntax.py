@@ -75,7 +75,7 @@ def read(text: str) -> exp.Expr:
         if not tokens:
             raise Invalid("the expression is empty")
         _narrow(tokens)
-        (tree,) = Parser().parse_into(exp.Condition, tokens, source)
+        tree = next(iter(Parser().parse_into(exp.Condition, tokens, source)), None)
     except TokenError:
         raise Invalid("the expression has a quote or a comment that is not closed") from None
     except ParseError as error:

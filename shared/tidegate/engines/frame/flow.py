@@ -1,4 +1,4 @@
-"""The rows of one input or node on their way through its steps.
+"""Rows on their way through the steps of an input, of a node, or of one and then the other.
 
 No row leaves before the end. Each carries its fate: null, or the code of the first thing that stopped it.
 """
@@ -10,7 +10,7 @@ import polars as pl
 from tidegate.engines import failures
 from tidegate.engines.frame.cells import spelt
 from tidegate.engines.frame.expressions import NO_CODE, Translator, first_code
-from tidegate.engines.frame.outcome import ROW, Fate, Outcome
+from tidegate.engines.frame.outcome import ROW, Fate, Kind, Outcome
 from tidegate.engines.frame.sheet import Sheet, named
 from tidegate.expressions.tree import Expression
 from tidegate.steps.operations import OnError
@@ -33,6 +33,13 @@ class Flow:
         """Where it is not null, it replaces the fate's."""
         self._fate: pl.Expr | None = None
         self._fates: dict[Fate, int] = {}
+        self._passed: list[tuple[str, dict[str, pl.Expr]]] = []
+        """The name, and the row as it entered, of what came before the present node."""
+
+    def enter(self, name: str) -> None:
+        """Goes on from an input to a node."""
+        self._passed.append((self.name, self.entered))
+        self.name, self.entered = name, dict(self.columns)
 
     @property
     def is_live(self) -> pl.Expr:
@@ -49,8 +56,11 @@ class Flow:
     def stop_where(self, condition: pl.Expr, fate: Fate) -> None:
         self.stop(pl.when(condition).then(self.code(fate)))
 
+    def fate(self, kind: Kind, reason: str = "") -> Fate:
+        return Fate(kind, self.name, self.step, reason)
+
     def fate_of(self, on_error: OnError, subject: str, reason: str) -> Fate:
-        return Fate("fail" if on_error == "fail" else "reject", self.step, f"{subject}: {reason}")
+        return self.fate("fail" if on_error == "fail" else "reject", f"{subject}: {reason}")
 
     def compute(
         self, value: Expression, on_error: OnError, subject: str, columns: Mapping[str, pl.Expr] | None = None
@@ -73,24 +83,35 @@ class Flow:
     def settle(self, *also: pl.Expr) -> pl.LazyFrame:
         """The frame with all that the flow still needs on it."""
         state = [each for each in (self._fate, self.is_original, self.own_reason) if each is not None]
+        state += (value for _, entered in self._passed for value in entered.values())
         return self.sheet.settle(self.row, *self.entered.values(), *self.columns.values(), *state, *also)
 
-    def outcome(self) -> Outcome:
+    def outcomes(self) -> list[Outcome]:
+        """One for each input or node passed. Their frames branch off only after all the work is done."""
         fates = list(self._fates)
         fate = self._fate = self.sheet.let(self._raising(fates))
         frame = self.settle().cache()
-
-        def having(kind: str) -> pl.LazyFrame:
-            return _keep(frame, fate.is_in([code for code, each in enumerate(fates) if each.kind == kind]))
-
         originals = pl.len() if self.is_original is None else self.is_original.sum()
-        return Outcome(
-            rows=named(_keep(frame, fate.is_null()), {**self.columns, ROW: self.row}),
-            rejected=self._rejected(having("reject"), fate, fates),
-            filtered=named(having("filter"), {ROW: self.row}),
-            tally=frame.group_by(fate).agg(rows=pl.len(), originals=originals),
-            fates=fates,
-        )
+        tally = frame.group_by(fate).agg(rows=pl.len(), originals=originals)
+        stages = [*self._passed, (self.name, self.entered)]
+
+        def among(node: str, *kinds: Kind) -> pl.Expr:
+            codes = [code for code, each in enumerate(fates) if each.node == node and each.kind in kinds]
+            return fate.is_in(codes).fill_null(False)
+
+        outcomes, goes_on = [], pl.lit(True) if self.is_original is None else self.is_original
+        for place, (name, entered) in enumerate(stages):
+            if name == self.name:
+                goes_on, columns = fate.is_null(), self.columns
+            else:
+                goes_on, columns = goes_on & ~among(name, "reject", "filter"), stages[place + 1][1]
+            rows = named(_keep(frame, goes_on), {**columns, ROW: self.row})
+            rejected = self._rejected(_keep(frame, among(name, "reject")), name, entered, fate)
+            filtered = named(_keep(frame, among(name, "filter")), {ROW: self.row})
+            outcomes.append(
+                Outcome(name, rows, rejected, filtered, tally, fates, [each for each, _ in stages])
+            )
+        return outcomes
 
     def _raising(self, fates: Sequence[Fate]) -> pl.Expr:
         """The fates, by way of a check that ends the query at one that fails it."""
@@ -103,27 +124,29 @@ class Flow:
             if is_fatal.any():
                 place = is_fatal.arg_true()[0]
                 fate = fates[codes[place]]
-                raise failures.stopped(self.name, fate.step, fate.reason, rows[place])
+                raise failures.stopped(fate.node, fate.step, fate.reason, rows[place])
             return codes
 
         return pl.map_batches(
             [self._fate, self._fate.is_in(fatal), self.row], check, pl.Int32, is_elementwise=True
         )
 
-    def _rejected(self, frame: pl.LazyFrame, fate: pl.Expr, fates: Sequence[Fate]) -> pl.LazyFrame:
+    def _rejected(
+        self, frame: pl.LazyFrame, node: str, entered: Mapping[str, pl.Expr], fate: pl.Expr
+    ) -> pl.LazyFrame:
         def text_of(texts: list[str]) -> pl.Expr:
             return fate.replace_strict(dict(enumerate(texts)), default=None, return_dtype=pl.String)
 
-        reason = text_of([each.reason for each in fates])
+        reason = text_of([each.reason for each in self._fates])
         leading = {
-            "_node": pl.lit(self.name),
-            "_step": text_of([each.step for each in fates]),
+            "_node": pl.lit(node),
+            "_step": text_of([each.step for each in self._fates]),
             ROW: self.row,
             "_reason": reason if self.own_reason is None else pl.coalesce(self.own_reason, reason),
         }
-        sheet = Sheet(named(frame, leading | self.entered))
+        sheet = Sheet(named(frame, {**leading, **entered}))
         columns = dict(sheet.given)
-        columns |= {name: spelt(sheet, columns[name], sheet.dtypes[name]) for name in self.entered}
+        columns |= {name: spelt(sheet, columns[name], sheet.dtypes[name]) for name in entered}
         return named(sheet.settle(*columns.values()), columns)
 
 

@@ -7,7 +7,8 @@ import polars as pl
 
 from tidegate.engines import failures
 from tidegate.engines.frame.flow import Flow
-from tidegate.engines.frame.outcome import Fate, Outcome
+from tidegate.engines.frame.outcome import Outcome
+from tidegate.engines.frame.reading import DecimalMark, typed
 from tidegate.engines.frame.sheet import Sheet
 from tidegate.plan.model import Plan
 from tidegate.schema.errors import BadData
@@ -17,9 +18,30 @@ Frames = Mapping[str, pl.LazyFrame]
 
 
 def run_node(plan: Plan, name: str, frames: Frames) -> Outcome:
-    """`frames` has the `rows` of the node's `source` and `others`: lazily, or scanned from checkpoints."""
-    node = plan.nodes[name]
-    flow, declared = Flow(name, frames[node.source]), plan.schema_of(node.source)
+    """`frames` has the `rows` of the node's `source` and `others`, scanned from their checkpoints.
+
+    Another outcome's lazy `rows` work too, but Polars then reads ahead without bound for that outcome's own
+    sinks, and holds what the node has not yet taken. `read_and_run` does not.
+    """
+    flow = Flow(name, frames[plan.nodes[name].source])
+    _run(plan, flow, frames)
+    return flow.outcomes()[0]
+
+
+def read_and_run(
+    plan: Plan, name: str, dataset: pl.LazyFrame, frames: Frames, decimal: DecimalMark = None
+) -> tuple[Outcome, Outcome]:
+    """`read_input` for the node's source and then `run_node`, in one pass with no checkpoint between."""
+    flow = typed(plan.inputs[plan.nodes[name].source], dataset, decimal)
+    flow.enter(name)
+    _run(plan, flow, frames)
+    read, node = flow.outcomes()
+    return read, node
+
+
+def _run(plan: Plan, flow: Flow, frames: Frames) -> None:
+    node = plan.nodes[flow.name]
+    declared = plan.schema_of(node.source)
     for column in flow.entered:
         if column not in declared and node.schema.find(column):
             raise BadData(failures.colliding_extra(column))
@@ -27,7 +49,6 @@ def run_node(plan: Plan, name: str, frames: Frames) -> Outcome:
         flow.step = step.name
         for operation in step.operations:
             _OPERATIONS[type(operation)](flow, operation, frames)
-    return flow.outcome()
 
 
 def _assign(flow: Flow, operation: Assign, frames: Frames) -> None:
@@ -39,7 +60,7 @@ def _assign(flow: Flow, operation: Assign, frames: Frames) -> None:
 def _keep(flow: Flow, operation: Keep, frames: Frames) -> None:
     condition = flow.compute(operation.condition, operation.on_error, operation.wording)
     if operation.otherwise == "filter":
-        flow.stop_where(condition.ne_missing(True), Fate("filter", flow.step))
+        flow.stop_where(condition.ne_missing(True), flow.fate("filter"))
         return
     false, null = (flow.code(flow.fate_of("reject", operation.wording, why)) for why in ("false", "null"))
     flow.stop(pl.when(~condition).then(false).when(condition.is_null()).then(null))
@@ -73,10 +94,10 @@ def _join(flow: Flow, operation: Join, frames: Frames) -> None:
         is_first = pl.col(mark).fill_null(0) == 0
         flow.is_original = sheet.let(is_first if flow.is_original is None else flow.is_original & is_first)
     elif operation.how != "anti":
-        flow.stop_where(pl.col(mark) > 1, Fate("fail", flow.step, failures.repeated_key(operation.other)))
+        flow.stop_where(pl.col(mark) > 1, flow.fate("fail", failures.repeated_key(operation.other)))
     if operation.how != "left":
         goes = pl.col(mark).is_null() if operation.how == "inner" else pl.col(mark).is_not_null()
-        flow.stop_where(goes, Fate("filter", flow.step))
+        flow.stop_where(goes, flow.fate("filter"))
 
 
 _OPERATIONS: dict[type[Operation], Callable[[Flow, Any, Frames], None]] = {

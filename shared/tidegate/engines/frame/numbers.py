@@ -53,7 +53,7 @@ def arithmetic(sheet: Sheet, expression: Expression, left: pl.Expr, right: pl.Ex
     symbol, type_ = expression.option, expression.type
     if type_.kind == "float":
         result = sheet.let(_divide(left, right) if symbol == "/" else OPERATORS[symbol](left, right))
-        return Native(pl.when(result.is_finite()).then(result))
+        return Native(pl.when(result == 0).then(0.0).when(result.is_finite()).then(result))
     if type_.kind == "integer":
         left, right = left.cast(pl.Int128), right.cast(pl.Int128)
         result = (left.abs() % right.abs()) * left.sign() if symbol == "%" else OPERATORS[symbol](left, right)

@@ -12,6 +12,8 @@ from tidegate.schema.errors import TidegateError
 ROW = "_row"
 """The column with each row's place in its source, from 1."""
 
+Kind = Literal["reject", "filter", "fail"]
+
 # Moving a filter below the cache that an outcome's frames share would read the source once for each.
 _OPTIMIZATIONS = pl.QueryOptFlags(predicate_pushdown=False, comm_subexpr_elim=False)
 
@@ -20,7 +22,8 @@ _OPTIMIZATIONS = pl.QueryOptFlags(predicate_pushdown=False, comm_subexpr_elim=Fa
 class Fate:
     """Why a row did not come out."""
 
-    kind: Literal["reject", "filter", "fail"]
+    kind: Kind
+    node: str
     step: str
     reason: str = ""
 
@@ -37,6 +40,7 @@ class Counts:
 
 @dataclass(frozen=True)
 class Outcome:
+    name: str
     rows: pl.LazyFrame
     """In order: the columns, with undeclared ones in their places, and then `_row`."""
     rejected: pl.LazyFrame
@@ -46,14 +50,23 @@ class Outcome:
     tally: pl.LazyFrame
     """What `counts` reads: each fate's place in `fates`, its rows, and how many of those came in."""
     fates: Sequence[Fate]
+    way: Sequence[str]
+    """This input or node and any that shares its tally, in the order that rows pass them."""
 
     def counts(self, tally: pl.DataFrame) -> Counts:
         kinds, rejects = Counter[str](), Counter[str]()
+        earlier = self.way[: self.way.index(self.name)]
         for code, rows, originals in tally.sort(pl.nth(0)).rows():
+            fate = None if code is None else self.fates[code]
+            if fate and fate.node in earlier:
+                continue
             kinds["in"] += originals
-            kinds["out" if code is None else self.fates[code].kind] += rows
-            if code is not None and self.fates[code].kind == "reject":
-                rejects[self.fates[code].step] += rows
+            if fate is None or fate.node != self.name:
+                kinds["out"] += rows if self.name == self.way[-1] else originals
+                continue
+            kinds[fate.kind] += rows
+            if fate.kind == "reject":
+                rejects[fate.step] += rows
         return Counts(kinds["in"], kinds["out"], kinds["reject"], kinds["filter"], dict(rejects))
 
 
@@ -68,5 +81,6 @@ def collect(frames: Sequence[pl.LazyFrame]) -> list[pl.DataFrame]:
 
 def execute(outcomes: Sequence[Outcome], sinks: Sequence[pl.LazyFrame]) -> list[Counts]:
     """Runs lazy sinks of the outcomes' frames, and counts each outcome, reading every source once."""
-    results = collect([*(outcome.tally for outcome in outcomes), *sinks])
-    return [outcome.counts(tally) for outcome, tally in zip(outcomes, results, strict=False)]
+    tallies = {id(outcome.tally): outcome.tally for outcome in outcomes}
+    results = dict(zip(tallies, collect([*tallies.values(), *sinks]), strict=False))
+    return [outcome.counts(results[id(outcome.tally)]) for outcome in outcomes]

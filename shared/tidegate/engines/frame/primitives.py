@@ -23,7 +23,8 @@ _LONGEST = 2**31 - 1
 
 
 def _unsettled(text: pl.Expr) -> pl.Expr:
-    return text.str.contains(f"[^{SETTLED}]")
+    beyond_ascii = pl.when(text.str.len_bytes() > text.str.len_chars()).then(text)
+    return beyond_ascii.str.contains(f"[^{SETTLED}]").fill_null(False)
 
 
 def _trim(sheet: Sheet, expression: Expression, text: pl.Expr) -> Native:

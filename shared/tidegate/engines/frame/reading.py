@@ -7,7 +7,7 @@ import polars as pl
 from tidegate.connections.base import FAULT
 from tidegate.engines.frame.cells import adopt
 from tidegate.engines.frame.flow import Flow
-from tidegate.engines.frame.outcome import ROW, Fate, Outcome
+from tidegate.engines.frame.outcome import ROW, Outcome
 from tidegate.engines.frame.sheet import Sheet, named
 from tidegate.expressions import build
 from tidegate.expressions.tree import column
@@ -17,11 +17,15 @@ from tidegate.schema.errors import BadData
 from tidegate.schema.names import fold, quoted, unknown
 from tidegate.schema.types import TEXT, Type
 
+DecimalMark = Literal[".", ","] | None
 
-def read_input(
-    input_: PlannedInput, frame: pl.LazyFrame, decimal: Literal[".", ","] | None = None
-) -> Outcome:
+
+def read_input(input_: PlannedInput, frame: pl.LazyFrame, decimal: DecimalMark = None) -> Outcome:
     """`frame` is a dataset as its connection gave it, and `decimal` the dataset's property of that name."""
+    return typed(input_, frame, decimal).outcomes()[0]
+
+
+def typed(input_: PlannedInput, frame: pl.LazyFrame, decimal: DecimalMark) -> Flow:
     given = Sheet(frame)
     columns = {
         name: given.given[spelling] for name, spelling in _spellings(input_, list(given.given)).items()
@@ -32,10 +36,10 @@ def read_input(
     flow.step = READ
     if FAULT in columns:
         flow.own_reason = flow.sheet.given[FAULT]
-        flow.stop_where(flow.own_reason.is_not_null(), Fate("reject", READ))
+        flow.stop_where(flow.own_reason.is_not_null(), flow.fate("reject"))
     for name, type_ in input_.schema.items():
         flow.columns[name] = _read(flow, input_, name, type_, decimal == ",")
-    return flow.outcome()
+    return flow
 
 
 def _spellings(input_: PlannedInput, names: list[str]) -> dict[str, str]:

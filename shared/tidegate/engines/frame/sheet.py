@@ -48,7 +48,7 @@ class Sheet:
                 name for each in made.values() for name in each.meta.root_names()
             }
         for made, kept in reversed(stages):
-            self.frame = self.frame.with_columns(**made).select(kept)
+            self.frame = self.frame.select(made[name].alias(name) if name in made else name for name in kept)
         self._pending, self._levels = [], {}
         return self.frame
 

@@ -1,0 +1,133 @@
+import json
+import re
+import sys
+from pathlib import Path
+
+import pytest
+
+from tidegate_cli.main import main
+
+PIPELINE = """\
+kind: pipeline
+name: orders
+inputs:
+  orders: {columns: {email: text, total: "decimal(6,2)"}}
+steps:
+  - trim:
+      columns:
+        - email
+  - check: {name: positive, rule: total > 0}
+tests:
+  - name: trims
+    given: {orders: [{email: " a ", total: 1.5, note: x}, {total: 0}]}
+    expect:
+      result:
+        - {Email: a, total: 1.50, note: x}
+      rejected: [{_step: positive, _row: 2}]
+"""
+SERVICE = "kind: service\nname: s\npipeline: orders\nengine: ${SITE}\n"
+
+
+@pytest.fixture
+def tidegate(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+
+    def run(command, **files):
+        for name, text in files.items():
+            Path(f"{name}.yaml").write_text(text)
+        monkeypatch.setattr(sys, "argv", ["tidegate", *command.split(), *(f"{name}.yaml" for name in files)])
+        with pytest.raises(SystemExit) as caught:
+            main()
+        return caught.value.code, *capsys.readouterr()
+
+    return run
+
+
+def test_validate(tidegate):
+    code, out, _ = tidegate("validate --var SITE=plant", orders=PIPELINE, s=SERVICE)
+    assert (code, out) == (0, 'orders.yaml: pipeline "orders" is valid\ns.yaml: service "s" is valid\n')
+    assert "without its pipeline" in tidegate("validate --var SITE=plant", s=SERVICE)[1]
+    assert tidegate("validate --var SITE", s=SERVICE)[0] == 2
+
+
+def test_validate_gives_the_line_of_the_very_option(tidegate):
+    code, out, err = tidegate("validate", orders=PIPELINE.replace("- email", "- emial"))
+    assert (code, out, err) == (1, "", 'orders.yaml:8: no column "emial"; did you mean "email"?\n')
+
+
+def test_validate_reports_on_every_file(tidegate):
+    files = {"broken": "a: [", "orders": PIPELINE, "again": PIPELINE, "s": SERVICE + "output: x"}
+    code, out, _ = tidegate("validate --json --var SITE=plant", **files)
+    assert (code, json.loads(out)["valid"]) == (1, False)
+    assert [each["place"] for each in json.loads(out)["problems"]] == [
+        "broken.yaml:1",
+        "again.yaml:2",
+        "s.yaml:5",
+    ]
+
+
+def test_tests_pass(tidegate):
+    assert tidegate("test", orders=PIPELINE)[:2] == (0, "ok   orders: trims\n1 passed, 0 failed\n")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "difference"),
+    [
+        ("Email: a", "Email: b", 'orders.yaml:15: row 1, "Email": expected "b", got "a"'),
+        ("total: 1.50", "total: null", 'orders.yaml:15: row 1, "total": expected null, got 1.50'),
+        (
+            "total: 1.50",
+            "total: x",
+            'orders.yaml:15: row 1, "total": "x" is not a valid decimal(6,2); got 1.50',
+        ),
+        ("Email: a", "mail: a", 'orders.yaml:15: no column "mail"; did you mean "email"?'),
+        ("_row: 2", "_row: 1", 'orders.yaml:16: row 1, "_row": expected 1, got 2'),
+        (
+            "total > 0",
+            "total > 5",
+            "orders.yaml:14: expected 1 row, got 0; positive rejected row 1 (total > 5: false)",
+        ),
+        ("total > 0", "1 / total > 0, on_error: fail", 'orders.yaml:11: step "positive" of "main", row 2'),
+    ],
+)
+def test_a_difference_has_its_line(tidegate, old, new, difference):
+    code, out, _ = tidegate("test", orders=PIPELINE.replace(old, new))
+    assert code == 1
+    assert difference in out
+
+
+def test_tests_as_json(tidegate):
+    code, out, _ = tidegate("test --json", orders=PIPELINE.replace("Email: a", "Email: b"))
+    assert (code, json.loads(out)["failed"]) == (1, 1)
+    assert json.loads(out)["tests"][0]["differences"][0]["place"] == "orders.yaml:15"
+
+
+def test_no_tests_is_no_success(tidegate):
+    assert tidegate("test", orders=PIPELINE.partition("tests:")[0])[0] == 1
+
+
+def test_the_manuals_pipelines_are_right(tidegate):
+    page = (Path(__file__).parents[2] / "docs" / "pipelines.md").read_text()
+    documents = re.findall(r"```yaml\n(kind: .*?)```", page, re.DOTALL)
+    code, out, err = tidegate("test", manual="---\n".join(documents))
+    assert (code, err) == (0, ""), out
+
+
+def test_steps(tidegate):
+    assert re.search(r"^trim +Removes white space", tidegate("steps")[1], re.MULTILINE)
+    assert "`region_column`" in tidegate("steps standardize_phone")[1]
+    assert json.loads(tidegate("steps join --json")[1])["options"]["required"] == ["with", "on"]
+    assert tidegate("steps jion")[::2] == (1, 'no step "jion"; did you mean "join"?\n')
+
+
+def test_the_schema_leads_to_each_steps_options(tidegate):
+    text = tidegate("schema")[1]
+    definitions = json.loads(text)["$defs"]
+
+    def follow(reference):
+        return definitions[reference["$ref"].removeprefix("#/$defs/")]
+
+    for owner in ("Pipeline", "Node"):
+        entry = follow(definitions[owner]["properties"]["steps"]["items"])
+        assert follow(entry["properties"]["change_case"])["properties"]["to"]["enum"] == ["upper", "lower"]
+    assert set(re.findall(r'"#/\$defs/(\w+)"', text)) <= set(definitions)

@@ -1,0 +1,31 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from tidegate.expressions.functions import FUNCTIONS
+from tidegate.spec import yaml_text
+from tidegate.steps import reference
+from tidegate.steps.catalog import built_in_steps
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def test_the_steps_page_is_current():
+    message = "run: python -m tidegate.steps.reference > docs/steps.md"
+    assert (DOCS / "steps.md").read_text() == reference.page(built_in_steps()) + "\n", message
+
+
+@pytest.mark.parametrize("function", FUNCTIONS.values(), ids=FUNCTIONS)
+def test_the_expressions_page_has_each_function(function):
+    assert f"| `{function.usage}` | {function.summary} |" in (DOCS / "expressions.md").read_text()
+
+
+@pytest.mark.parametrize("step", built_in_steps().values(), ids=built_in_steps())
+def test_a_step_is_documented_and_its_examples_can_be_pasted(step):
+    assert step.examples
+    assert all(field.description for field in step.model_fields.values())
+    shown = re.findall(r"```yaml\n(.*?)```", reference.section(step), re.DOTALL)
+    assert [yaml_text.load(text, "")[0][0] for text in shown] == [
+        [{step.keyword: example.options}] for example in step.examples
+    ]

@@ -1,0 +1,61 @@
+import csv
+import random
+
+import phonenumbers
+
+from tests.engines.running import on_rows, plan_of
+from tidegate.steps.standardize_phone import plain_e164
+
+
+def by_library(text, region):
+    try:
+        number = phonenumbers.parse(text, region or None)
+    except phonenumbers.NumberParseException:
+        return None
+    return phonenumbers.format_number(number, 0) if phonenumbers.is_valid_number(number) else None
+
+
+def standardized(records, **options):
+    step = {
+        "standardize_phone": {"column": "phone", "region_column": "region", "on_error": "clear", **options}
+    }
+    answer = on_rows(plan_of({"phone": "text", "region": "text"}, [step]), records)
+    return [record["phone"] for record in answer["records"]]
+
+
+def test_the_short_cut_agrees_with_the_library_in_every_region():
+    chance, taken = random.Random(1), 0
+    regions = sorted(phonenumbers.SUPPORTED_REGIONS)
+    for region in regions:
+        for number in filter(
+            None, (phonenumbers.example_number_for_type(region, kind) for kind in (0, 1, 3))
+        ):
+            spellings = [phonenumbers.format_number(number, layout) for layout in range(3)]
+            for text in [*spellings, spellings[0][1:], str(number.national_number)] * 5:
+                at = chance.randrange(len(text))
+                text = text[:at] + chance.choice(["", *"0123456789 (.-"]) + text[at + chance.randint(0, 1) :]
+                dialled_in = chance.choice([region, region, chance.choice(regions), ""])
+                if quick := plain_e164(text, dialled_in):
+                    assert quick == by_library(text, dialled_in), (text, dialled_in)
+                    taken += 1
+    assert taken > 2000
+
+
+def test_real_numbers(shared_data):
+    with (shared_data / "breweries" / "breweries.csv").open(encoding="utf-8") as file:
+        phones = [row["phone"] for row in csv.DictReader(file)]
+    records = [{"phone": phone, "region": "US"} for phone in phones]
+    assert standardized(records, drop_extension=True) == [by_library(phone, "US") for phone in phones]
+
+
+def test_an_extension_is_not_lost_in_silence():
+    records = [{"phone": "415-555-2671 x12", "region": "US"}]
+    assert standardized(records) == [None]
+    assert standardized(records, drop_extension=True) == ["+14155552671"]
+    assert standardized(records, format="national") == ["(415) 555-2671 ext. 12"]
+
+
+def test_the_fixed_region_serves_only_where_the_column_is_blank():
+    records = [{"phone": "4155552671", "region": region} for region in (None, " ", " us", "France")]
+    assert standardized(records, region="US") == ["+14155552671"] * 3 + [None]
+    assert standardized([{"phone": "+14155552671", "region": "France"}]) == ["+14155552671"]
