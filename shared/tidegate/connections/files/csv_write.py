@@ -1,5 +1,6 @@
 """Writes a CSV file, in the manner of the one that is there."""
 
+import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -40,6 +41,15 @@ def _cells(cells: pl.Series, manner: _Manner) -> pl.Series:
 
 
 def _lines(columns: list[pl.Series | None], manner: _Manner) -> bytes:
+    if len(columns) > 1 and len(manner.separator) == 1:
+        # Polars is faster, but has no separator with a space, and quotes too little for one column.
+        empty = pl.lit(None, pl.String)
+        frame = pl.select((empty if each is None else each).alias(str(at)) for at, each in enumerate(columns))
+        lines = io.BytesIO()
+        frame.write_csv(
+            lines, include_header=False, separator=manner.separator, line_terminator=manner.line_end
+        )
+        return lines.getvalue()
     parts: list[pl.Series | str] = []
     for column in columns:
         parts += ["" if column is None else _cells(column, manner), manner.separator]
