@@ -8,13 +8,23 @@ import socket
 import struct
 import sys
 import threading
-from typing import BinaryIO, cast
+from typing import BinaryIO, NamedTuple, cast
 
 from tidegate.schema.errors import Failed, TidegateError
 
 LENGTH = struct.Struct("!Q")
 
 log = logging.getLogger(__name__)
+
+_channel: BinaryIO
+_sending = threading.Lock()
+
+
+class Message(NamedTuple):
+    """What a function sends before its result."""
+
+    content: object
+    awaits_consent: bool
 
 
 def pack(message: object) -> bytes:
@@ -28,9 +38,31 @@ def _die_with_parent() -> None:
     os.killpg(0, signal.SIGKILL)
 
 
-def serve(channel: BinaryIO) -> None:
-    while header := channel.read(LENGTH.size):
-        request = channel.read(LENGTH.unpack(header)[0])
+def _send(message: object) -> None:
+    with _sending:
+        _channel.write(pack(message))
+        _channel.flush()
+
+
+def _receive() -> bytes:
+    header = _channel.read(LENGTH.size)
+    return header and _channel.read(LENGTH.unpack(header)[0])
+
+
+def tell(content: object) -> None:
+    """Hands something to the listener of the function that is running. Any thread may."""
+    _send(Message(content, awaits_consent=False))
+
+
+def ask(content: object) -> None:
+    """Like `tell`, but returns only once the listener has, and raises the error that it raised."""
+    _send(Message(content, awaits_consent=True))
+    if refusal := pickle.loads(_receive()):
+        raise refusal
+
+
+def _serve() -> None:
+    while request := _receive():
         try:
             function, arguments = pickle.loads(request)
             outcome = function(*arguments)
@@ -39,13 +71,14 @@ def serve(channel: BinaryIO) -> None:
         except BaseException as error:  # Polars panics with one that is no Exception.
             log.exception("the work failed")
             outcome = Failed(f"the work failed with {type(error).__name__}; the site's log has the details")
-        channel.write(pack(outcome))
-        channel.flush()
+        _send(outcome)
 
 
 def main() -> None:
+    global _channel
     logging.basicConfig(format="%(asctime)s %(levelname)s worker %(process)d: %(message)s")
     threading.Thread(target=_die_with_parent, daemon=True).start()
     connection = socket.socket(fileno=int(sys.argv[1]))
     connection.set_inheritable(False)
-    serve(cast(BinaryIO, connection.makefile("rwb")))
+    _channel = cast(BinaryIO, connection.makefile("rwb"))
+    _serve()

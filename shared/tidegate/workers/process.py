@@ -7,46 +7,59 @@ import signal
 import socket
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import TypeVar, TypeVarTuple, cast
+from typing import Any, TypeVar, TypeVarTuple, cast
 
 from tidegate.schema.errors import Failed, TidegateError
-from tidegate.workers.child import LENGTH, pack
+from tidegate.workers.child import LENGTH, Message, pack
 
 Result = TypeVar("Result")
 Arguments = TypeVarTuple("Arguments")
+Listener = Callable[[Any], Awaitable[None]]
+"""Gets what a function passes to `tell` and `ask`."""
+
+_DYING_SECONDS = 5
 
 
 class Worker:
     """A fresh interpreter, since a forked one hangs in gRPC and Polars. It dies with its parent."""
 
-    def __init__(self) -> None:
+    def __init__(self, niceness: int = 0) -> None:
         self._socket, theirs = socket.socketpair()
         self._streams: tuple[asyncio.StreamReader, asyncio.StreamWriter] | None = None
-        self._killed = False
+        self._death: asyncio.Future[Any] | None = None
         with theirs:
-            start = "from tidegate.workers.child import main; main()"
+            start = f"import os; os.nice({niceness}); from tidegate.workers.child import main; main()"
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-c", start, str(theirs.fileno())],
                 stdin=subprocess.PIPE,
                 stdout=2,
                 pass_fds=[theirs.fileno()],
-                start_new_session=True,
+                # Not a session of its own: Linux may share the CPU by session, whatever the niceness.
+                process_group=0,
             )
 
     @property
     def alive(self) -> bool:
-        return not self._killed and self._process.poll() is None
+        return self._death is None and self._process.poll() is None
 
-    async def run(self, function: Callable[[*Arguments], Result], *arguments: *Arguments) -> Result:
+    async def run(
+        self,
+        function: Callable[[*Arguments], Result],
+        *arguments: *Arguments,
+        listener: Listener | None = None,
+    ) -> Result:
         """Runs a module's function, one at a time. Cancelling the wait kills the worker."""
         try:
             self._streams = self._streams or await asyncio.open_connection(sock=self._socket, limit=1 << 20)
             reader, writer = self._streams
             writer.write(pack((function, arguments)))
-            (length,) = LENGTH.unpack(await reader.readexactly(LENGTH.size))
-            outcome = pickle.loads(await reader.readexactly(length))
+            while isinstance(outcome := await _receive(reader), Message):
+                assert listener, "a function that sends messages needs a listener"
+                refusal = await _refusal(listener, outcome)
+                if outcome.awaits_consent:
+                    writer.write(pack(refusal))
         except (asyncio.IncompleteReadError, ConnectionError):
             self.kill()
             raise Failed(_cause_of_death(await asyncio.to_thread(self._process.wait))) from None
@@ -59,14 +72,32 @@ class Worker:
 
     def kill(self) -> None:
         """Also kills what the worker has started."""
-        if self._killed:
+        if self._death:
             return
-        self._killed = True
         if self._process.returncode is None:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self._process.pid, signal.SIGKILL)
         (self._streams[1] if self._streams else self._socket).close()
-        asyncio.get_running_loop().run_in_executor(None, self._process.communicate)
+        self._death = asyncio.get_running_loop().run_in_executor(None, self._process.communicate)
+
+    async def close(self) -> None:
+        """Kills it, and waits until it has let go of its files and locks."""
+        self.kill()
+        assert self._death
+        await asyncio.wait([self._death], timeout=_DYING_SECONDS)
+
+
+async def _receive(reader: asyncio.StreamReader) -> object:
+    (length,) = LENGTH.unpack(await reader.readexactly(LENGTH.size))
+    return pickle.loads(await reader.readexactly(length))
+
+
+async def _refusal(listener: Listener, message: Message) -> TidegateError | None:
+    try:
+        await listener(message.content)
+    except TidegateError as error:
+        return error
+    return None
 
 
 def _cause_of_death(code: int) -> str:

@@ -1,0 +1,58 @@
+"""Fits a batch document to its pipeline."""
+
+import posixpath
+from collections.abc import Callable, Hashable
+
+from tidegate.plan.model import Plan
+from tidegate.schema.names import fold, quoted, unknown
+from tidegate.spec.batch import Batch, Target
+from tidegate.spec.dataset import Dataset
+from tidegate.steps.scope import Problems
+
+REJECTED = "rejected"
+"""Stands for an output's name in the write of the rejected rows."""
+
+
+def bind_batch(plan: Plan, batch: Batch) -> None:
+    """Raises `Invalid`, with paths in the batch document."""
+    problems = Problems()
+    for what, known, bound in (("input", plan.inputs, batch.inputs), ("output", plan.outputs, batch.outputs)):
+        for name in bound:
+            if name not in known:
+                problems.add(unknown(what, name, known), f"{what}s", name)
+        for name in known:
+            if name not in bound:
+                problems.add(f"the {what} {quoted(name)} is not bound to a dataset", f"{what}s")
+    if batch.rejected and REJECTED in map(fold, plan.outputs):
+        problems.add(
+            f'the pipeline has an output named "{REJECTED}", which is also the name of the write of '
+            "the rejected rows; rename that output",
+            "rejected",
+        )
+    with problems.at():
+        require_apart(batch, lambda each: (fold(each.connection), posixpath.normpath(fold(each.dataset))))
+    problems.raise_any()
+
+
+def require_apart(batch: Batch, place_of: Callable[[Dataset], Hashable]) -> None:
+    """No write may undo another, and rejected rows, which a failed run writes too, may replace no input."""
+    problems, taken = Problems(), dict[Hashable, str]()
+    for name, target in batch.outputs.items():
+        if (first := taken.setdefault(place_of(target), name)) != name:
+            message = f"the outputs {quoted(first)} and {quoted(name)} are one dataset; give each its own"
+            problems.add(message, "outputs", name, "dataset")
+    if batch.rejected:
+        place = place_of(batch.rejected)
+        others = [f"the output {quoted(taken[place])}"] if place in taken else []
+        others += [
+            f"the input {quoted(name)}" for name in batch.inputs if place_of(batch.inputs[name]) == place
+        ]
+        for other in others:
+            message = f"the rejected rows and {other} are one dataset; give the rejected rows their own"
+            problems.add(message, "rejected", "dataset")
+    problems.raise_any()
+
+
+def targets_of(batch: Batch) -> dict[str, Target]:
+    """By output."""
+    return {REJECTED: batch.rejected, **batch.outputs} if batch.rejected else dict(batch.outputs)

@@ -1,0 +1,80 @@
+"""Computes one node with Polars, in one streaming pass from its source or checkpoints to its own."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from functools import lru_cache
+
+import polars as pl
+import pyarrow as pa
+
+from tidegate.connections.base import Source
+from tidegate.connections.catalog import Entry
+from tidegate.engines.frame.nodes import run_node
+from tidegate.engines.frame.outcome import ROW, Outcome, execute
+from tidegate.engines.frame.reading import read_input
+from tidegate.engines.frame.sources import scan
+from tidegate.plan.model import Plan
+from tidegate.plan.resolve import resolve
+from tidegate.runs.checkpoints import Checkpoints, Part
+from tidegate.runs.graph import Computation, Graph
+from tidegate.runs.inputs import open_input
+from tidegate.runs.logbook import PROGRESS_SECONDS
+from tidegate.runs.record import NodeRecord
+from tidegate.runs.rejected_rows import scan_checkpoint
+from tidegate.spec.pipeline import Pipeline
+from tidegate.workers.child import tell
+
+
+@lru_cache(1)
+def _plan(pipeline: str) -> Plan:
+    return resolve(Pipeline.model_validate_json(pipeline))
+
+
+def compute(graph: Graph, checkpoints: Checkpoints, node: Computation, entry: Entry | None) -> NodeRecord:
+    """The record has only the counts."""
+    plan = _plan(graph.pipeline.model_dump_json())
+    frames = {name: scan_checkpoint(checkpoints.file(name, "rows")) for name in node.reads}
+    outcomes: list[Outcome] = []
+    parts: dict[Part, pl.LazyFrame] = {}
+    with ExitStack() as stack:
+        if node.input and entry:
+            dataset = graph.batch.inputs[node.input]
+            connection = stack.enter_context(closing(entry.open()))
+            source = stack.enter_context(open_input(connection, dataset, plan, node.input))
+            read = read_input(plan.inputs[node.input], scan(_counted(source)), dataset.properties.decimal)
+            outcomes.append(read)
+            frames[node.input] = read.rows
+            parts["unread"] = read.rejected
+        if node.name in plan.nodes:
+            outcomes.append(run_node(plan, node.name, frames))
+            parts["rejected"] = outcomes[-1].rejected
+        if node.is_read:
+            parts["rows"] = outcomes[-1].rows
+        if node.is_output:
+            parts["output"] = outcomes[-1].rows.drop(ROW)
+        sinks = [
+            frame.sink_parquet(checkpoints.file(node.name, part), lazy=True) for part, frame in parts.items()
+        ]
+        counts = execute(outcomes, sinks)
+    return NodeRecord(
+        rows_in=counts[0].rows_in,
+        rows_out=counts[-1].rows_out,
+        rows_rejected=sum(each.rows_rejected for each in counts),
+        rows_filtered=sum(each.rows_filtered for each in counts),
+        rejected_by_step=dict(sum((Counter(each.rejects) for each in counts), Counter[str]())),
+    )
+
+
+def _counted(source: Source) -> Source:
+    def batches() -> Iterator[pa.RecordBatch]:
+        rows, due = 0, 0.0
+        for batch in source.batches:
+            rows += batch.num_rows
+            if time.monotonic() >= due:
+                due = time.monotonic() + PROGRESS_SECONDS
+                tell(rows)
+            yield batch
+
+    return Source(source.schema, batches())

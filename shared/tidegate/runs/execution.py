@@ -1,0 +1,208 @@
+"""One round of a run: from its start or a resume until it ends."""
+
+import asyncio
+import logging
+import time
+from collections import Counter
+from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
+from datetime import UTC, datetime
+from functools import partial
+
+from tidegate.connections.catalog import Catalog
+from tidegate.runs import jobs
+from tidegate.runs.ending import Ending, conclude
+from tidegate.runs.graph import Computation, Delivery, Graph
+from tidegate.runs.logbook import Logbook
+from tidegate.runs.record import Attempt
+from tidegate.schema.errors import BadData, Failed, NotFound, TidegateError
+from tidegate.schema.names import quoted
+from tidegate.workers.crew import Crew
+from tidegate.workers.process import Worker
+
+log = logging.getLogger(__name__)
+
+_COMMIT_SECONDS = 30
+"""How long a run that must stop waits for a commit in flight."""
+
+
+class Execution:
+    def __init__(
+        self, book: Logbook, graph: Graph, catalog: Catalog, crew: Crew, deadline: float, *, sealed: bool
+    ) -> None:
+        """`deadline` is on the wall clock, which also runs while the machine sleeps."""
+        self._book, self._nodes, self._graph = book, book.record.nodes, graph
+        self._catalog, self._crew, self._deadline, self._sealed = catalog, crew, deadline, sealed
+        self._job = jobs.Job(book.state.order, graph, book.checkpoints)
+        self._ending: asyncio.Future[Ending] = asyncio.get_running_loop().create_future()
+        self._failures = Counter[str]()
+        self._errors: dict[str, str] = {}
+        # Two writes to one database could wait for each other's locks.
+        self._writing = asyncio.Lock()
+        self._is_committing = self._guard_objects = False
+
+    def stop(self, ending: Ending) -> None:
+        """No commit begins after this."""
+        if not self._ending.done():
+            self._ending.set_result(ending)
+
+    async def run(self, turns: asyncio.Semaphore) -> None:
+        work = asyncio.create_task(self._work(turns))
+        while not self._must_stop():
+            await asyncio.wait([self._ending], timeout=min(1, self._deadline - time.time()))
+        if self._is_committing:
+            await asyncio.wait([work], timeout=_COMMIT_SECONDS)
+        work.cancel()
+        await asyncio.wait([work])
+        await conclude(self._book, self._ending.result(), self._crew, self._catalog)
+
+    def _must_stop(self) -> bool:
+        if time.time() >= self._deadline:
+            timeout = self._graph.pipeline.timeout
+            self.stop(Ending("timed_out", f'the run passed its pipeline\'s "timeout" of {timeout}'))
+        return self._ending.done()
+
+    async def _work(self, turns: asyncio.Semaphore) -> None:
+        try:
+            async with turns:
+                record = self._book.record
+                record.status, record.started = "running", record.started or datetime.now(UTC)
+                await self._book.publish()
+                unwritten = [node for node in self._graph.deliveries.values() if not self._is_done(node.name)]
+                if unwritten and await self._compute_all():
+                    await self._write_all(unwritten)
+            self.stop(Ending("failed", "\n".join(dict.fromkeys(self._errors.values()))))
+        except Exception as error:
+            log.exception("the run %s failed", self._book.record.id)
+            self.stop(
+                Ending(
+                    "failed", f"the run failed with {type(error).__name__}; the site's log has the details"
+                )
+            )
+
+    def _is_done(self, name: str) -> bool:
+        return self._nodes[name].status == "succeeded"
+
+    async def _compute_all(self) -> bool:
+        tasks: dict[str, asyncio.Task[bool]] = {}
+
+        async def in_turn(node: Computation) -> bool:
+            ready = [await tasks[name] for name in node.reads if name in tasks]
+            return all(ready) and await self._keep_trying(node, partial(self._compute, node))
+
+        async with asyncio.TaskGroup() as group:
+            for name, node in self._graph.computations.items():
+                if not self._is_done(name):
+                    tasks[name] = group.create_task(in_turn(node))
+        return all(task.result() for task in tasks.values())
+
+    async def _write_all(self, nodes: list[Delivery]) -> None:
+        fit = [await self._keep_trying(node, partial(self._check, node), counts=False) for node in nodes]
+        rejected = nodes[0] if nodes[0].of_rejected else None
+        if rejected and fit[0] and (all(fit) or self._guard_objects):
+            fit[0] = await self._keep_trying(rejected, partial(self._write, rejected))
+        if all(fit):
+            async with asyncio.TaskGroup() as group:
+                for node in nodes:
+                    if node is not rejected:
+                        group.create_task(self._keep_trying(node, partial(self._write, node)))
+
+    async def _keep_trying(
+        self, node: Computation | Delivery, work: Callable[[Worker], Awaitable[None]], *, counts: bool = True
+    ) -> bool:
+        """Whether the work got done. Work that does not count is an attempt only if it fails."""
+        record = self._nodes[node.name]
+        while True:
+            async with (
+                self._writing if isinstance(node, Delivery) else nullcontext(),
+                self._crew.worker() as worker,
+            ):
+                if self._must_stop():
+                    return False
+                attempt = Attempt(datetime.now(UTC))
+                record.status, record.attempts = "running", record.attempts + 1
+                record.history.append(attempt)
+                if counts:
+                    await self._book.publish()
+                try:
+                    await work(worker)
+                    error = None
+                except TidegateError as failure:
+                    error = failure
+                attempt.ended = datetime.now(UTC)
+            if error is None:
+                record.status = "succeeded" if counts else "pending"
+                if not counts:
+                    record.attempts -= 1
+                    record.history.pop()
+                await self._book.publish()
+                return True
+            attempt.error = str(error)
+            if self._must_stop() or not await self._wait_to_rerun(node, error):
+                return False
+
+    async def _wait_to_rerun(self, node: Computation | Delivery, error: TidegateError) -> bool:
+        self._failures[node.name] += 1
+        failures = self._failures[node.name]
+        # A dataset that is missing may yet arrive.
+        can_pass, has_reruns = error.rerun_can_help or isinstance(error, NotFound), failures <= node.reruns
+        self._nodes[node.name].status = "waiting" if can_pass and has_reruns else "failed"
+        await self._book.publish()
+        if can_pass and has_reruns:
+            wait = min(self._graph.wait_before(failures), self._deadline - time.time())
+            await asyncio.wait([self._ending], timeout=wait)
+            return True
+        times = f" {failures} times" if failures > 1 else ""
+        futile = " and was not rerun, since it would fail the same way" if has_reruns else ""
+        self._errors[node.name] = f"{quoted(node.name)} failed{times}{futile}: {error}"
+        return False
+
+    async def _compute(self, node: Computation, worker: Worker) -> None:
+        async def on_progress(rows: int) -> None:
+            self._book.progress(node.name, rows)
+
+        source = self._catalog.entry(self._graph.batch.inputs[node.input].connection) if node.input else None
+        record = self._nodes[node.name]
+        record.rows_in = 0
+        try:
+            counts, seal = await worker.run(
+                jobs.compute, self._job, node, source, self._sealed, listener=on_progress
+            )
+        except BaseException:
+            await asyncio.to_thread(self._book.checkpoints.discard, node.name)
+            raise
+        for name in ("rows_in", "rows_out", "rows_rejected", "rows_filtered", "rejected_by_step"):
+            setattr(record, name, getattr(counts, name))
+        self._book.state.seals[node.name] = seal
+
+    async def _check(self, node: Delivery, worker: Worker) -> None:
+        sources = [self._nodes[name] for name in node.reads]
+        rows = sum(each.rows_rejected if node.of_rejected else each.rows_out for each in sources)
+        self._nodes[node.name].rows_in = rows
+        target = self._catalog.entry(node.target.connection, "write")
+        if objection := await worker.run(jobs.check, self._job, node, target, self._nodes):
+            self._guard_objects = True
+            raise BadData(objection)
+
+    async def _write(self, node: Delivery, worker: Worker) -> None:
+        async def allow_commit(_: object) -> None:
+            self._catalog.entry(node.target.connection, "write")
+            state.in_doubt.add(node.name)
+            await self._book.save()
+            if self._must_stop():
+                raise Failed(self._ending.result().reason)
+            self._is_committing = True
+
+        state, record = self._book.state, self._nodes[node.name]
+        target = self._catalog.entry(node.target.connection, "write")
+        try:
+            await worker.run(jobs.write, self._job, node, target, listener=allow_commit)
+        finally:
+            self._is_committing = False
+        state.in_doubt.discard(node.name)
+        record.rows_out = record.rows_in
+        if self._must_stop():
+            reason = self._ending.result().reason
+            self._book.record.notes.append(
+                f"{quoted(node.name)} had begun to commit when {reason}, and landed"
+            )

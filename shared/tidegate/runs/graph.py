@@ -1,0 +1,105 @@
+"""The nodes of a run: what each does, and which it waits for."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from tidegate.plan.batch import REJECTED, bind_batch
+from tidegate.plan.model import Plan
+from tidegate.plan.resolve import resolve
+from tidegate.runs.record import WRITE, RunOrder
+from tidegate.spec.batch import Batch, Target
+from tidegate.spec.durations import seconds
+from tidegate.spec.pipeline import Pipeline
+
+
+@dataclass(frozen=True)
+class Computation:
+    """A node of the pipeline, or the reading of an input that is needed more than once or by a join."""
+
+    name: str
+    reads: tuple[str, ...]
+    reruns: int
+    input: str | None
+    """The input whose dataset it reads itself."""
+    origin: str
+    """The input whose rows it passes on or rejects."""
+    is_read: bool
+    is_output: bool
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """The write of an output, or of the rejected rows."""
+
+    output: str
+    reads: tuple[str, ...]
+    reruns: int
+    target: Target
+    inputs: tuple[str, ...] = ()
+    """Those that an output depends on."""
+    of_rejected: bool = False
+
+    @property
+    def name(self) -> str:
+        return WRITE + self.output
+
+
+@dataclass(frozen=True)
+class Graph:
+    batch: Batch
+    pipeline: Pipeline
+    computations: dict[str, Computation]
+    """Each after those that it reads."""
+    deliveries: dict[str, Delivery]
+    """The rejected rows come first, so that no output stands without them."""
+
+    @property
+    def nodes(self) -> dict[str, Computation | Delivery]:
+        return {**self.computations, **self.deliveries}
+
+    def wait_before(self, rerun: int) -> float:
+        """Reruns count from 1."""
+        return seconds(self.pipeline.rerun_delay) * (1 << (rerun - 1))
+
+
+def graph_of(order: RunOrder) -> Graph:
+    """Raises `Invalid`."""
+    pipeline, batch = Pipeline.parse(order.pipeline), Batch.parse(order.configuration)
+    plan = resolve(pipeline)
+    bind_batch(plan, batch)
+    computations = _computations(plan, pipeline)
+    deliveries = [
+        Delivery(
+            name, (node,), computations[node].reruns, batch.outputs[name], (*sorted(plan.inputs_of(node)),)
+        )
+        for name, node in plan.outputs.items()
+    ]
+    if batch.rejected:
+        reads = tuple(computations)
+        deliveries.insert(
+            0, Delivery(REJECTED, reads, pipeline.rerun_attempts, batch.rejected, of_rejected=True)
+        )
+    return Graph(batch, pipeline, computations, {each.name: each for each in deliveries})
+
+
+def _computations(plan: Plan, pipeline: Pipeline) -> dict[str, Computation]:
+    followers = Counter(node.source for node in plan.nodes.values())
+    looked_in = {name for node in plan.nodes.values() for name in node.others}
+    found = {
+        name: Computation(name, (), pipeline.rerun_attempts, name, name, is_read=True, is_output=False)
+        for name in plan.inputs
+        if followers[name] > 1 or name in looked_in
+    }
+    written = pipeline.all_nodes()
+    for name, node in plan.nodes.items():
+        source, reruns = found.get(node.source), written[name].rerun_attempts
+        found[name] = Computation(
+            name,
+            reads=tuple(each for each in dict.fromkeys((node.source, *node.others)) if each in found),
+            reruns=pipeline.rerun_attempts if reruns is None else reruns,
+            input=None if source else node.source,
+            origin=source.origin if source else node.source,
+            is_read=name in followers or name in looked_in,
+            is_output=name in plan.outputs.values(),
+        )
+    return found

@@ -1,0 +1,75 @@
+"""What a run has its workers do. The site's process imports this too, so Polars is imported inside."""
+
+from collections.abc import Mapping
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from tidegate.connections.base import Stamp, Write
+from tidegate.connections.catalog import Entry
+from tidegate.runs import guards
+from tidegate.runs.checkpoints import Checkpoints, Seal
+from tidegate.runs.graph import Computation, Delivery, Graph
+from tidegate.runs.record import NodeRecord, RunOrder
+from tidegate.workers.child import ask
+
+
+@dataclass(frozen=True)
+class Job:
+    order: RunOrder
+    graph: Graph
+    checkpoints: Checkpoints
+
+
+def warm() -> None:
+    """Loads what every run needs."""
+    import tidegate.runs.computing  # noqa: F401
+
+
+def compute(job: Job, node: Computation, source: Entry | None, sealed: bool) -> tuple[NodeRecord, Seal]:
+    """Leaves the node's checkpoints, and gives its counts. It tells the number of rows read so far."""
+    from tidegate.runs import computing
+
+    with job.checkpoints.in_use():
+        counts = computing.compute(job.graph, job.checkpoints, node, source)
+        return counts, job.checkpoints.seal(node.name) if sealed else {}
+
+
+def check(job: Job, node: Delivery, target: Entry, counts: Mapping[str, NodeRecord]) -> str | None:
+    """What a guard has against the write, if anything. Raises if the target cannot take the rows."""
+    from tidegate.runs import rejected_rows
+
+    dataset, properties = node.target.dataset, node.target.properties
+    with job.checkpoints.in_use(), closing(target.open()) as connection:
+        if node.of_rejected:
+            rejected_rows.unite(job.checkpoints, job.graph, job.order.id, _rows(job, node))
+        elif objection := guards.objection(
+            job.graph,
+            node,
+            counts,
+            replaces_rows=node.target.mode != "append" and connection.has_rows(dataset, properties),
+            distinct_rejected=lambda nodes: rejected_rows.count_distinct(job.checkpoints, nodes),
+        ):
+            return objection
+        connection.check_write(dataset, _write(job, node))
+    return None
+
+
+def write(job: Job, node: Delivery, target: Entry) -> None:
+    """After `check`. It asks before it commits."""
+    with job.checkpoints.in_use(), closing(target.open()) as connection:
+        connection.write(node.target.dataset, _write(job, node))
+
+
+def last_write(target: Entry, dataset: str, configuration: str, output: str) -> Stamp | None:
+    with closing(target.open()) as connection:
+        return connection.last_write(dataset, configuration, output)
+
+
+def _rows(job: Job, node: Delivery) -> Path:
+    return job.checkpoints.file(node.name if node.of_rejected else node.reads[0], "output")
+
+
+def _write(job: Job, node: Delivery) -> Write:
+    stamp = Stamp(job.order.configuration_id, node.output, job.order.id, job.order.created)
+    return Write(_rows(job, node), node.target.mode, stamp, node.target.properties, lambda: ask("commit"))

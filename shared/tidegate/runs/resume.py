@@ -1,0 +1,141 @@
+"""Decides whether a run can go on, and from where."""
+
+import msgspec
+
+from tidegate.connections.catalog import Catalog
+from tidegate.plan.batch import targets_of
+from tidegate.runs.checkpoints import Checkpoints
+from tidegate.runs.graph import Graph
+from tidegate.runs.logbook import State
+from tidegate.runs.record import WRITE, NodeRecord, RunOrder, RunRecord
+from tidegate.runs.targets import last_write, mark_landed
+from tidegate.schema.errors import Conflict, TidegateError
+from tidegate.schema.names import fold, quoted
+from tidegate.spec.batch import Batch
+from tidegate.spec.dataset import Dataset
+from tidegate.spec.pipeline import Pipeline
+from tidegate.workers.crew import Crew
+
+
+def where_it_stood(known: State | None, order: RunOrder) -> State:
+    """A copy of the site's own state, unless it has none or another instance has had the run since."""
+    earlier = order.earlier
+    if known and not (earlier and earlier.record.round > known.record.round):
+        state = known
+    else:
+        configuration = earlier.configuration if earlier else order.configuration
+        state = State(
+            msgspec.structs.replace(order, configuration=configuration, earlier=None),
+            earlier.record if earlier else RunRecord(order.id),
+        )
+        # The gateway may not have heard of the last things that the run did.
+        writes = {WRITE + output for output in targets_of(Batch.parse(configuration))}
+        state.in_doubt = writes - _succeeded(state)
+    return msgspec.json.decode(msgspec.json.encode(state), type=State)
+
+
+async def resumed(
+    state: State, order: RunOrder, graph: Graph, checkpoints: Checkpoints, crew: Crew, catalog: Catalog
+) -> State:
+    """The state that the next round starts from. Raises `Conflict` if there must be none."""
+    if Pipeline.parse(state.order.pipeline).versioned() != graph.pipeline.versioned():
+        raise Conflict("a run resumes only with the version of the pipeline that it started with")
+    before, nodes = Batch.parse(state.order.configuration), state.record.nodes
+    for name in (*graph.nodes, *state.in_doubt):
+        nodes.setdefault(name, NodeRecord())
+    await _ask_targets(state, before, graph.batch, crew, catalog)
+    done = _succeeded(state)
+    _require_same_datasets(done, before, graph)
+    async with crew.worker() as worker:
+        intact = await worker.run(checkpoints.intact, state.seals)
+    done -= _to_recompute(state, graph, done, intact)
+
+    record = RunRecord(order.id, notes=state.record.notes, started=state.record.started, round=order.round)
+    for name, node in graph.nodes.items():
+        old = nodes[name]
+        record.nodes[name] = old if name in done else NodeRecord(attempts=old.attempts, history=old.history)
+        record.nodes[name].reads = list(node.reads)
+    return State(order, record, {name: seal for name, seal in state.seals.items() if name in done})
+
+
+def _succeeded(state: State) -> set[str]:
+    return {name for name, node in state.record.nodes.items() if node.status == "succeeded"}
+
+
+async def _ask_targets(state: State, before: Batch, today: Batch, crew: Crew, catalog: Catalog) -> None:
+    order, old, new = state.order, targets_of(before), targets_of(today)
+    asked = [*old.items(), *(each for each in new.items() if _place(each[1]) != _place(old.get(each[0])))]
+    for output, target in asked:
+        name, was_used = WRITE + output, target is old.get(output)
+        is_done = name in _succeeded(state)
+        try:
+            stamp = await last_write(crew, catalog, order, output, target)
+        except TidegateError as error:
+            if was_used and (is_done or name in state.in_doubt):
+                raise Conflict(
+                    f"cannot tell which run wrote {quoted(target.dataset)} last: {error}"
+                ) from None
+            continue  # It is asked again before anything is written.
+        if stamp and stamp.run != order.id and stamp.started > order.created:
+            raise Conflict(f"a later run, {stamp.run}, has written {quoted(target.dataset)}; start a new run")
+        if stamp and stamp.run == order.id and not is_done:
+            mark_landed(state, name)
+
+
+def _place(dataset: Dataset | None) -> object:
+    return dataset and (fold(dataset.connection), dataset.dataset)
+
+
+def _require_same_datasets(done: set[str], before: Batch, graph: Graph) -> None:
+    def reading(dataset: Dataset | None) -> object:
+        return dataset and (_place(dataset), dataset.properties.model_dump(exclude={"description"}))
+
+    today = graph.batch
+    changed = [
+        (node.name, f"the input {quoted(node.input)}")
+        for node in graph.computations.values()
+        if node.input and reading(before.inputs.get(node.input)) != reading(today.inputs[node.input])
+    ]
+    changed += [
+        (WRITE + output, f"the target of {quoted(output)}")
+        for output, target in targets_of(before).items()
+        if _place(target) != _place(targets_of(today).get(output))
+    ]
+    for name, what in changed:
+        if name in done:
+            raise Conflict(
+                f"{what} has changed in the batch since {quoted(name)} succeeded with it; "
+                "change it back, or start a new run"
+            )
+
+
+def _to_recompute(state: State, graph: Graph, done: set[str], intact: set[str]) -> set[str]:
+    """Nodes that succeeded, and whose checkpoints are needed but gone. A source may have changed since it
+    was read, so if one must be read again, nothing that came of the first reading is kept."""
+    unwritten = [node for name, node in graph.deliveries.items() if name not in done]
+    if not unwritten:
+        return set()
+    needed = {name for node in unwritten for name in node.reads}
+    needed |= {
+        name for name in graph.computations if name not in done or state.record.nodes[name].rows_rejected
+    }
+    for node in reversed(graph.computations.values()):
+        if node.name in needed and node.name not in intact:
+            needed.update(node.reads)
+    missing = [node for name, node in graph.computations.items() if name in needed - intact]
+    lost = [node for node in missing if node.name in done]
+    gone = (
+        f"the checkpoints of {', '.join(quoted(node.name) for node in lost or missing)} are gone or damaged"
+    )
+    written = [quoted(node.target.dataset) for name, node in graph.deliveries.items() if name in done]
+    if written and any(node.input for node in missing):
+        raise Conflict(
+            f"{gone}, and the run has written {', '.join(written)} already, so reading its sources again "
+            "could mix old and new data; start a new run"
+        )
+    if any(node.input for node in lost):
+        state.record.notes.append(f"{gone}, so the run read its sources anew and computed every node again")
+        return set(graph.computations)
+    if lost:
+        state.record.notes.append(f"{gone}, so they were computed again from the other checkpoints")
+    return {node.name for node in lost}

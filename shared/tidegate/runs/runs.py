@@ -1,0 +1,216 @@
+"""The runs of one instance of a site. All of it lives in the event loop; the work is done in workers."""
+
+import asyncio
+import logging
+import re
+import shutil
+import time
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any
+from weakref import WeakValueDictionary
+
+import msgspec
+
+from tidegate.connections.catalog import Catalog
+from tidegate.runs.ending import Ending, conclude
+from tidegate.runs.execution import Execution
+from tidegate.runs.graph import Graph, graph_of
+from tidegate.runs.logbook import Logbook, State, checkpoints_in, read_state
+from tidegate.runs.record import ACTIVE, NodeRecord, RunOrder, RunRecord
+from tidegate.runs.resume import resumed, where_it_stood
+from tidegate.schema.errors import Conflict, Invalid, Unavailable
+from tidegate.workers.crew import Crew
+
+log = logging.getLogger(__name__)
+
+KEPT_FOR = timedelta(days=7)
+NICENESS = 10
+_SWEEP_SECONDS = 3600
+_UNSAVED_REVISIONS = 100_000_000
+"""More than progress can have reported since a record was last saved."""
+
+
+@dataclass
+class _Run:
+    book: Logbook
+    execution: Execution | None = None
+    task: asyncio.Task[None] | None = None
+    reported: int = -1
+    """The last revision of this round that the gateway has."""
+
+    async def stop(self, ending: Ending) -> None:
+        if self.execution:
+            self.execution.stop(ending)
+        if self.task:
+            await asyncio.wait([self.task])
+
+
+class Runs:
+    def __init__(
+        self,
+        home: Path,
+        catalog: Catalog,
+        on_change: Callable[[], None],
+        *,
+        at_once: int = 2,
+        temporary: Crew | None = None,
+    ) -> None:
+        """`temporary` is the crew of a site that exists for one run. No resume can follow, so its checkpoints
+        are not made to outlast a crash."""
+        self._folder, self._catalog, self._on_change = home.absolute() / "runs", catalog, on_change
+        self._turns, self._temporary = asyncio.Semaphore(at_once), temporary
+        self._runs: dict[str, _Run] = {}
+        """Those that are active or unreported. The others are only on the disk."""
+        self._locks = WeakValueDictionary[str, asyncio.Lock]()
+        self._tasks = set[asyncio.Task[None]]()
+        self._is_open = False
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        for state in await asyncio.to_thread(self._unacknowledged):
+            run = self._runs[state.record.id] = _Run(self._book(state))
+            if state.record.status in ACTIVE:
+                state.record.revision += _UNSAVED_REVISIONS
+                ending = Ending("failed", "the site restarted during the run")
+                run.task = self._spawn(conclude(run.book, ending, self._crew(), self._catalog))
+        self._is_open = True
+        sweeper = asyncio.create_task(self._sweep())
+        try:
+            yield
+        finally:
+            self._is_open = False
+            sweeper.cancel()
+            for run in self._runs.values():
+                if run.execution:
+                    run.execution.stop(Ending("failed", "the site was stopped during the run"))
+            while self._tasks:
+                await asyncio.wait(self._tasks)
+
+    async def start(self, order: RunOrder) -> None:
+        """Returns once the order is on the disk. Raises `Conflict` if it is a resume that must not be."""
+        if not self._is_open:
+            raise Unavailable("the site is not running")
+        if not _is_id(order.id):
+            raise Invalid("a run's id is up to 100 letters, digits, hyphens and underscores")
+        # A caller that goes away must not leave a run on the disk that nothing executes.
+        await asyncio.shield(self._spawn(self._start(order, time.time() + order.seconds)))
+
+    async def cancel(self, run_id: str) -> bool:
+        """Whether the run is known. No commit begins afterwards; its record says when it has stopped."""
+        async with self._lock(run_id):
+            run = self._runs.get(run_id)
+            if run and run.execution:
+                run.execution.stop(Ending("cancelled", "the run was cancelled"))
+            return bool(
+                run or (_is_id(run_id) and await asyncio.to_thread(read_state, self._folder / run_id))
+            )
+
+    def unreported(self) -> list[RunRecord]:
+        return [
+            run.book.published for run in self._runs.values() if run.book.published.revision > run.reported
+        ]
+
+    def reported(self, records: Iterable[RunRecord]) -> None:
+        for record in records:
+            run = self._runs.get(record.id)
+            if run and record.round == run.book.published.round and record.revision > run.reported:
+                run.reported = min(record.revision, run.book.published.revision)
+                if run.reported == run.book.published.revision and run.book.published.status not in ACTIVE:
+                    self._spawn(self._retire(run))
+
+    async def _start(self, order: RunOrder, deadline: float) -> None:
+        async with self._lock(order.id):
+            run = self._runs.get(order.id)
+            known = run.book.state if run else await asyncio.to_thread(read_state, self._folder / order.id)
+            if known and known.record.round >= order.round:
+                return
+            if run:
+                await run.stop(Ending("cancelled", "the run was cancelled"))
+            crew = self._crew()
+            try:
+                state, graph = await self._prepare(known, order, crew)
+                run = _Run(self._book(state))
+                await run.book.save()
+            except BaseException:
+                await crew.close()
+                raise
+            self._runs[order.id] = run
+            if graph:
+                sealed = self._temporary is None
+                run.execution = Execution(run.book, graph, self._catalog, crew, deadline, sealed=sealed)
+                run.task = self._spawn(run.execution.run(self._turns))
+                if not self._is_open:
+                    run.execution.stop(Ending("failed", "the site was stopped during the run"))
+            self._on_change()
+
+    async def _prepare(self, known: State | None, order: RunOrder, crew: Crew) -> tuple[State, Graph | None]:
+        """There is no graph for a run that is invalid, and has thus failed."""
+        kept = msgspec.structs.replace(order, earlier=None)
+        try:
+            graph = await asyncio.to_thread(graph_of, order)
+            if order.round > 1:
+                checkpoints = checkpoints_in(self._folder / order.id)
+                state = where_it_stood(known, order)
+                return await resumed(state, kept, graph, checkpoints, crew, self._catalog), graph
+        except Invalid as error:
+            if order.round > 1:
+                raise Conflict(f"the batch is not valid: {error}") from None
+            return State(kept, RunRecord(order.id, "failed", str(error), ended=datetime.now(UTC))), None
+        nodes = {name: NodeRecord(reads=list(node.reads)) for name, node in graph.nodes.items()}
+        return State(kept, RunRecord(order.id, nodes=nodes)), graph
+
+    async def _retire(self, run: _Run) -> None:
+        run_id = run.book.record.id
+        async with self._lock(run_id):
+            if self._runs.get(run_id) is run:
+                await run.book.acknowledge()
+                del self._runs[run_id]
+
+    async def _sweep(self) -> None:
+        while True:
+            try:
+                for folder in await asyncio.to_thread(self._folders):
+                    async with self._lock(folder.name):
+                        await asyncio.to_thread(_expire, folder)
+            except OSError as error:
+                log.error("old checkpoints cannot be deleted: %s", error)
+            await asyncio.sleep(_SWEEP_SECONDS)
+
+    def _folders(self) -> list[Path]:
+        return list(self._folder.glob("*"))
+
+    def _unacknowledged(self) -> list[State]:
+        return [state for state in map(read_state, self._folders()) if state and not state.acknowledged]
+
+    def _book(self, state: State) -> Logbook:
+        return Logbook(self._folder / state.record.id, state, self._on_change)
+
+    def _crew(self) -> Crew:
+        return self._temporary or Crew(NICENESS)
+
+    def _lock(self, run_id: str) -> asyncio.Lock:
+        return self._locks.setdefault(run_id, asyncio.Lock())
+
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+
+def _is_id(text: str) -> bool:
+    return bool(re.fullmatch(r"[A-Za-z0-9_-]{1,100}", text))
+
+
+def _expire(folder: Path) -> None:
+    """A record stays for as long as the gateway has not acknowledged it."""
+    state = read_state(folder)
+    ended = state.record.ended if state else datetime.fromtimestamp(folder.stat().st_mtime, UTC)
+    if ended and ended + KEPT_FOR < datetime.now(UTC):
+        checkpoints_in(folder).discard_all()
+        if state is None or state.acknowledged:
+            shutil.rmtree(folder, ignore_errors=True)

@@ -1,0 +1,37 @@
+"""Asks targets what has been written to them. They know it even where the site does not."""
+
+import asyncio
+from datetime import UTC, datetime
+
+from tidegate.connections.base import Stamp
+from tidegate.connections.catalog import Catalog
+from tidegate.runs import jobs
+from tidegate.runs.logbook import State
+from tidegate.runs.record import RunOrder
+from tidegate.schema.errors import TimedOut
+from tidegate.schema.names import quoted
+from tidegate.spec.dataset import Dataset
+from tidegate.workers.crew import Crew
+
+_ANSWER_SECONDS = 20
+
+
+async def last_write(
+    crew: Crew, catalog: Catalog, order: RunOrder, output: str, target: Dataset
+) -> Stamp | None:
+    entry = catalog.entry(target.connection)
+    try:
+        async with asyncio.timeout(_ANSWER_SECONDS), crew.worker() as worker:
+            return await worker.run(jobs.last_write, entry, target.dataset, order.configuration_id, output)
+    except TimeoutError:
+        raise TimedOut(f"{quoted(target.dataset)} did not answer within {_ANSWER_SECONDS} s") from None
+
+
+def mark_landed(state: State, name: str) -> None:
+    """For a write whose target has this run's stamp, though no worker said so."""
+    node = state.record.nodes[name]
+    node.status, node.rows_out = "succeeded", node.rows_in
+    for attempt in node.history:
+        attempt.ended = attempt.ended or datetime.now(UTC)
+    state.in_doubt.discard(name)
+    state.record.notes.append(f"{quoted(name)} was cut off while it committed, but its target has the rows")

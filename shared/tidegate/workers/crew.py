@@ -1,0 +1,45 @@
+"""The workers of one run."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from tidegate.workers.process import Worker
+
+_MOST = 3
+_PATIENCE_SECONDS = 2
+
+
+class Crew:
+    """Quick jobs take turns on one worker, which is sooner than starting another. A slow one lets the next
+    start beside it."""
+
+    def __init__(self, niceness: int, first: Worker | None = None) -> None:
+        self._niceness = niceness
+        self._turns, self._size = asyncio.Semaphore(1), 1
+        self._idle = [first] if first else []
+
+    @asynccontextmanager
+    async def worker(self) -> AsyncIterator[Worker]:
+        async with self._turns:
+            while self._idle and not self._idle[-1].alive:
+                self._idle.pop().kill()
+            worker = self._idle.pop() if self._idle else Worker(self._niceness)
+            growth = asyncio.get_running_loop().call_later(_PATIENCE_SECONDS, self._grow)
+            try:
+                yield worker
+            finally:
+                growth.cancel()
+                self._idle.append(worker)
+                if not worker.alive:
+                    await worker.close()
+
+    def _grow(self) -> None:
+        if self._size < _MOST:
+            self._size += 1
+            self._turns.release()
+
+    async def close(self) -> None:
+        """Once no job is under way."""
+        while self._idle:
+            await self._idle.pop().close()
