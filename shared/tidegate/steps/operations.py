@@ -1,11 +1,15 @@
 """What a step asks of an engine. A new kind of work is one more class here, and a method in each engine."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from tidegate.expressions.tree import Expression
 from tidegate.schema.columns import Schema
+from tidegate.schema.types import Type
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 OnError = Literal["reject", "clear", "keep", "fail"]
 
@@ -56,3 +60,19 @@ class Join(Operation):
 
     def schema_after(self, before: Schema) -> Schema:
         return Schema([*before.items(), *((name, value.type) for name, value in self.columns.items())])
+
+
+@dataclass(frozen=True)
+class Compute(Operation):
+    """Adds columns that a Python function computes from all the rows at once.
+
+    The function gets `columns` of the rows that are still going on, and gives `adds` for the same rows in the
+    same order. It is not called for no rows. A `TidegateError` that it raises fails the run or the call.
+    """
+
+    columns: tuple[str, ...]
+    adds: Mapping[str, Type]
+    function: Callable[["pa.Table"], "pa.Table"]
+
+    def schema_after(self, before: Schema) -> Schema:
+        return Schema([*before.items(), *self.adds.items()])

@@ -6,13 +6,14 @@ from typing import Any
 import polars as pl
 
 from tidegate.engines import failures
+from tidegate.engines.frame.compute import compute
 from tidegate.engines.frame.flow import Flow
 from tidegate.engines.frame.outcome import Outcome
 from tidegate.engines.frame.reading import DecimalMark, typed
 from tidegate.engines.frame.sheet import Sheet
 from tidegate.plan.model import Plan
 from tidegate.schema.errors import BadData
-from tidegate.steps.operations import Assign, Join, Keep, Operation
+from tidegate.steps.operations import Assign, Compute, Join, Keep, Operation
 
 Frames = Mapping[str, pl.LazyFrame]
 
@@ -104,4 +105,5 @@ _OPERATIONS: dict[type[Operation], Callable[[Flow, Any, Frames], None]] = {
     Assign: _assign,
     Keep: _keep,
     Join: _join,
+    Compute: lambda flow, operation, _: compute(flow, operation),
 }
