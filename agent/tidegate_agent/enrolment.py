@@ -1,15 +1,23 @@
 """Trades a join token for a certificate, over the gateway's HTTP port."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 
 from tidegate.disk import occupy, write_private
 from tidegate.gateway_http import GatewayHttp
-from tidegate.schema.errors import Conflict
+from tidegate.schema.errors import Conflict, Invalid
 from tidegate.site.site import STATE_FILE
 from tidegate.tunnel.join_token import JoinToken
-from tidegate_agent.identity import AUTHORITY_FILE, ENROLMENT_FILE, KEY_FILE, Enrolment, key_and_request
+from tidegate_agent.identity import (
+    AUTHORITY_FILE,
+    ENROLMENT_FILE,
+    KEY_FILE,
+    Enrolment,
+    enrolment_of,
+    key_and_request,
+)
 
 
 def join(home: Path, text: str, *, replace: bool = False) -> Enrolment:
@@ -20,10 +28,10 @@ def join(home: Path, text: str, *, replace: bool = False) -> Enrolment:
         if (home / ENROLMENT_FILE).exists() and not replace:
             raise Conflict(f"{home} is enrolled already; --replace enrols it anew and keeps its connections")
         key, request = key_and_request()
-        gateway = GatewayHttp(token.url, token.trusted)
-        answer = gateway.send(
-            "POST", "/v1/api/enrolments", json={"secret": token.secret, "signing_request": request}
-        )
+        body = {"secret": token.secret, "signing_request": request}
+        with suppress(Invalid):
+            body["replaces"] = enrolment_of(home).instance
+        answer = GatewayHttp(token.url, token.trusted).send("POST", "/v1/api/enrolments", json=body)
         enrolment = msgspec.convert(answer, Enrolment)
         (home / STATE_FILE).unlink(missing_ok=True)
         (home / AUTHORITY_FILE).write_text(answer["authority"])

@@ -23,6 +23,15 @@ class Enrolment(msgspec.Struct, frozen=True):
     tunnel: str
 
 
+def enrolment_of(home: Path) -> Enrolment:
+    try:
+        return msgspec.json.decode((home / ENROLMENT_FILE).read_bytes(), type=Enrolment)
+    except FileNotFoundError:
+        raise Invalid(f"{home} is not an agent's home; enrol it with `tidegate agent join`") from None
+    except msgspec.DecodeError as error:
+        raise Invalid(f"{home / ENROLMENT_FILE} is damaged: {error}") from None
+
+
 def key_and_request() -> tuple[str, str]:
     """A new private key and a certificate signing request for it. The gateway fills in the names."""
     key = new_key()
@@ -35,21 +44,15 @@ class Identity:
 
     def __init__(self, home: Path) -> None:
         self._file = home / KEY_FILE
-        try:
-            self.enrolment = msgspec.json.decode((home / ENROLMENT_FILE).read_bytes(), type=Enrolment)
-        except FileNotFoundError:
-            raise Invalid(f"{home} is not an agent's home; enrol it with `tidegate agent join`") from None
-        except msgspec.DecodeError as error:
-            raise Invalid(f"{home / ENROLMENT_FILE} is damaged: {error}") from None
+        self.enrolment = enrolment_of(home)
         self.authority = (home / AUTHORITY_FILE).read_bytes()
         self.tls: ssl.SSLContext = server_context(self._file)
+        self.pem = self._file.read_bytes()
         self._next_key = ""
 
-    def pem(self) -> bytes:
-        return self._file.read_bytes()
-
+    @property
     def expires(self) -> datetime:
-        return x509.load_pem_x509_certificate(self.pem()).not_valid_after_utc
+        return x509.load_pem_x509_certificate(self.pem).not_valid_after_utc
 
     async def new_key(self) -> str:
         self._next_key, request = key_and_request()
@@ -59,5 +62,7 @@ class Identity:
         key = serialization.load_pem_private_key(self._next_key.encode(), None)
         if x509.load_pem_x509_certificate(certificate.encode()).public_key() != key.public_key():
             raise Failed("the certificate is not for the newest key")
-        write_private(self._file, self._next_key + certificate)
+        pem = (self._next_key + certificate).encode()
+        write_private(self._file, pem)
+        self.pem = pem
         self.tls.load_cert_chain(self._file)

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from tidegate_cli.client import Client, path_of
-from tidegate_cli.options import Home, Port, PublicUrl, TlsCert, TlsKey, TunnelAddress, tls_pair
+from tidegate_cli.options import Home, Port, PublicUrl, TlsCert, TlsKey, TunnelAddress, check_host, tls_pair
 from tidegate_cli.output import Json, print_json, print_table, report
 
 app = typer.Typer()
@@ -53,7 +53,9 @@ def join(
 @agent.command()
 def start(
     home: Home,
-    host: Annotated[str | None, typer.Option(metavar="H", help="The default is every interface.")] = None,
+    host: Annotated[
+        str | None, typer.Option(metavar="H", callback=check_host, help="The default is every interface.")
+    ] = None,
     port: Port = 8443,
     public_url: PublicUrl = None,
     tls_cert: TlsCert = None,

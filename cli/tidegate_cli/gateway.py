@@ -1,21 +1,37 @@
 """`gateway start`."""
 
+import warnings
 from datetime import timedelta
 from typing import Annotated
 
 import typer
 
-from tidegate_cli.options import Home, Port, PublicUrl, TlsCert, TlsKey, TunnelAddress, tls_pair
+from tidegate.schema.errors import Conflict, Invalid
+from tidegate_cli.options import Home, Port, PublicUrl, TlsCert, TlsKey, TunnelAddress, check_host, tls_pair
 
 app = typer.Typer()
 gateway = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
 app.add_typer(gateway, name="gateway")
 
 
+def _lifetime(text: str) -> timedelta:
+    from tidegate.spec.durations import seconds
+
+    try:
+        lifetime = timedelta(seconds=seconds(text))
+    except Invalid as error:
+        raise typer.BadParameter(str(error)) from None
+    if not timedelta(seconds=5) <= lifetime <= timedelta(days=800):
+        raise typer.BadParameter("it is from 5s to 19200h")
+    return lifetime
+
+
 @gateway.command()
 def start(
     home: Home,
-    host: Annotated[str, typer.Option(metavar="H", help="Any but loopback is HTTPS.")] = "127.0.0.1",
+    host: Annotated[
+        str, typer.Option(metavar="H", callback=check_host, help="Any but loopback is HTTPS.")
+    ] = "127.0.0.1",
     port: Port = 8080,
     tunnel_port: Port = 8081,
     public_url: PublicUrl = None,
@@ -26,18 +42,25 @@ def start(
         str | None,
         typer.Option(metavar="URL", envvar="TIDEGATE_DATABASE", help="The default is SQLite, in the home."),
     ] = None,
-    agent_certificate_lifetime: Annotated[
-        str, typer.Option(metavar="DURATION", help="Certificates are renewed after a third of this.")
-    ] = "2160h",
+    lifetime: timedelta = typer.Option(  # noqa: B008
+        "2160h",
+        "--agent-certificate-lifetime",
+        metavar="DURATION",
+        parser=_lifetime,
+        help="Certificates are renewed after a third of this.",
+    ),
 ) -> None:
     """Serve until stopped. The first start writes admin.json and ca.pem in the home."""
     from tidegate.serving.server import run_until_signalled
-    from tidegate.spec.durations import seconds
+    from tidegate_agent.identity import ENROLMENT_FILE
     from tidegate_gateway.server import Settings, running_gateway
 
-    lifetime = timedelta(seconds=seconds(agent_certificate_lifetime))
-    if not timedelta(seconds=5) <= lifetime <= timedelta(days=800):
-        raise typer.BadParameter("--agent-certificate-lifetime is from 5s to 19200h")
+    if port == tunnel_port:
+        raise typer.BadParameter("--port and --tunnel-port must differ")
+    if (home / ENROLMENT_FILE).exists():
+        raise Conflict(f"{home} is an agent's home; give the gateway its own")
+    # FastAPI causes this warning and hides it, but not for a model that is built at its first use.
+    warnings.filterwarnings("ignore", "The 'alias' attribute with value")
     tls = tls_pair(tls_cert, tls_key)
     settings = Settings(home, host, port, tunnel_port, public_url, tunnel_address, tls, database, lifetime)
     run_until_signalled(running_gateway(settings))

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -22,15 +23,26 @@ TlsKey = Annotated[
 ]
 
 
-def _host_and_port(text: str | None) -> str | None:
-    host, _, port = (text or "").rpartition(":")
-    if text and not (host and "/" not in host and port.isdecimal() and 0 < int(port) < 65536):
-        raise typer.BadParameter("write it as HOST:PORT")
+_NAME = r"[A-Za-z0-9_-]{1,63}(?:\.[A-Za-z0-9_-]{1,63})*\.?"
+_IPV6 = r"[0-9A-Fa-f]*:[0-9A-Fa-f]*:[0-9A-Fa-f:.]*"
+
+
+def check_host(text: str | None) -> str | None:
+    if text is not None and not re.fullmatch(f"{_NAME}|{_IPV6}", text):
+        raise typer.BadParameter("give an address or name of this machine, without scheme or port")
+    return text
+
+
+def check_host_and_port(text: str | None) -> str | None:
+    match = re.fullmatch(rf"(?:{_NAME}|\[{_IPV6}\]):([0-9]{{1,5}})", text or "")
+    if text and not (match and 0 < int(match[1]) < 65536):
+        raise typer.BadParameter("write it as HOST:PORT, with an IPv6 address in brackets")
     return text
 
 
 TunnelAddress = Annotated[
-    str | None, typer.Option(metavar="H:P", callback=_host_and_port, help="Where agents dial the gateway.")
+    str | None,
+    typer.Option(metavar="H:P", callback=check_host_and_port, help="Where agents dial the gateway."),
 ]
 
 

@@ -9,8 +9,9 @@ from typing import Any
 
 import grpc
 
-from tidegate.network import base_url
+from tidegate.network import base_url, host_of
 from tidegate.schema.errors import Failed, Invalid, TidegateError, Unavailable
+from tidegate.serving.server import listen
 from tidegate.tunnel import stream
 from tidegate.tunnel.remote import RemoteSite
 from tidegate.tunnel.tunnel_pb2 import Frames
@@ -24,17 +25,23 @@ log = logging.getLogger(__name__)
 Context = grpc.aio.ServicerContext[Frames, Frames]
 
 _REVOKED = "this agent has been revoked"
+_COPIED = "another process has connected with this certificate; each instance must join with its own token"
 
 
 class _Tunnel:
     def __init__(self, gateway: Gateway) -> None:
         self._gateway = gateway
+        self._newest: dict[str, Attached] = {}
+
+    def dismiss_all(self) -> None:
+        for attached in self._newest.values():
+            attached.dismissed.set()
 
     async def connect(self, _: Any, context: Context) -> None:
         instance, expires = await self._admit(context)
         await context.send_initial_metadata((("tidegate-protocol", stream.PROTOCOL),))
         site = RemoteSite(instance.agent)
-        attached = Attached(instance.agent, instance.id, site, instance.url)
+        attached = self._newest[instance.id] = Attached(instance.agent, instance.id, site, instance.url)
         log.info("agent %s connected (instance %s)", instance.agent, instance.id)
         tasks = [
             asyncio.create_task(site.run(context)),
@@ -48,6 +55,9 @@ class _Tunnel:
                 if not task.cancelled() and (error := task.exception()):
                     log.warning("the stream of agent %s failed: %r", instance.agent, error)
         finally:
+            superseded = self._newest.get(instance.id) is not attached
+            if not superseded:
+                del self._newest[instance.id]
             for task in tasks:
                 task.cancel()
             log.info("agent %s disconnected (instance %s)", instance.agent, instance.id)
@@ -55,6 +65,8 @@ class _Tunnel:
                 await self._gateway.database.write(agents.seen, instance.id, str(instance.url))
         if not self._gateway.router.is_enrolled(instance.id):
             await context.abort(grpc.StatusCode.PERMISSION_DENIED, _REVOKED)
+        if superseded:
+            await context.abort(grpc.StatusCode.ABORTED, _COPIED)
 
     async def _admit(self, context: Context) -> tuple[agents.Instance, datetime]:
         identity, expires = instance_of(next(iter(context.auth_context()["x509_pem_cert"])))
@@ -95,8 +107,12 @@ class _Tunnel:
 
 @asynccontextmanager
 async def accepting_agents(gateway: Gateway, address: str) -> AsyncIterator[None]:
+    # gRPC does not say why it cannot listen, and is content with one of a name's addresses.
+    listen(host_of(address), int(address.rpartition(":")[2]), "--tunnel-port").close()
+    stream.configure_grpc()
+    tunnel = _Tunnel(gateway)
     handler: Any = grpc.stream_stream_rpc_method_handler(
-        _Tunnel(gateway).connect, Frames.FromString, Frames.SerializeToString
+        tunnel.connect, Frames.FromString, Frames.SerializeToString
     )
     server = grpc.aio.server(
         handlers=[grpc.method_handlers_generic_handler(stream.SERVICE, {stream.METHOD: handler})],
@@ -116,4 +132,6 @@ async def accepting_agents(gateway: Gateway, address: str) -> AsyncIterator[None
     try:
         yield
     finally:
-        await server.stop(None)
+        # The grace refuses new streams, and lets the dismissed ones end in good order.
+        asyncio.get_running_loop().call_soon(tunnel.dismiss_all)
+        await server.stop(1)

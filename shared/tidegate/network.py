@@ -1,13 +1,17 @@
 """Addresses, proxies and trust for connections that Tidegate makes."""
 
+import base64
 import ipaddress
 import os
 import ssl
 import urllib.request
-from urllib.parse import urlsplit
+from dataclasses import dataclass, field
+from urllib.parse import unquote_to_bytes, urlsplit
 
 from tidegate.schema.errors import Invalid
 from tidegate.schema.names import quoted
+
+_PORTS = {"http": 80, "https": 443}
 
 
 def is_loopback(host: str) -> bool:
@@ -30,7 +34,7 @@ def base_url(text: str) -> str:
     """A server's URL, without a final slash. Secrets travel to it, so beyond loopback it is HTTPS."""
     try:
         parts = urlsplit(text.strip())
-        sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        sound = parts.scheme in _PORTS and parts.hostname and parts.port != 0
     except ValueError:
         sound = False
     if not sound or parts.path.strip("/") or parts.query or parts.fragment or "@" in parts.netloc:
@@ -40,12 +44,47 @@ def base_url(text: str) -> str:
     return f"{parts.scheme}://{parts.netloc}"
 
 
-def proxy_for(target: str) -> str | None:
+@dataclass(frozen=True)
+class Proxy:
+    scheme: str
+    address: str
+    headers: dict[str, str] = field(repr=False)
+    """The credentials, which are kept out of the address so that no message can show them."""
+
+
+def _exempts(entry: str, host: str, port: int) -> bool:
+    """An entry of `NO_PROXY` is `*`, a range of addresses, or a domain with or without a port."""
+    try:
+        return ipaddress.ip_address(host) in ipaddress.ip_network(entry, strict=False)
+    except ValueError:
+        domain = "." + entry.lower().lstrip("*.")
+        return entry == "*" or f".{host}".endswith(domain) or f".{address(host, port)}".endswith(domain)
+
+
+def proxy_for(target: str) -> Proxy | None:
     """For a URL or `host:port`, by `HTTPS_PROXY` and `NO_PROXY` in either case. Never for loopback."""
-    proxy = urllib.request.getproxies_environment().get("https")
-    if not proxy or is_loopback(host_of(target)) or urllib.request.proxy_bypass(target.split("://")[-1]):
+    variables = urllib.request.getproxies_environment()
+    url, exempt = variables.get("https", "").strip(), variables.get("no", "").replace(",", " ").split()
+    host, port = host_of(target), urlsplit(f"//{target.split('://')[-1]}").port or _PORTS["https"]
+    if not url or is_loopback(host) or any(_exempts(entry, host, port) for entry in exempt):
         return None
-    return proxy if "://" in proxy else f"http://{proxy}"
+    try:
+        parts = urlsplit(url if "://" in url else f"http://{url}")
+        if (
+            parts.scheme not in _PORTS
+            or not parts.hostname
+            or "@" in parts.path + parts.query + parts.fragment
+        ):
+            raise ValueError
+        where = address(parts.hostname, parts.port or _PORTS[parts.scheme])
+    except ValueError:
+        raise Invalid(
+            "HTTPS_PROXY must look like http://USER:PASSWORD@HOST:PORT, with the password percent-encoded"
+        ) from None
+    credentials = base64.b64encode(unquote_to_bytes(f"{parts.username}:{parts.password or ''}")).decode()
+    return Proxy(
+        parts.scheme, where, {"Proxy-Authorization": f"Basic {credentials}"} if parts.username else {}
+    )
 
 
 def client_context(trusted: str | None = None) -> ssl.SSLContext:

@@ -46,6 +46,8 @@ class Invitation:
 class Enrolment(Model):
     secret: str = Field(pattern=r"^[\w-]{1,100}$")
     signing_request: str = Field(max_length=4096)
+    replaces: str | None = Field(None, pattern=r"^\w{1,100}$")
+    """An earlier instance of the same agent, which is then revoked."""
 
 
 @dataclass
@@ -92,7 +94,8 @@ async def invite(gateway: TheGateway, new: NewInvitation) -> Invitation:
 async def enrol(gateway: TheGateway, enrolment: Enrolment) -> Enrolled:
     """Takes a join token's secret in place of a bearer token."""
     key, authority = requested_key(enrolment.signing_request), gateway.authority
-    instance = await gateway.database.write(agents.enrol, enrolment.secret)
+    instance = await gateway.database.write(agents.enrol, enrolment.secret, enrolment.replaces)
+    await gateway.router.refresh()
     certificate = authority.for_agent(instance.id, instance.hostnames, key)
     tunnel = gateway.addresses.tunnel
     return Enrolled(

@@ -36,21 +36,22 @@ def revoked_by_name(db: Db) -> dict[str, bool]:
 
 
 def holder_of(db: Db, hostname: str) -> str | None:
+    """An open invitation reserves a hostname. Once a certificate names it, it stays its agent's for good:
+    a certificate outlives a revocation, and must not pass for a newcomer. Loopback belongs to everyone."""
+    if is_loopback(hostname):
+        return None
     holder: str | None = db.scalar(sa.select(hostnames.c.agent).filter_by(hostname=hostname))
-    return holder
+    invited = db.execute(sa.select(invitations).where(invitations.c.expires > time.time())).all()
+    return holder or next((row.agent for row in invited if hostname in row.hostnames), None)
 
 
 def invite(db: Db, name: str, names: list[str], seconds: float) -> str:
-    """Returns the invitation's secret. A hostname stays its agent's for good: a certificate outlives a
-    revocation, and must not pass for a newcomer. Loopback names belong to everyone."""
+    """Returns the invitation's secret."""
     if not db.execute(sa.update(agents).filter_by(name=name).values(revoked=None)).rowcount:
         db.execute(sa.insert(agents).values(name=name))
     for hostname in names:
-        holder = holder_of(db, hostname)
-        if holder not in (None, name):
+        if (holder := holder_of(db, hostname)) not in (None, name):
             raise Conflict(f"the hostname {hostname} belongs to the agent {quoted(str(holder))}")
-        if holder is None and not is_loopback(hostname):
-            db.execute(sa.insert(hostnames).values(hostname=hostname, agent=name))
     secret, now = secrets.token_urlsafe(32), time.time()
     db.execute(sa.delete(invitations).where(invitations.c.expires < now))
     values = {"agent": name, "hostnames": names, "expires": now + seconds}
@@ -58,7 +59,7 @@ def invite(db: Db, name: str, names: list[str], seconds: float) -> str:
     return secret
 
 
-def enrol(db: Db, secret: str) -> Instance:
+def enrol(db: Db, secret: str, replaces: str | None) -> Instance:
     """Uses the invitation up."""
     valid = (invitations.c.secret_hash == hashed(secret)) & (invitations.c.expires > time.time())
     row = db.execute(sa.delete(invitations).where(valid).returning(invitations)).first()
@@ -66,6 +67,11 @@ def enrol(db: Db, secret: str) -> Instance:
         raise Unauthenticated(
             "the join token has been used or has expired; `tidegate agent invite` makes another"
         )
+    held = set(db.scalars(sa.select(hostnames.c.hostname).filter_by(agent=row.agent)))
+    for hostname in row.hostnames:
+        if hostname not in held and not is_loopback(hostname):
+            db.execute(sa.insert(hostnames).values(hostname=hostname, agent=row.agent))
+    db.execute(sa.delete(instances).filter_by(id=replaces, agent=row.agent))
     instance = Instance(secrets.token_hex(8), row.agent, row.hostnames)
     db.execute(sa.insert(instances).values(vars(instance)))
     revise(db)

@@ -1,13 +1,15 @@
 """Hosts an ASGI app, and the process around it."""
 
 import asyncio
+import errno
 import gc
 import logging
+import os
 import signal
 import socket
 import ssl
 from collections.abc import AsyncIterator, Iterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 
 import uvicorn
@@ -17,17 +19,21 @@ from tidegate.schema.errors import Failed, Invalid
 from tidegate.serving.asgi import App
 
 _DRAIN_SECONDS = 30
+_SIGNALS = signal.SIGINT, signal.SIGTERM
 
 
-def listen(host: str | None, port: int) -> socket.socket:
-    """With no host, on every interface."""
+def listen(host: str | None, port: int, option: str = "--port") -> socket.socket:
+    """With no host, or with `::`, on every interface by IPv4 and IPv6."""
     try:
-        if host is None and socket.has_dualstack_ipv6():
+        if host in (None, "::") and socket.has_dualstack_ipv6():
             return socket.create_server(("", port), family=socket.AF_INET6, dualstack_ipv6=True)
         family = socket.AF_INET6 if ":" in (host or "") else socket.AF_INET
         return socket.create_server((host or "", port), family=family)
     except OSError as error:
-        raise Failed(f"cannot listen on port {port}: {error.strerror}; --port sets another") from None
+        if error.errno in (errno.EADDRINUSE, errno.EACCES):
+            cause = os.strerror(error.errno)
+            raise Failed(f"cannot listen on port {port}: {cause}; {option} sets another") from None
+        raise Failed(f"cannot listen on {host}: {error.strerror}; --host must name this machine") from None
 
 
 def server_context(certificate: Path, key: Path | None = None) -> ssl.SSLContext:
@@ -35,8 +41,13 @@ def server_context(certificate: Path, key: Path | None = None) -> ssl.SSLContext
     try:
         context.load_cert_chain(certificate, key, password="")
     except OSError as error:
-        wanted = "a PEM certificate with its unencrypted key"
-        raise Invalid(f"{certificate} and {key or certificate} are not {wanted}: {error.strerror}") from None
+        if getattr(error, "reason", None) == "KEY_VALUES_MISMATCH":
+            raise Invalid(
+                f"{key or certificate} is not the key of the first certificate in {certificate}"
+            ) from None
+        files = f"{certificate} and {key}" if key else certificate
+        cause = "" if isinstance(error, ssl.SSLError) else f": {error.strerror}"
+        raise Invalid(f"cannot read a PEM certificate and its unencrypted key from {files}{cause}") from None
     return context
 
 
@@ -44,6 +55,14 @@ class _Server(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
         yield
+
+    def hang_up_on_finished_callers(self) -> None:
+        """Closing TLS waits for the caller to close too, which an idle one never does. Ending only the
+        reading side stops that wait, and still delivers what has been written."""
+        for connection in self.server_state.connections:
+            if connection.transport.is_closing() and (open_ := connection.transport.get_extra_info("socket")):
+                with suppress(OSError), socket.socket(fileno=os.dup(open_.fileno())) as copy:
+                    copy.shutdown(socket.SHUT_RD)
 
 
 @asynccontextmanager
@@ -70,14 +89,25 @@ async def serving(app: App, listener: socket.socket, tls: ssl.SSLContext | None)
         yield
     finally:
         server.should_exit = True
+        while not task.done():
+            await asyncio.wait([task], timeout=0.1)
+            server.hang_up_on_finished_callers()
         await task
 
 
 def run_until_signalled(server: AbstractAsyncContextManager[object]) -> None:
+    """SIGTERM or Ctrl-C stops it in good order. A second one ends the process at once."""
+
     async def main() -> None:
         stop = asyncio.Event()
-        for number in (signal.SIGINT, signal.SIGTERM):
-            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+
+        def signalled() -> None:
+            stop.set()
+            for number in _SIGNALS:
+                signal.signal(number, signal.SIG_DFL)
+
+        for number in _SIGNALS:
+            asyncio.get_running_loop().add_signal_handler(number, signalled)
         async with server:
             # What start-up made is here to stay, and the collector need not walk it during calls.
             gc.freeze()

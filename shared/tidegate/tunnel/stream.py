@@ -1,6 +1,7 @@
 """What both ends of the tunnel agree on, and the loop that drives either."""
 
 import asyncio
+import os
 from collections.abc import Callable
 from typing import Any, Protocol
 
@@ -23,6 +24,13 @@ KEEPALIVE: list[tuple[str, int | str]] = [
     ("grpc.http2.min_ping_interval_without_data_ms", 2000),
 ]
 """Without these, a link that is dropped in silence goes unnoticed for minutes."""
+
+
+def configure_grpc() -> None:
+    """Comes before any other use of gRPC. Names then resolve as for any program on the machine, and gRPC
+    writes no line of its own for each failed attempt: the agent says why, once."""
+    os.environ.setdefault("GRPC_DNS_RESOLVER", "native")
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
 
 
 class Stream(Protocol):
