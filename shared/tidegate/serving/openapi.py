@@ -33,6 +33,13 @@ _ERRORS = {
     504: "The call ran past its timeout.",
 }
 
+_TIMEOUT = {
+    "name": "Request-Timeout",
+    "in": "header",
+    "description": "Seconds after which to give up, if sooner than the service's own timeout.",
+    "schema": {"type": "number", "exclusiveMinimum": 0},
+}
+
 
 def _object(properties: Json, **more: object) -> Json:
     return {"type": "object", "properties": properties, "required": list(properties), **more}
@@ -76,8 +83,12 @@ def _record(columns: dict[str, str], passes_extra: bool, *, complete: bool) -> J
 
 
 def _as_text(description: str) -> str:
-    """OpenAPI descriptions are Markdown, and a user's are plain text."""
-    return re.sub(r"[\\`*_\[\]<>#&|~]", lambda match: "\\" + match[0], description)
+    """OpenAPI descriptions are Markdown, and a user's are plain text. A backslash may precede any ASCII
+    punctuation; these are the marks that can begin markup or a link."""
+    unindented = "\n".join(line.strip() for line in description.splitlines())
+    return re.sub(
+        r"[\\`*_\[\]<>#&|~@]|:(?=//)|(?<=www)\.|^[-+=]|(?<=\d)[.)](?=\s)", r"\\\g<0>", unindented, flags=re.M
+    )
 
 
 def _operation(deployment: Deployment) -> Json:
@@ -104,6 +115,7 @@ def _operation(deployment: Deployment) -> Json:
         "tags": [deployment.site],
         "summary": f"{deployment.service['pipeline']}, version {deployment.version}",
         "description": _as_text(deployment.service.get("description", "")),
+        "parameters": [_TIMEOUT],
         "requestBody": {"required": True, "content": {"application/json": {"schema": request}}},
         "responses": {
             "200": {"description": "The answer.", "content": {"application/json": {"schema": answer}}},
