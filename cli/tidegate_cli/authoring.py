@@ -18,6 +18,7 @@ from tidegate.steps import reference
 from tidegate.steps.catalog import built_in_steps
 from tidegate.steps.scope import Problems
 from tidegate_cli.output import Json, print_json, print_table
+from tidegate_cli.table_files import inline_tables
 from tidegate_cli.variables import Variables, parse_variables
 
 app = typer.Typer()
@@ -32,7 +33,7 @@ def _check(
     problems, documents, plans = Problems(), [], {}
     for file in dict.fromkeys(files):
         with problems.at():
-            documents += read_documents([file], variables)
+            documents += inline_tables(read_documents([file], variables))
     seen = set()
     for document, places in documents:
         what = "pipeline" if isinstance(document, Pipeline) else "run configuration"

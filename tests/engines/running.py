@@ -47,16 +47,21 @@ def as_batch(plan, records, **tables):
         read[name] = result_of(read_input(plan.inputs[name], pl.LazyFrame(texts)))
     results = read | run_nodes(plan, {name: each.rows for name, each in read.items()}, plan.nodes)
     node = plan.outputs["result"]
-    way = [results[name] for name in ("rows", *(each.name for each in plan.chain(node)[1]))]
+    way = [results[name] for name in plan.feeders(node)]
     rejected = [
-        {"index": row["_row"] - 1, "node": row["_node"], "step": row["_step"], "reason": row["_reason"]}
+        {
+            "index": row["_row"] and row["_row"] - 1,
+            "node": row["_node"],
+            "step": row["_step"],
+            "reason": row["_reason"],
+        }
         for result in way
         for row in result.rejected
     ]
     return {
         "records": results[node].rows.drop("_row").to_dicts(),
-        "rejected": sorted(rejected, key=lambda each: tuple(each.values())),
-        "filtered": sorted({place - 1 for result in way for place in result.filtered}),
+        "rejected": sorted(rejected, key=lambda each: (each["index"] is None, *each.values())),
+        "filtered": sorted({place - 1 for result in way for place in result.filtered if place}),
     }
 
 

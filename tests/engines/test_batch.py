@@ -10,6 +10,7 @@ import pytest
 
 from tests.engines.running import plan_of
 from tidegate.connections.base import FAULT, Source
+from tidegate.engines.checks import CheckResult
 from tidegate.engines.frame.memory import result_of
 from tidegate.engines.frame.nodes import read_and_run, run_node
 from tidegate.engines.frame.outcome import Counts, execute
@@ -46,10 +47,11 @@ def test_reading_and_a_node_sink_in_one_pass(tmp_path, at_once):
         node = run_node(plan, "main", {"rows": rows.rows, "tags": tags.rows})
     frames = {"rows": node.rows, "rejected": node.rejected, "read": rows.rows, "unread": rows.rejected}
     sinks = [frame.sink_parquet(tmp_path / name, lazy=True) for name, frame in frames.items()]
+    small = CheckResult("small", "id < 4000", "counted", None, 4999, 3999, 1000, 0)
     assert execute([rows, tags, node], sinks) == [
         Counts(5000, 4999, 1, 0, {"read": 1}),
         Counts(2, 2, 0, 0, {}),
-        Counts(4999, 2000, 1000, 2000, {"small": 1000}),
+        Counts(4999, 2000, 1000, 2000, {"small": 1000}, [small]),
     ]
     written = {name: pl.read_parquet(tmp_path / name) for name in frames}
     assert written["rows"].columns == ["^.*$", "id", "*", "tag", "_row"]
@@ -58,7 +60,7 @@ def test_reading_and_a_node_sink_in_one_pass(tmp_path, at_once):
     assert written["rejected"].columns == ["_node", "_step", "_row", "_reason", "^.*$", "id", "*"]
     assert written["rejected"].row(0) == ("main", "small", 4001, "id < 4000: false", "4000", "4000", " a ")
     assert written["read"].rows() == [(id_, id_, " a ", id_ + 1) for id_ in range(1, 5000)]
-    assert written["unread"].rows() == [("rows", "read", 1, "id: not a valid integer", "0", "x", " a ")]
+    assert written["unread"].rows() == [("main", "read", 1, "id: not a valid integer", "0", "x", " a ")]
 
 
 def test_a_node_runs_from_a_checkpoint(tmp_path):
@@ -70,7 +72,7 @@ def test_a_node_runs_from_a_checkpoint(tmp_path):
 
 
 def test_a_source_without_rows():
-    plan = plan_of({"a": "date"}, [{"check": {"rule": "year(a) > 1"}}])
+    plan = plan_of({"a": "date"}, [{"filter": {"where": "year(a) > 1"}}])
     rows = read_input(plan.inputs["rows"], scanned({"a": pa.array([], pa.string())}))
     assert execute([run_node(plan, "main", {"rows": rows.rows})], []) == [Counts(0, 0, 0, 0, {})]
 
@@ -95,7 +97,7 @@ def test_faults_are_rejected_and_old_reasons_dropped():
     result = read({"columns": {"a": "integer"}, "extra": "refuse", "on_error": "clear"}, columns)
     assert result.rows.to_dicts() == [{"a": 1, "_row": 1}]
     assert result.rejected == [
-        {"_node": "rows", "_step": "read", "_row": 2, "_reason": "line 3: too few cells", "a": "x"}
+        {"_node": "main", "_step": "read", "_row": 2, "_reason": "line 3: too few cells", "a": "x"}
     ]
 
 

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import pytest
 
-from tests.engines.running import ENGINES, exactly, plan_of, spelt
+from tests.engines.running import ENGINES, exactly, on_rows, plan_of, spelt
+from tidegate.engines.row.program import can_run
 from tidegate.schema.cells import reader
 from tidegate.steps.catalog import built_in_steps
 
@@ -21,6 +22,8 @@ EXAMPLES = [
 def test_example(run, keyword, example):
     others = {name: table.columns for name, table in example.others.items()}
     plan = plan_of(example.given.columns, [{keyword: example.options}], others)
+    if run is on_rows and not can_run(plan, "rows", "main"):
+        pytest.skip("the row engine has no steps over a whole dataset")
     answer = run(plan, example.given.rows, **{name: table.rows for name, table in example.others.items()})
     schema = plan.schema_of("main")
     gives = [{name: reader(schema[name])(cell) for name, cell in row.items()} for row in example.gives]

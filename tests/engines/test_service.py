@@ -29,9 +29,9 @@ def test_json_values_are_read_as_declared(run):
     ]
     assert type(answer["records"][0]["t"]) is str
     assert [tuple(each.values()) for each in answer["rejected"]] == [
-        (2, "rows", "read", "i: not a valid integer"),
-        (3, "rows", "read", "t: not a valid text"),
-        (4, "rows", "read", "i: not a valid integer"),
+        (2, "main", "read", "i: not a valid integer"),
+        (3, "main", "read", "t: not a valid text"),
+        (4, "main", "read", "i: not a valid integer"),
     ]
 
 

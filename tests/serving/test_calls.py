@@ -51,7 +51,7 @@ def test_an_answer_accounts_for_every_record(call):
         "records": [{"id": id_, "n": None, "price": None, "at": None} for id_ in ("007", "NA")],
         "rejected": [
             {"index": 1, "node": "main", "step": "has_id", "reason": "id is not null: false"},
-            {"index": 3, "node": "rows", "step": "read", "reason": "n: not a valid integer"},
+            {"index": 3, "node": "main", "step": "read", "reason": "n: not a valid integer"},
         ],
         "filtered": [2],
     }

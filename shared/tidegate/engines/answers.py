@@ -5,17 +5,20 @@ from typing import Any
 
 from tidegate.engines.failures import colliding_extra
 from tidegate.engines.program import Answer, Rejection
-from tidegate.schema.columns import REJECTED_COLUMNS, Schema
+from tidegate.plan.model import Plan
+from tidegate.schema.columns import REJECTED_COLUMNS
 from tidegate.schema.errors import Invalid
 from tidegate.schema.names import fold
 
 Record = dict[str, Any]
 
 
-def extras_passer(declared: Schema, output: Schema) -> Callable[[Record, Record], Record]:
+def extras_passer(plan: Plan, request: str, node: str) -> Callable[[Record, Record], Record]:
     """Gives a function that puts a request record's undeclared fields into its result, in their places."""
-    names = frozenset(declared)
-    made = {fold(name) for name in output if name not in names}
+    names = frozenset(plan.schema_of(request))
+    way = [plan.nodes[name] for name in plan.feeders(node) if name in plan.nodes]
+    made = {name for each in way if request in plan.feeders(each.name) for name in each.names}
+    removed = names.difference(plan.schema_of(node))
 
     def with_extras(record: Record, result: Record) -> Record:
         if names.issuperset(record):
@@ -26,6 +29,8 @@ def extras_passer(declared: Schema, output: Schema) -> Callable[[Record, Record]
                 raise Invalid(colliding_extra(name))
             if fold(name) in REJECTED_COLUMNS:
                 del merged[name]
+        for name in removed:
+            merged.pop(name, None)
         return merged
 
     return with_extras

@@ -4,11 +4,11 @@ from tidegate.schema.errors import BadData
 from tidegate.schema.names import quoted
 
 
-def _place(node: str, step: str, row: int) -> str:
-    return f"step {quoted(step)} of {quoted(node)}, row {row}"
+def _place(node: str, step: str, row: int | None) -> str:
+    return f"step {quoted(step)} of {quoted(node)}" + (f", row {row}" if row else "")
 
 
-def stopped(node: str, step: str, reason: str, row: int) -> BadData:
+def stopped(node: str, step: str, reason: str, row: int | None) -> BadData:
     """For `on_error: fail`."""
     return BadData(f"{_place(node, step, row)}: {reason}")
 
@@ -17,7 +17,7 @@ def repeated_key(other: str) -> str:
     return f'{quoted(other)} has this row\'s key more than once; remove the repeats, or set "many: true"'
 
 
-def rejected_reference(node: str, step: str, reason: str, row: int) -> BadData:
+def rejected_reference(node: str, step: str, reason: str, row: int | None) -> BadData:
     """An answer has no place for a rejected row that the caller did not send."""
     return BadData(f"{_place(node, step, row)}: {reason}; a service cannot reject rows of a bound dataset")
 
@@ -26,4 +26,10 @@ def colliding_extra(name: str) -> str:
     return (
         f"the undeclared column {quoted(name)} has the name of a column that a step makes; "
         "declare it to replace it, or rename one of them"
+    )
+
+
+def unlike_extra(name: str, other: str) -> str:
+    return (
+        f"the undeclared column {quoted(name)} has another type in {quoted(other)}; declare it on both sides"
     )

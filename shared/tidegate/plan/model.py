@@ -1,14 +1,14 @@
 """A pipeline with every name resolved and every type known. Engines run this."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
 from tidegate.schema.columns import Schema
-from tidegate.steps.operations import Operation
+from tidegate.steps.operations import Operation, Union
 
 READ = "read"
-"""The step that rejected rows name when an input's declared types refused them. Their node is the input."""
+"""The step that rejected rows name when an input's declared types refused them."""
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,8 @@ class PlannedInput:
     extra: Literal["pass", "refuse"] | None
     """None leaves it to the run configuration: `pass` in a batch, `refuse` in a request."""
     on_error: Literal["reject", "clear", "fail"]
+    reader: str
+    """The node that its rejected rows name: the one whose `from` is its only use, or else the input."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,27 @@ class PlannedNode:
     steps: tuple[PlannedStep, ...]
     """Those that are enabled."""
     schema: Schema
+    names: frozenset[str]
+    """The folded name of every column that it has at some step. No undeclared column can pass under one."""
+
+    def operations(self) -> Iterator[Operation]:
+        return (operation for step in self.steps for operation in step.operations)
+
+    @property
+    def extras_from(self) -> list[str]:
+        """The inputs and nodes whose undeclared columns come out of it."""
+        sources = [self.source]
+        for operation in self.operations():
+            if isinstance(operation, Union):
+                sources.append(operation.other)
+            elif not operation.passes_extra:
+                sources.clear()
+        return sources
+
+    @property
+    def united(self) -> list[str]:
+        """The inputs and nodes whose rows its steps add to those of `source`."""
+        return [operation.other for operation in self.operations() if isinstance(operation, Union)]
 
 
 @dataclass(frozen=True)
@@ -62,8 +85,16 @@ class Plan:
     def inputs_of(self, name: str) -> set[str]:
         return self.needs(name) & set(self.inputs)
 
+    def feeders(self, name: str) -> set[str]:
+        """This input or node, and all whose rows become its rows: not those that a join only looks in."""
+        found = {name}
+        for node in reversed(list(self.nodes.values())):
+            if node.name in found:
+                found.update((node.source, *node.united))
+        return found
+
     def chain(self, name: str) -> tuple[str, list[PlannedNode]]:
-        """The input whose rows become this node's, and the nodes that they pass on the way, in order."""
+        """The input that `from` leads back to, and the nodes from there to this one, in order."""
         nodes = []
         while name in self.nodes:
             nodes.append(self.nodes[name])

@@ -32,6 +32,12 @@ def resolve(pipeline: Pipeline, catalog: Catalog | None = None) -> Plan:
     return _Resolution(pipeline, built_in_steps() if catalog is None else catalog).plan()
 
 
+def _reader(input_: str, nodes: Mapping[str, PlannedNode]) -> str:
+    followers = [node.name for node in nodes.values() if node.source == input_]
+    is_looked_in = any(input_ in node.others for node in nodes.values())
+    return followers[0] if len(followers) == 1 and not is_looked_in else input_
+
+
 class _Resolution:
     def __init__(self, pipeline: Pipeline, catalog: Catalog) -> None:
         self.pipeline, self.catalog, self.problems = pipeline, catalog, Problems()
@@ -39,7 +45,7 @@ class _Resolution:
         if sum(len(node.steps) or 1 for node in self.nodes.values()) > MAX_STEPS:
             raise Invalid(f"a pipeline has at most {MAX_STEPS:,} steps")
         self.inputs = {
-            name: PlannedInput(name, each.declared(), each.extra, each.on_error)
+            name: PlannedInput(name, each.declared(), each.extra, each.on_error, reader=name)
             for name, each in pipeline.inputs.items()
         }
         self.scopes = {name: Scope(each.schema) for name, each in self.inputs.items()}
@@ -60,7 +66,9 @@ class _Resolution:
         self.problems.raise_any()
         plan = Plan(self.pipeline.name, self.inputs, planned, self.pipeline.all_outputs())
         needed = plan.needs(*plan.outputs.values())
-        return replace(plan, nodes={name: node for name, node in planned.items() if name in needed})
+        nodes = {name: node for name, node in planned.items() if name in needed}
+        inputs = {name: replace(each, reader=_reader(name, nodes)) for name, each in self.inputs.items()}
+        return replace(plan, inputs=inputs, nodes=nodes)
 
     def entry(self, written: object, path: KeyPath) -> _Entry:
         if not isinstance(written, dict) or len(written) != 1:
@@ -124,6 +132,7 @@ class _Resolution:
     def node(self, name: str) -> PlannedNode:
         source = self.nodes[name].source
         scope, steps, others = self.scopes[source], dict[str, PlannedStep](), list[str]()
+        names = set(map(fold, scope.schema))
         for place, entry in enumerate(self.entries[name], 1):
             if entry.options.get("enabled") is False or (entry.step and not entry.step.enabled):
                 continue
@@ -140,8 +149,11 @@ class _Resolution:
             others += reads
             for operation in step.operations:
                 scope = replace(scope, schema=operation.schema_after(scope.schema))
+                names.update(map(fold, scope.schema))
         self.scopes[name] = scope
-        return PlannedNode(name, source, tuple(dict.fromkeys(others)), tuple(steps.values()), scope.schema)
+        return PlannedNode(
+            name, source, tuple(dict.fromkeys(others)), tuple(steps.values()), scope.schema, frozenset(names)
+        )
 
     def step(self, entry: _Entry, scope: Scope, place: int) -> PlannedStep | None:
         if entry.step:

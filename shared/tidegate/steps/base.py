@@ -29,6 +29,14 @@ Sql = Annotated[
         json_schema_input_type=str | float | bool,
     ),
 ]
+Cell = Sql
+"""A value as a CSV cell would spell it."""
+CellList = Annotated[
+    list[Cell],
+    BeforeValidator(
+        lambda value: value if isinstance(value, list) else [value], json_schema_input_type=list[Cell] | str
+    ),
+]
 ConditionOnError = Literal["reject", "clear", "fail"]
 Rows = Sequence[Mapping[str, Any]]
 

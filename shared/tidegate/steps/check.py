@@ -2,9 +2,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 from tidegate.expressions import build
+from tidegate.expressions.tree import column
 from tidegate.schema.errors import Invalid
 from tidegate.steps.base import ConditionOnError, Example, Sql, Step, Table
-from tidegate.steps.operations import Assign, Keep, Operation
+from tidegate.steps.operations import Assign, Keep, Measure, Operation, Rule
 from tidegate.steps.scope import Scope, at
 
 
@@ -36,7 +37,12 @@ class Check(Step):
             raise Invalid('a check that flags needs a "name", for its column', "on_fail")
         with at("name"):
             name = scope.new_column(self.name)
-        return [Assign({name: build.coalesce(rule, build.FALSE)}, self.on_error)]
+        flag = column(name, rule.type)
+        return [
+            Assign({name: rule}, self.on_error),
+            Measure((Rule(self.rule.strip(), flag),)),
+            Assign({name: build.coalesce(flag, build.FALSE)}, self.on_error),
+        ]
 
     examples = [
         Example(

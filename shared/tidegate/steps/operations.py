@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import TYPE_CHECKING, Literal
 
 from tidegate.expressions.tree import Expression
@@ -15,6 +16,11 @@ OnError = Literal["reject", "clear", "keep", "fail"]
 
 
 class Operation:
+    @property
+    def passes_extra(self) -> bool:
+        """Whether undeclared columns come out of it."""
+        return True
+
     def schema_after(self, before: Schema) -> Schema:
         return before
 
@@ -42,6 +48,7 @@ class Keep(Operation):
     wording: str
     """The condition as the user wrote it, which leads a reason."""
     otherwise: Literal["filter", "reject"]
+    """One that rejects is also counted, as a `Rule` with no demand is."""
 
 
 @dataclass(frozen=True)
@@ -76,3 +83,134 @@ class Compute(Operation):
 
     def schema_after(self, before: Schema) -> Schema:
         return Schema([*before.items(), *self.adds.items()])
+
+
+@dataclass(frozen=True)
+class Project(Operation):
+    """Renames declared columns, and removes those that it does not name."""
+
+    columns: Mapping[str, str]
+    """Each column that stays, and its name afterwards."""
+    only: bool = False
+    """Also removes undeclared columns, and orders the columns as here. Else each stays in its place."""
+
+    @property
+    def passes_extra(self) -> bool:
+        return not self.only
+
+    def schema_after(self, before: Schema) -> Schema:
+        return Schema((new, before[old]) for old, new in self.columns.items())
+
+
+@dataclass(frozen=True)
+class SortKey:
+    column: str
+    descending: bool
+    nulls_last: bool
+
+
+@dataclass(frozen=True)
+class Sort(Operation):
+    """Rows that tie keep their order. Values are ordered as `compare` orders them."""
+
+    keys: tuple[SortKey, ...]
+
+
+@dataclass(frozen=True)
+class Union(Operation):
+    """The other side's rows follow these. Undeclared columns are united by name."""
+
+    other: str
+    """An input or a node."""
+    columns: Mapping[str, Expression]
+    """For each column here, its value from the other side's row: of the same type, and never a failure."""
+
+
+@dataclass(frozen=True)
+class Distinct(Operation):
+    """Filters out each row whose key an earlier row has. Nulls are equal."""
+
+    keys: tuple[str, ...] | None
+    """None is the whole row, undeclared columns too."""
+
+
+AggregateFunction = Literal[
+    "count",
+    "count_distinct",
+    "sum",  # of floats or decimals; null if its type cannot hold it
+    "min",
+    "max",
+    "first",  # the first row's value, even a null
+    "last",
+    "first_not_null",
+    "last_not_null",
+    "most_common",
+    "min_by",  # the value in the row with the least `order`; rows whose `order` is null come last
+    "max_by",
+]
+
+
+@dataclass(frozen=True)
+class Aggregate:
+    """One value from a group's rows. Null values are skipped, and the earliest row wins a tie."""
+
+    function: AggregateFunction
+    value: Expression
+    type: Type
+    subject: str
+    """Leads the reason of a row in which `value` is a failure."""
+    order: Expression | None = None
+
+
+@dataclass(frozen=True)
+class Group(Operation):
+    """Makes one row for each key, in the order of their first rows. Nulls are equal.
+
+    With no keys there is exactly one row, even from none. A group's rows after the first count as filtered.
+    """
+
+    keys: tuple[str, ...]
+    aggregates: Mapping[str, Aggregate]
+    cells: Mapping[str, Expression]
+    """The columns afterwards, computed from `aggregates` as columns. A failure here fails the run."""
+    on_error: OnError = "fail"
+    """For a row in which an aggregate's value is a failure."""
+    alone: Expression | None = None
+    """Given, the groups are records: a row for which it is true is a group by itself, undeclared columns are
+    those of a group's first row, and a group of one row keeps its place in the source."""
+
+    @property
+    def passes_extra(self) -> bool:
+        return self.alone is not None
+
+    def schema_after(self, before: Schema) -> Schema:
+        return Schema((name, value.type) for name, value in self.cells.items())
+
+
+@dataclass(frozen=True)
+class Demand:
+    """What a rule's counts must meet."""
+
+    wording: str
+    share: Fraction | None = None
+    """The least share of rows that pass. No rows have no share."""
+    allow_empty: bool = False
+    min_rows: int = 0
+    max_rows: int | None = None
+
+
+@dataclass(frozen=True)
+class Rule:
+    name: str
+    condition: Expression
+    """A row passes, fails or is null as this does. A failure counts as null."""
+    unique: tuple[str, ...] = ()
+    """A row that would pass fails if an earlier one has the same values here. The share leaves out nulls."""
+    demand: Demand | None = None
+
+
+@dataclass(frozen=True)
+class Measure(Operation):
+    """Counts the rows that pass each rule, and changes none. A demand that is not met fails the run."""
+
+    rules: tuple[Rule, ...]

@@ -43,7 +43,7 @@ def _values(option: dict[str, Any]) -> list[str]:
         return [value for each in option["anyOf"] for value in _values(each) if value != "null"]
     if "enum" in option:
         return [f"`{value}`" for value in option["enum"]]
-    kind = option.get("type", "any")
+    kind = option.get("type", "object" if "$ref" in option else "any")
     return [_KINDS.get(kind, kind)]
 
 

@@ -1,19 +1,21 @@
 """Rows on their way through the steps of an input, of a node, or of one and then the other.
 
-No row leaves before the end. Each carries its fate: null, or the code of the first thing that stopped it.
+Each row carries its fate: null, or the code of the first thing that stopped it. Stopped rows stay on the
+frame to the end of a leg. A flow is one leg, unless a step over the whole dataset has it `shed` them.
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 import polars as pl
 
 from tidegate.engines import failures
 from tidegate.engines.frame.cells import spelt
 from tidegate.engines.frame.expressions import NO_CODE, Translator, first_code
-from tidegate.engines.frame.outcome import ROW, Fate, Kind, Outcome
-from tidegate.engines.frame.sheet import Sheet, named
+from tidegate.engines.frame.outcome import ROW, Fate, Kind, Outcome, verdict_columns
+from tidegate.engines.frame.sheet import Sheet, named, united
 from tidegate.expressions.tree import Expression
-from tidegate.steps.operations import OnError
+from tidegate.steps.operations import OnError, Rule
 
 
 class Flow:
@@ -35,6 +37,13 @@ class Flow:
         self._fates: dict[Fate, int] = {}
         self._passed: list[tuple[str, dict[str, pl.Expr]]] = []
         """The name, and the row as it entered, of what came before the present node."""
+        self.titles: dict[str, str] = {}
+        """What rejected rows call an input, where that is not its name."""
+        self._rules: list[tuple[str, Rule]] = []
+        self._verdicts: dict[int, pl.Expr] = {}
+        """For the rules of this leg, a column of places in `verdict_columns`; null in a row not evaluated."""
+        self._finished: list[Outcome] = []
+        self._legs: list[Outcome] = []
 
     def enter(self, name: str) -> None:
         """Goes on from an input to a node."""
@@ -80,19 +89,77 @@ class Flow:
             self.stop(failure)
         return self.sheet.let(result)
 
+    def measure(self, rule: Rule, evaluated: pl.Expr, passed: pl.Expr) -> None:
+        verdict = pl.when(evaluated).then((~passed).cast(pl.Int8).fill_null(2))
+        self._verdicts[len(self._rules)] = self.sheet.let(verdict)
+        self._rules.append((self.step, rule))
+
+    def multiplied(self, is_first: pl.Expr) -> None:
+        """Rows have been repeated. What was counted of each before stays with its first copy."""
+        let = self.sheet.let
+        self.is_original = let(is_first if self.is_original is None else self.is_original & is_first)
+        self._verdicts = {place: let(pl.when(is_first).then(each)) for place, each in self._verdicts.items()}
+
     def settle(self, *also: pl.Expr) -> pl.LazyFrame:
         """The frame with all that the flow still needs on it."""
         state = [each for each in (self._fate, self.is_original, self.own_reason) if each is not None]
         state += (value for _, entered in self._passed for value in entered.values())
+        state += self._verdicts.values()
         return self.sheet.settle(self.row, *self.entered.values(), *self.columns.values(), *state, *also)
 
+    def shed(self, *also: pl.Expr) -> pl.LazyFrame:
+        """Ends a leg. Gives the rows that go on, with `also` on them, to make the next leg's frame of."""
+        frame, (*passed, leg) = self._branch(*also)
+        goes_on = pl.col("code").is_null()
+        tally = leg.tally.with_columns(rows=pl.when(goes_on).then(0).otherwise("rows"))
+        self._finished += passed
+        self._legs.append(replace(leg, tally=tally))
+        live = _keep(frame, self.is_live)
+        self._fate, self.own_reason, self._passed, self._verdicts = None, None, [], {}
+        self.is_original = pl.lit(False)
+        kept = (self.row, *self.entered.values(), *self.columns.values(), *also)
+        return live.select(sorted({name for each in kept for name in each.meta.root_names()}))
+
+    def merged(self, count: pl.LazyFrame, places: pl.LazyFrame) -> None:
+        """Counts rows as filtered that were merged into others since `shed`. Each frame has one column."""
+        rows = pl.first().cast(pl.Int64)
+        tally = count.select(code=self.code(self.fate("filter")), rows=rows, originals=rows * 0)
+        leg = self._legs[-1]
+        self._legs[-1] = replace(
+            leg,
+            tally=pl.concat([leg.tally, tally], how="diagonal"),
+            filtered=pl.concat([leg.filtered, places.select(pl.first().alias(ROW))]),
+        )
+
     def outcomes(self) -> list[Outcome]:
-        """One for each input or node passed. Their frames branch off only after all the work is done."""
+        """One for each input or node passed."""
+        _, outcomes = self._branch()
+        if not self._legs:
+            return outcomes
+        legs = [*self._legs, *outcomes]
+        # Sorting each takes its rows as they come. A leg that waited for its turn would hold all its frame.
+        rejected = [each.sort(ROW, maintain_order=True) for each in united([leg.rejected for leg in legs])]
+        whole = replace(
+            legs[-1],
+            rejected=pl.concat(rejected).sort(ROW, maintain_order=True),
+            filtered=pl.concat(leg.filtered for leg in legs),
+            tally=pl.concat((leg.tally for leg in legs), how="diagonal"),
+            way=legs[0].way,
+        )
+        return [*self._finished, whole]
+
+    def _branch(self, *also: pl.Expr) -> tuple[pl.LazyFrame, list[Outcome]]:
+        """The leg's frame, and its outcomes, which branch off only after all the work is done."""
         fates = list(self._fates)
         fate = self._fate = self.sheet.let(self._raising(fates))
-        frame = self.settle().cache()
-        originals = pl.len() if self.is_original is None else self.is_original.sum()
-        tally = frame.group_by(fate).agg(rows=pl.len(), originals=originals)
+        frame = self.settle(*also).cache()
+        sums = {
+            "rows": pl.len(),
+            "originals": pl.len() if self.is_original is None else self.is_original.sum(),
+        }
+        for place, verdict in self._verdicts.items():
+            sums |= {name: (verdict == code).sum() for code, name in enumerate(verdict_columns(place))}
+        tally = frame.group_by(code=fate).agg(**sums).cast(dict.fromkeys(sums, pl.Int64))
         stages = [*self._passed, (self.name, self.entered)]
 
         def among(node: str, *kinds: Kind) -> pl.Expr:
@@ -108,10 +175,9 @@ class Flow:
             rows = named(_keep(frame, goes_on), {**columns, ROW: self.row})
             rejected = self._rejected(_keep(frame, among(name, "reject")), name, entered, fate)
             filtered = named(_keep(frame, among(name, "filter")), {ROW: self.row})
-            outcomes.append(
-                Outcome(name, rows, rejected, filtered, tally, fates, [each for each, _ in stages])
-            )
-        return outcomes
+            way, rules = [each for each, _ in stages], self._rules if name == self.name else ()
+            outcomes.append(Outcome(name, rows, rejected, filtered, tally, fates, way, rules))
+        return frame, outcomes
 
     def _raising(self, fates: Sequence[Fate]) -> pl.Expr:
         """The fates, by way of a check that ends the query at one that fails it."""
@@ -124,7 +190,7 @@ class Flow:
             if is_fatal.any():
                 place = is_fatal.arg_true()[0]
                 fate = fates[codes[place]]
-                raise failures.stopped(fate.node, fate.step, fate.reason, rows[place])
+                raise failures.stopped(fate.node, fate.step, fate.reason, rows.abs()[place])
             return codes
 
         return pl.map_batches(
@@ -139,7 +205,7 @@ class Flow:
 
         reason = text_of([each.reason for each in self._fates])
         leading = {
-            "_node": pl.lit(node),
+            "_node": pl.lit(self.titles.get(node, node)),
             "_step": text_of([each.step for each in self._fates]),
             ROW: self.row,
             "_reason": reason if self.own_reason is None else pl.coalesce(self.own_reason, reason),

@@ -17,11 +17,16 @@ class Result:
 
     rows: pl.DataFrame
     rejected: Sequence[dict[str, Any]]
-    filtered: Sequence[int]
+    filtered: Sequence[int | None]
 
 
 def result_of(outcome: Outcome) -> Result:
-    rows, rejected, filtered = collect([outcome.rows, outcome.rejected, outcome.filtered])
+    demanding = [outcome.tally] if any(rule.demand for _, rule in outcome.rules) else []
+    rows, rejected, filtered, *tallies = collect(
+        [outcome.rows, outcome.rejected, outcome.filtered, *demanding]
+    )
+    for tally in tallies:
+        outcome.counts(tally)
     return Result(rows, rejected.to_dicts(), filtered.to_series().to_list())
 
 

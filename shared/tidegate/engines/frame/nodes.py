@@ -1,21 +1,36 @@
 """Runs a node's steps over lazy frames."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import polars as pl
 
 from tidegate.engines import failures
+from tidegate.engines.frame import datasets
 from tidegate.engines.frame.compute import compute
 from tidegate.engines.frame.flow import Flow
+from tidegate.engines.frame.groups import group
 from tidegate.engines.frame.outcome import Outcome
 from tidegate.engines.frame.reading import DecimalMark, typed
+from tidegate.engines.frame.setting import Frames, Setting
 from tidegate.engines.frame.sheet import Sheet
 from tidegate.plan.model import Plan
 from tidegate.schema.errors import BadData
-from tidegate.steps.operations import Assign, Compute, Join, Keep, Operation
-
-Frames = Mapping[str, pl.LazyFrame]
+from tidegate.schema.names import fold
+from tidegate.steps.operations import (
+    Assign,
+    Compute,
+    Distinct,
+    Group,
+    Join,
+    Keep,
+    Measure,
+    Operation,
+    Project,
+    Rule,
+    Sort,
+    Union,
+)
 
 
 def run_node(plan: Plan, name: str, frames: Frames) -> Outcome:
@@ -42,33 +57,48 @@ def read_and_run(
 
 def _run(plan: Plan, flow: Flow, frames: Frames) -> None:
     node = plan.nodes[flow.name]
-    declared = plan.schema_of(node.source)
-    for column in flow.entered:
-        if column not in declared and node.schema.find(column):
-            raise BadData(failures.colliding_extra(column))
+    for source in node.extras_from:
+        for column in flow.entered if source == node.source else frames[source].collect_schema():
+            if column not in plan.schema_of(source) and fold(column) in node.names:
+                raise BadData(failures.colliding_extra(column))
+    schema = plan.schema_of(node.source)
     for step in node.steps:
         flow.step = step.name
         for operation in step.operations:
-            _OPERATIONS[type(operation)](flow, operation, frames)
+            _OPERATIONS[type(operation)](flow, operation, Setting(schema, plan, frames))
+            schema = operation.schema_after(schema)
 
 
-def _assign(flow: Flow, operation: Assign, frames: Frames) -> None:
+def _assign(flow: Flow, operation: Assign, setting: Setting) -> None:
     flow.columns |= {
         name: flow.compute(value, operation.on_error, name) for name, value in operation.cells.items()
     }
 
 
-def _keep(flow: Flow, operation: Keep, frames: Frames) -> None:
+def _project(flow: Flow, operation: Project, setting: Setting) -> None:
+    names = dict(operation.columns)
+    if not operation.only:
+        # An undeclared column can have one of the new names only where a later step removes it.
+        extras = flow.columns.keys() - setting.schema.keys() - set(names.values())
+        names = {name: names.get(name, name) for name in flow.columns if name in names or name in extras}
+    flow.columns = {new: flow.columns[old] for old, new in names.items()}
+
+
+def _keep(flow: Flow, operation: Keep, setting: Setting) -> None:
+    evaluated = flow.is_live
     condition = flow.compute(operation.condition, operation.on_error, operation.wording)
     if operation.otherwise == "filter":
         flow.stop_where(condition.ne_missing(True), flow.fate("filter"))
         return
+    flow.measure(
+        Rule(operation.wording, operation.condition), evaluated, pl.when(flow.is_live).then(condition)
+    )
     false, null = (flow.code(flow.fate_of("reject", operation.wording, why)) for why in ("false", "null"))
     flow.stop(pl.when(~condition).then(false).when(condition.is_null()).then(null))
 
 
-def _join(flow: Flow, operation: Join, frames: Frames) -> None:
-    sheet, other = flow.sheet, Sheet(frames[operation.other])
+def _join(flow: Flow, operation: Join, setting: Setting) -> None:
+    sheet, other = flow.sheet, Sheet(setting.frames[operation.other])
     values = [flow.compute(value, "fail", name) for name, value in operation.keys.items()]
     here = [sheet.let(pl.when(flow.is_live).then(value)) for value in values]
     there = {sheet.new_name(): other.given[name] for name in operation.keys}
@@ -92,8 +122,7 @@ def _join(flow: Flow, operation: Join, frames: Frames) -> None:
 
     flow.columns |= {name: pl.col(inner) for name, inner in added.items()}
     if multiplies:
-        is_first = pl.col(mark).fill_null(0) == 0
-        flow.is_original = sheet.let(is_first if flow.is_original is None else flow.is_original & is_first)
+        flow.multiplied(pl.col(mark).fill_null(0) == 0)
     elif operation.how != "anti":
         flow.stop_where(pl.col(mark) > 1, flow.fate("fail", failures.repeated_key(operation.other)))
     if operation.how != "left":
@@ -101,9 +130,15 @@ def _join(flow: Flow, operation: Join, frames: Frames) -> None:
         flow.stop_where(goes, flow.fate("filter"))
 
 
-_OPERATIONS: dict[type[Operation], Callable[[Flow, Any, Frames], None]] = {
+_OPERATIONS: dict[type[Operation], Callable[[Flow, Any, Setting], None]] = {
     Assign: _assign,
     Keep: _keep,
     Join: _join,
+    Project: _project,
+    Sort: datasets.sort,
+    Union: datasets.union,
+    Distinct: datasets.distinct,
+    Measure: datasets.measure,
+    Group: group,
     Compute: lambda flow, operation, _: compute(flow, operation),
 }

@@ -2,15 +2,20 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import polars as pl
 
+from tidegate.engines.checks import CheckResult, judge, require_passed
 from tidegate.schema.errors import TidegateError
+from tidegate.steps.operations import Rule
 
 ROW = "_row"
-"""The column with each row's place in its source, from 1."""
+"""The column with each row's place in its source, from 1. Null for a row that was made of several. A call
+negates those of its bound datasets, to tell them from the request's."""
+
+TALLY = ("code", "rows", "originals")
 
 Kind = Literal["reject", "filter", "fail"]
 
@@ -36,6 +41,7 @@ class Counts:
     rows_filtered: int
     rejects: dict[str, int]
     """By step, for those that rejected any."""
+    checks: list[CheckResult] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -48,15 +54,24 @@ class Outcome:
     filtered: pl.LazyFrame
     """`_row` alone."""
     tally: pl.LazyFrame
-    """What `counts` reads: each fate's place in `fates`, its rows, and how many of those came in."""
+    """What `counts` reads: each fate's place in `fates`, its rows, and how many of those came in.
+    Then the counts of the rules, under `verdict_columns`."""
     fates: Sequence[Fate]
     way: Sequence[str]
     """This input or node and any that shares its tally, in the order that rows pass them."""
+    rules: Sequence[tuple[str, Rule]] = ()
+    """Each with its step."""
 
     def counts(self, tally: pl.DataFrame) -> Counts:
+        """Raises `ChecksFailed` if a rule's demand is not met."""
+        checks = [
+            judge(step, rule, *(int(tally[name].sum()) for name in verdict_columns(place)))
+            for place, (step, rule) in enumerate(self.rules)
+        ]
+        require_passed(self.name, [rule for _, rule in self.rules], checks)
         kinds, rejects = Counter[str](), Counter[str]()
         earlier = self.way[: self.way.index(self.name)]
-        for code, rows, originals in tally.sort(pl.nth(0)).rows():
+        for code, rows, originals in tally.select(TALLY).sort("code").rows():
             fate = None if code is None else self.fates[code]
             if fate and fate.node in earlier:
                 continue
@@ -67,7 +82,12 @@ class Outcome:
             kinds[fate.kind] += rows
             if fate.kind == "reject":
                 rejects[fate.step] += rows
-        return Counts(kinds["in"], kinds["out"], kinds["reject"], kinds["filter"], dict(rejects))
+        return Counts(kinds["in"], kinds["out"], kinds["reject"], kinds["filter"], dict(rejects), checks)
+
+
+def verdict_columns(place: int) -> list[str]:
+    """Where a tally counts the rows that passed the rule in this place, failed it, and were null."""
+    return [f"{verdict} {place}" for verdict in ("passed", "failed", "null")]
 
 
 def collect(frames: Sequence[pl.LazyFrame]) -> list[pl.DataFrame]:

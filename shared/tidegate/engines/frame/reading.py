@@ -33,7 +33,7 @@ def typed(input_: PlannedInput, frame: pl.LazyFrame, decimal: DecimalMark) -> Fl
     place = given.new_name()
     numbered = named(given.frame.with_row_index(place, 1), {**columns, ROW: pl.col(place).cast(pl.Int64)})
     flow = Flow(input_.name, numbered, lambda name: name != FAULT)
-    flow.step = READ
+    flow.step, flow.titles[input_.name] = READ, input_.reader
     if FAULT in columns:
         flow.own_reason = flow.sheet.given[FAULT]
         flow.stop_where(flow.own_reason.is_not_null(), flow.fate("reject"))

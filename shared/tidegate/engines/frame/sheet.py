@@ -3,10 +3,12 @@
 Users' column names stay outside, since Polars takes `*` and `^a.*$` for patterns.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import count
 
 import polars as pl
+
+from tidegate.schema.names import fold
 
 
 class Sheet:
@@ -57,3 +59,16 @@ def named(frame: pl.LazyFrame, columns: Mapping[str, pl.Expr]) -> pl.LazyFrame:
     """Exactly these columns, under users' names."""
     inner = {f"column {place}": name for place, name in enumerate(columns)}
     return frame.select(columns[name].alias(each) for each, name in inner.items()).rename(inner)
+
+
+def united(frames: Sequence[pl.LazyFrame]) -> list[pl.LazyFrame]:
+    """Gives each frame the columns of all, by name in any spelling. Those that it lacks are null text."""
+    sheets, spellings = [Sheet(frame) for frame in frames], dict[str, str]()
+    for name in (name for sheet in sheets for name in sheet.given):
+        spellings.setdefault(fold(name), name)
+
+    def widened(sheet: Sheet) -> pl.LazyFrame:
+        cells, absent = {fold(name): value for name, value in sheet.given.items()}, pl.lit(None, pl.String)
+        return named(sheet.frame, {name: cells.get(key, absent) for key, name in spellings.items()})
+
+    return [widened(sheet) for sheet in sheets]

@@ -17,7 +17,7 @@ from tidegate.expressions.tree import Expression
 from tidegate.plan.model import READ, Plan
 from tidegate.schema.cells import BadCell, reader
 from tidegate.schema.types import MAX_INTEGER, MIN_INTEGER
-from tidegate.steps.operations import Assign, Join, Keep, OnError, Operation
+from tidegate.steps.operations import Assign, Join, Keep, Measure, OnError, Operation, Project
 
 Chain = Callable[[Sequence[Any], Mapping[str, Reference]], tuple[list[Any], list[Rejection], list[int]]]
 """Takes rows and what joins look in. Gives the resulting rows, the rejections and the filtered places."""
@@ -39,9 +39,9 @@ def over_records(plan: Plan, name: str) -> Chain:
     writer.read_records()
     writer.steps()
     result = ", ".join(f"{writer.code.constant(key)}: {value}" for key, value in writer.columns.items())
-    if writer.input.extra != "pass":
+    if writer.input.extra != "pass" or not all(node.extras_from for node in writer.nodes):
         return writer.finish(f"{{{result}}}")
-    with_extras = writer.code.constant(extras_passer(writer.input.schema, plan.schema_of(name)))
+    with_extras = writer.code.constant(extras_passer(plan, writer.input.name, name))
     return writer.finish(f"{with_extras}(records[index], {{{result}}})")
 
 
@@ -55,6 +55,8 @@ def over_rows(plan: Plan, name: str) -> Chain:
 
 
 def can_write(operation: Operation) -> bool:
+    if isinstance(operation, Measure):
+        return not any(rule.demand for rule in operation.rules)
     return type(operation) in _OPERATIONS
 
 
@@ -67,7 +69,7 @@ class _ChainWriter:
         root, self.nodes = plan.chain(name)
         self.plan, self.input, self.code = plan, plan.inputs[root], Code()
         self.columns: dict[str, str] = {}
-        self.place = (root, READ)
+        self.place = (self.input.reader if self.input.on_error == "reject" else root, READ)
         self.code.open("def run(records, references)")
         self.code.add("rejected = []", "filtered = []", "rows = []")
         self.code.open("for index, record in enumerate(records)")
@@ -129,6 +131,9 @@ class _ChainWriter:
         cells = operation.cells.items()
         self.columns |= {name: self.compute(value, operation.on_error, name) for name, value in cells}
 
+    def project(self, operation: Project) -> None:
+        self.columns = {new: self.columns[old] for old, new in operation.columns.items()}
+
     def keep(self, operation: Keep) -> None:
         condition = self.compute(operation.condition, operation.on_error, operation.wording)
         with self.code.block(f"if not {condition}"):
@@ -188,4 +193,6 @@ _OPERATIONS: dict[type[Operation], Callable[[_ChainWriter, Any], None]] = {
     Assign: _ChainWriter.assign,
     Keep: _ChainWriter.keep,
     Join: _ChainWriter.join,
+    Project: _ChainWriter.project,
+    Measure: lambda writer, operation: None,  # An answer has no place for counts.
 }

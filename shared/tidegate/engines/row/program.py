@@ -21,13 +21,12 @@ def can_run(plan: Plan, request: str, node: str) -> bool:
     return (
         root == request
         and not any(request in plan.inputs_of(other) for each in nodes for other in each.others)
-        and all(chain.can_write(work) for each in needed for step in each.steps for work in step.operations)
+        and all(chain.can_write(work) for each in needed for work in each.operations())
     )
 
 
 def _joins(plan: Plan, node: str) -> Iterator[Join]:
-    steps = (step for each in plan.chain(node)[1] for step in each.steps)
-    return (operation for step in steps for operation in step.operations if isinstance(operation, Join))
+    return (work for each in plan.chain(node)[1] for work in each.operations() if isinstance(work, Join))
 
 
 class Rows:

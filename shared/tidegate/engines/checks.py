@@ -1,0 +1,66 @@
+"""What came of a pipeline's rules, judged the same on every engine. It holds counts and no cell."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from tidegate.schema.errors import BadData
+from tidegate.schema.names import quoted
+from tidegate.steps.operations import Rule
+
+
+class CheckResult(Struct, frozen=True):
+    step: str
+    rule: str
+    status: Literal["passed", "failed", "empty", "counted"]
+    """`empty` had no rows to judge, which its rule allows. `counted` is a `check`, which judges each row."""
+    demand: str | None
+    evaluated: int
+    """The sum of the three that follow."""
+    passed: int
+    failed: int
+    null: int
+
+
+class ChecksFailed(BadData):
+    def __init__(self, message: str, checks: Sequence[CheckResult] = ()) -> None:
+        """`checks` are all those of the node, also the ones that passed."""
+        super().__init__(message)
+        self.checks = list(checks)
+
+
+def judge(step: str, rule: Rule, passed: int, failed: int, null: int) -> CheckResult:
+    rows, demand = passed + failed + null, rule.demand
+    judged = passed + failed if rule.unique else rows
+    status: Literal["passed", "failed", "empty"]
+    if demand is None:
+        return CheckResult(step, rule.name, "counted", None, rows, passed, failed, null)
+    if demand.share is None:
+        fits = demand.min_rows <= rows and (demand.max_rows is None or rows <= demand.max_rows)
+        status, passed, failed = ("passed", rows, 0) if fits else ("failed", 0, rows)
+    elif judged:
+        status = "passed" if passed >= demand.share * judged else "failed"
+    else:
+        status = "empty" if demand.allow_empty else "failed"
+    return CheckResult(step, rule.name, status, demand.wording, rows, passed, failed, null)
+
+
+def require_passed(node: str, rules: Sequence[Rule], results: Sequence[CheckResult]) -> None:
+    lines = [
+        f"step {quoted(each.step)} of {quoted(node)}: {quoted(each.rule)} needs {each.demand}, "
+        f"but {_found(rule, each)}"
+        for rule, each in zip(rules, results, strict=True)
+        if each.status == "failed"
+    ]
+    if lines:
+        raise ChecksFailed("\n".join(lines), results)
+
+
+def _found(rule: Rule, result: CheckResult) -> str:
+    rows = f"{result.evaluated:,} row{'s' * (result.evaluated != 1)}"
+    if rule.demand and rule.demand.share is None:
+        return f"got {rows}"
+    if result.evaluated == (result.null if rule.unique else 0):
+        return 'got no rows to judge; if that is fine, set "allow_empty: true"'
+    return f"of {rows}, {result.passed:,} passed, {result.failed:,} failed and {result.null:,} had null"

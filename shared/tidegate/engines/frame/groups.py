@@ -1,0 +1,99 @@
+"""Makes one row of each group."""
+
+from collections.abc import Callable
+from decimal import Decimal
+
+import polars as pl
+
+from tidegate.engines.frame.datasets import is_first
+from tidegate.engines.frame.dtypes import dtype
+from tidegate.engines.frame.flow import Flow
+from tidegate.engines.frame.setting import Setting
+from tidegate.expressions.tree import Expression
+from tidegate.schema.types import MAX_PRECISION, Type
+from tidegate.steps.operations import Aggregate, Group
+
+_HALF = pl.lit(10 ** (MAX_PRECISION // 2), pl.Int128)
+
+_PLAIN: dict[str, Callable[[pl.Expr], pl.Expr]] = {
+    "count": lambda value: value.count().cast(pl.Int64),
+    "count_distinct": lambda value: value.n_unique().cast(pl.Int64) - (value.null_count() > 0).cast(pl.Int64),
+    "min": pl.Expr.min,
+    "max": pl.Expr.max,
+    "first": pl.Expr.first,
+    "last": pl.Expr.last,
+    "first_not_null": lambda value: value.first(ignore_nulls=True),
+    "last_not_null": lambda value: value.last(ignore_nulls=True),
+}
+
+
+def group(flow: Flow, operation: Group, setting: Setting) -> None:
+    sheet, known = flow.sheet, dict[Expression, pl.Expr]()
+    for each in operation.aggregates.values():
+        for value in filter(None, (each.value, each.order)):
+            if value not in known:
+                known[value] = flow.compute(value, operation.on_error, each.subject)
+    if operation.alone:
+        known[operation.alone] = flow.compute(operation.alone, "fail", "")
+    place, size, row = (sheet.new_name() for _ in range(3))
+    sheet.frame = flow.shed(*known.values()).with_row_index(place)
+
+    keys = [
+        pl.col(key) for key in dict.fromkeys(flow.columns[name].meta.output_name() for name in operation.keys)
+    ]
+    if operation.alone:
+        keys.append(sheet.let(pl.when(known[operation.alone]).then(pl.col(place))))
+    made = {place: pl.col(place).min(), size: pl.len().cast(pl.Int64), row: flow.row.first()}
+
+    def aggregated(value: pl.Expr) -> pl.Expr:
+        made[name := sheet.new_name()] = value
+        return pl.col(name)
+
+    results = {
+        name: _sum(flow, known[each.value], each.type, aggregated)
+        if each.function == "sum"
+        else aggregated(_aggregate(flow, each, known, keys))
+        for name, each in operation.aggregates.items()
+    }
+    extras = flow.columns.keys() - setting.schema.keys() if operation.passes_extra else ()
+    passing = {name: aggregated(flow.columns[name].first()) for name in extras}
+
+    rows = sheet.settle(*keys, *made.values())
+    groups = (rows.group_by(keys).agg(**made).sort(place) if keys else rows.select(**made)).cache()
+    is_merged = ~is_first(keys) if keys else pl.col(place) > 0
+    flow.merged(groups.select((pl.col(size) - 1).clip(0).sum()), rows.filter(is_merged).select(flow.row))
+
+    sheet.frame = groups
+    flow.row = sheet.let(pl.when(pl.col(size) == 1, operation.passes_extra).then(pl.col(row)))
+    results = {name: sheet.let(value) for name, value in results.items()}
+    cells = passing | {
+        name: flow.compute(each, "fail", name, results) for name, each in operation.cells.items()
+    }
+    flow.columns = {name: cells[name] for name in flow.columns} if operation.passes_extra else cells
+    flow.entered = dict(flow.columns)
+
+
+def _aggregate(flow: Flow, each: Aggregate, known: dict[Expression, pl.Expr], keys: list[pl.Expr]) -> pl.Expr:
+    value = known[each.value]
+    if each.function in _PLAIN:
+        return _PLAIN[each.function](value)
+    among = {key.meta.output_name() for key in (*keys, value)}
+    order = known[each.order] if each.order else pl.len().over(sorted(among))
+    order = flow.sheet.let(pl.when(value.is_not_null()).then(order))
+    best = order.min() if each.function == "min_by" else order.max()
+    return pl.when(order.eq_missing(best)).then(value).first(ignore_nulls=True)
+
+
+def _sum(flow: Flow, value: pl.Expr, type_: Type, aggregated: Callable[[pl.Expr], pl.Expr]) -> pl.Expr:
+    has_values = aggregated(value.count()) > 0
+    if type_.kind == "float":
+        # In the order of their arrival from several threads, the last digits would differ from run to run.
+        total = aggregated(value.sort().sum())
+        return pl.when(has_values, total.is_finite()).then(total)
+    # Polars' sums wrap around, so the upper and lower digits are added apart.
+    units = value.to_physical()
+    upper, lower = (aggregated(flow.sheet.let(part).sum()) for part in (units // _HALF, units % _HALF))
+    upper, lower = upper + lower // _HALF, lower % _HALF
+    total = pl.when(has_values, upper.abs() <= _HALF).then(upper * _HALF + lower)
+    unit = pl.lit(Decimal(f"1e-{type_.scale}"), pl.Decimal(MAX_PRECISION, type_.scale))
+    return (total.cast(pl.Decimal(MAX_PRECISION, 0), strict=False) * unit).cast(dtype(type_), strict=False)
