@@ -3,117 +3,29 @@
 `TIDEGATE_SEEDS=500` tries many more.
 """
 
+import contextlib
 import os
 import random
-import re
 import sys
 from datetime import date, datetime
 
 import polars as pl
 import pytest
 
+from tests.engines import random_pipelines
+from tests.engines.random_pipelines import CELLS, DECIMALS, mangled
 from tests.engines.running import as_batch, exactly, on_rows, plan_of
 from tidegate.engines.frame.primitives import SETTLED
+from tidegate.expressions.functions import FUNCTIONS
 from tidegate.schema.cells import WHITESPACE
 from tidegate.schema.errors import Invalid
 
 seeded = pytest.mark.parametrize("seed", range(int(os.environ.get("TIDEGATE_SEEDS", 8))))
 
-DECIMALS = ["0", "1", "-1", "0.5", "-2.5", "0.05", "12.25", "-0.01", "999.99", "3", "7"]
-CELLS = {
-    "text": [
-        "",
-        " ",
-        "a",
-        "A b",
-        " x\t",
-        "straße",
-        "İΣ",
-        "ɤ",
-        "😀,é",
-        "a,b,,c",
-        "12",
-        " 1.5",
-        "2024-02-29",
-        "%_",
-    ],
-    "integer": [0, 1, -1, 2, 3, -7, 10, 2**31, 2**53 + 1, 2**63 - 1, -(2**63)],
-    "float": [*DECIMALS, "-0.0", "0.1", "2.675", "1e-7", "1e15", "1e16", "1e308", "5e-324", "123456.789"],
-    "decimal(5,2)": DECIMALS,
-    "decimal(38,6)": [*DECIMALS, "9" * 32 + ".999999", "-1e31", "1e12", "0.000001"],
-    "decimal(38,37)": ["0", "0.5", "-9.5", "1e-37", "9." + "9" * 37],
-    "boolean": [True, False],
-    "date": ["0001-01-01", "1969-12-31", "2024-02-29", "9999-12-31"],
-    "timestamp": ["0001-01-01", "1969-12-31 23:59:59.999999", "2024-02-29", "9999-12-31 23:59:59"],
-    "timestamptz": ["1969-12-31T23:00:00-01:00", "2024-02-29T12:00:00.25Z"],
-}
-COLUMNS = {f"c{place}": type_ for place, type_ in enumerate(["text", "integer", *CELLS])}
-_NUMBER_CASTS = [
-    f"{cast}({{{of}}} as {to})" for cast in ("cast", "try_cast") for of in "NT" for to in list(CELLS)[1:6]
-]
-SHAPES = {
-    "T": [
-        *("upper({T})", "lower({T})", "trim({T})", "ltrim({T}, 'a ')", "{T} || {N}", "{D} || {B}"),
-        *("substring({T}, {I}, {I})", "left({T}, {I})", "right({T}, {I})", "split_part({T}, ',', {I})"),
-        *("replace({T}, {T}, {T})", "replace({T}, 'a', '$1')", "nullif({T}, {T})", "coalesce({T}, {T})"),
-        "case when {B} then {T} when {B} then {T} end",
-    ],
-    "I": ["length({T})", "{I} + {I}", "{I} * {I}", "{I} % {I}", "- {I}", "year({D})", "cast({N} as integer)"],
-    "N": [
-        *("{N} + {N}", "{N} - {N}", "{N} * {N}", "{N} / {N}", "abs({N})", "round({N})", "round({N}, 1)"),
-        *("coalesce({N}, {N})", "case when {B} then {N} else {N} end", "{I}", *_NUMBER_CASTS[::3]),
-        *_NUMBER_CASTS[1:10:2],
-    ],
-    "B": [
-        *("{N} < {N}", "{N} = {N}", "{T} >= {T}", "{D} <= {D}", "{B} and {B}", "{B} or {B}", "not {B}"),
-        *("{N} is null", "{N} in (0, 1, 0.5)", "{T} in ('a', '')", "{N} between {N} and {N}", "{B} > {B}"),
-        *(
-            "{T} like '%a_%'",
-            "regexp_like({T}, '^\\p{{L}}+$')",
-            "starts_with({T}, {T})",
-            "cast({I} as boolean)",
-        ),
-    ],
-    "D": ["date({D})", "try_cast({T} as date)", "coalesce({D}, {D})", "cast({D} as date)"],
-}
-LEAVES = {
-    "T": ["c0", "c2", "c0", "'a'", "''"],
-    "I": ["c1", "c3", "c1", "2", "1"],
-    "N": ["c1", "c4", "c5", "c5", "c6", "c7", "0.1", "3", "1e1"],
-    "B": ["c8", "c8", "true", "cast(null as boolean)"],
-    "D": ["c9", "c10", "c9", "c11", "date '2024-02-29'"],
-}
 
-
-def expression(chance, kind, depth):
-    if depth == 0 or chance.random() < 0.15:
-        return chance.choice(LEAVES[kind])
-    shape = re.sub(
-        r"(?<!{){(\w)}", lambda m: expression(chance, m[1], depth - 1), chance.choice(SHAPES[kind])
-    )
-    return f"({shape.replace('{{L}}', '{L}')})"
-
-
-def step(chance, place):
-    on_error = chance.choice(["reject", "clear", "clear"])
-    condition = expression(chance, "B", 2)
-    return chance.choice(
-        [
-            {"check": {"rule": f"{condition} or c1 <> 3", "on_error": on_error}},
-            {"filter": {"where": f"{condition} or c3 <> 2", "on_error": on_error}},
-            {"derive": {"column": "c0", "value": expression(chance, "T", 2), "on_error": "keep"}},
-            *(
-                {
-                    "derive": {
-                        "column": f"x{place}",
-                        "value": expression(chance, kind, 3),
-                        "on_error": on_error,
-                    }
-                }
-                for kind in "TTNNNIBBD"
-            ),
-        ]
-    )
+@pytest.fixture(autouse=True)
+def key(monkeypatch):
+    monkeypatch.setenv(random_pipelines.KEY, "a key for tests")
 
 
 def assert_agree(plan, records, **tables):
@@ -125,26 +37,44 @@ def assert_agree(plan, records, **tables):
 
 @seeded
 def test_pipelines(seed):
-    chance, compared = random.Random(seed), 0
-    records = [
-        {name: chance.choice([None, *CELLS[type_] * 2]) for name, type_ in COLUMNS.items()} for _ in range(60)
-    ]
-    while compared < 8:
-        steps = [step(chance, place) for place in range(3)]
-        try:
-            plan = plan_of(COLUMNS, steps)
-        except Invalid:
-            continue
+    for steps, plan, records in random_pipelines.pipelines(seed, 8):
         print(steps)
-        assert_agree(plan, records[: chance.choice([1, 60, 60, 60])])
-        compared += 1
+        assert_agree(plan, records)
 
 
-def mangled(chance, text):
-    for _ in range(chance.choice([0, 1, 1, 2])):
-        at = chance.randint(0, len(text))
-        text = text[:at] + chance.choice(["", "", *"0019 .,-+eE:TZ_/١\t"]) + text[at + chance.randint(0, 1) :]
-    return text
+def test_the_generator_has_every_function():
+    shapes = " ".join(shape for each in random_pipelines.SHAPES.values() for shape in each)
+    assert [name for name in FUNCTIONS if f" {name}(" not in f" {shapes}"] == []
+
+
+@pytest.mark.parametrize("keyword", random_pipelines.KEYWORDS)
+def test_each_step(keyword):
+    """So that a few seeds leave none out."""
+    found = random_pipelines.pipelines(keyword, 20, [keyword])
+    _, plan, records = next(each for each in found if keyword in each[0][0] and len(each[2]) > 1)
+    assert_agree(plan, records)
+
+
+@seeded
+def test_patterns(seed):
+    chance, steps = random.Random(seed), []
+    while len(steps) < 40:
+        source = random_pipelines.pattern(chance)
+        shape = chance.choice(
+            [
+                "extract(s, '{}')",
+                "extract(s, '{}', 1)",
+                r"replace(s, '{}', '<\0>')",
+                r"replace(s, '{}', '<\2\1>')",
+            ]
+        )
+        step = {"derive": {"column": f"x{len(steps)}", "value": "regexp_" + shape.format(source)}}
+        with contextlib.suppress(Invalid):
+            plan_of({"s": "text"}, [step])
+            steps.append(step)
+    records = [{"s": "".join(chance.choices("aab,é1 \nÉ😀", k=chance.randint(0, 8)))} for _ in range(60)]
+    print(steps)
+    assert_agree(plan_of({"s": "text"}, steps), records)
 
 
 @seeded
@@ -198,5 +128,9 @@ def test_every_character():
     few = [each for each in records if not "\u4e10" < each["s"] < "\ua700" and not each["s"] > "\uac10"]
     assert_agree(plan_of({"s": "text"}, [{"derive": {"column": "s", "value": tests}}]), few)
     assert_agree(
-        plan_of({"s": "text"}, [{"derive": {"column": "s", "value": "upper(s) || lower('a' || s)"}}]), records
+        plan_of(
+            {"s": "text"},
+            [{"derive": {"column": "s", "value": "upper(s) || lower('a' || s) || initcap(s || 'a')"}}],
+        ),
+        records,
     )

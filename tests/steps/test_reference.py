@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from tidegate.expressions.functions import FUNCTIONS
+from tidegate.expressions.reference import updated
 from tidegate.spec import yaml_text
 from tidegate.steps import reference
 from tidegate.steps.catalog import built_in_steps
@@ -16,9 +16,9 @@ def test_the_steps_page_is_current():
     assert (DOCS / "steps.md").read_text() == reference.page(built_in_steps()) + "\n", message
 
 
-@pytest.mark.parametrize("function", FUNCTIONS.values(), ids=FUNCTIONS)
-def test_the_expressions_page_has_each_function(function):
-    assert f"| `{function.usage}` | {function.summary} |" in (DOCS / "expressions.md").read_text()
+def test_the_expressions_page_is_current():
+    page = (DOCS / "expressions.md").read_text()
+    assert page == updated(page), "run: python -m tidegate.expressions.reference docs/expressions.md"
 
 
 @pytest.mark.parametrize("step", built_in_steps().values(), ids=built_in_steps())

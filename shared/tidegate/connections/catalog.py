@@ -7,7 +7,6 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Literal
 from urllib.parse import quote
 
 from tidegate.connections.base import Connection
@@ -17,8 +16,8 @@ from tidegate.schema.errors import Conflict, Invalid, NotFound
 from tidegate.schema.names import fold, quoted, unknown
 from tidegate.spec import yaml_text
 from tidegate.spec.documents import Places, read_text
-from tidegate.spec.run_configuration import Permission
 from tidegate.spec.model import Model, Name
+from tidegate.spec.run_configuration import Permission
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 

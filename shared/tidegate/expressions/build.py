@@ -74,6 +74,19 @@ def or_fail(result: Expression, reason: str, unless: Expression | None = None) -
     return coalesce(result, case([(unless, constant(None, result.type))], fail(reason, result.type)))
 
 
+def refusing(value: Expression, *refusals: tuple[Expression, str]) -> Expression:
+    """The value, or a failure with the reason beside the first condition that is true."""
+    return case([(condition, fail(reason, value.type)) for condition, reason in refusals], value)
+
+
+def is_one_of(value: Expression, *texts: str) -> Expression:
+    return is_in(value, [text(each) for each in texts])
+
+
+def null_if(value: Expression, unwanted: Expression) -> Expression:
+    return case([(compare("=", value, unwanted), NULL)], value)
+
+
 def trim(value: Expression, side: str = "both", characters: str = WHITESPACE) -> Expression:
     return Expression("trim", TEXT, (expect(value, "trim", "text"),), (side, characters))
 
@@ -121,6 +134,15 @@ def compare(symbol: str, left: Expression, right: Expression) -> Expression:
     else:  # Decimals compare exactly whatever their scales, so a comparison never overflows.
         left, right = cast(left, as_decimal(left)), cast(right, as_decimal(right))
     return Expression("compare", BOOLEAN, (left, right), symbol)
+
+
+def extreme(symbol: str, values: Sequence[Expression], user: str) -> Expression:
+    """The greatest for `>`, the least for `<`. Nulls are skipped."""
+    if len(values) == 1:
+        return values[0]
+    middle = len(values) // 2
+    one, other = unify([extreme(symbol, half, user) for half in (values[:middle], values[middle:])], user)
+    return case([(any_of(compare(symbol, other, one), is_null(one)), other)], one)
 
 
 def is_in(value: Expression, choices: Sequence[Expression]) -> Expression:

@@ -4,14 +4,20 @@ Each takes values that are not null, and gives None where it has no answer. Engi
 to the same result.
 """
 
+import hashlib
+import hmac
 import math
 import operator
+import os
+import re
 from collections.abc import Callable
+from datetime import UTC, date, datetime, timedelta
 from decimal import ROUND_DOWN, ROUND_HALF_UP, Context, Decimal
 from typing import Any
 
 from tidegate.expressions.tree import Expression
 from tidegate.schema.cells import BadCell, Value, reader
+from tidegate.schema.errors import Invalid
 from tidegate.schema.types import MAX_INTEGER, MIN_INTEGER, Type
 
 Meaning = Callable[..., Value]
@@ -30,6 +36,9 @@ OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "*": operator.mul,
     "/": operator.truediv,
 }
+DIVISIONS = ("/", "%", "div")
+
+_EPOCH, _MICROSECOND = datetime(1970, 1, 1), timedelta(microseconds=1)
 
 # Wide enough for any sum or product, and for a float's digits. It cuts a quotient short, so that the
 # rounding which follows is the only one.
@@ -39,6 +48,10 @@ _DECIMAL_OPERATORS = {"+": _WIDE.add, "-": _WIDE.subtract, "*": _WIDE.multiply, 
 
 def _remainder(left: int, right: int) -> int:
     return left % abs(right) if left >= 0 else -(-left % abs(right))
+
+
+def _quotient(left: int, right: int) -> int:
+    return (left - _remainder(left, right)) // right
 
 
 def _fit(type_: Type) -> Callable[[Any], Value]:
@@ -60,8 +73,8 @@ def _fit(type_: Type) -> Callable[[Any], Value]:
 def _arithmetic(expression: Expression) -> Meaning:
     symbol, fit = expression.option, _fit(expression.type)
     operators = _DECIMAL_OPERATORS if expression.type.kind == "decimal" else OPERATORS
-    compute: Callable[[Any, Any], Any] = _remainder if symbol == "%" else operators[symbol]
-    if symbol in "/%":
+    compute: Callable[[Any, Any], Any] = {**operators, "%": _remainder, "div": _quotient}[symbol]
+    if symbol in DIVISIONS:
         return lambda left, right: fit(compute(left, right)) if right else None
     return lambda left, right: fit(compute(left, right))
 
@@ -100,8 +113,47 @@ def _split_part(text: str, separator: str, place: int) -> str:
     return parts[place - 1 if place > 0 else place] if 0 < abs(place) <= len(parts) else ""
 
 
+def _to_epoch(time: date) -> int:
+    plain = (
+        time.replace(tzinfo=None) if isinstance(time, datetime) else datetime.fromordinal(time.toordinal())
+    )
+    return (plain - _EPOCH) // _MICROSECOND
+
+
+def _from_epoch(expression: Expression) -> Meaning:
+    start = {"date": _EPOCH.date(), "timestamp": _EPOCH, "timestamptz": _EPOCH.replace(tzinfo=UTC)}[
+        expression.type.kind
+    ]
+
+    def from_epoch(count: int) -> Value:
+        try:
+            return start + count * _MICROSECOND
+        except OverflowError:
+            return None
+
+    return from_epoch
+
+
+def _capitalize(expression: Expression) -> Meaning:
+    substitute = re.compile(f"(?<![^{re.escape(expression.option)}]).").sub
+    return lambda text: substitute(lambda first: first[0].upper(), text)
+
+
+def _hash(expression: Expression) -> Meaning:
+    """The key is read here, by the engine, so that it is in no plan."""
+    algorithm, variable = expression.option
+    if variable is None:
+        return lambda text: hashlib.new(algorithm, text.encode(), usedforsecurity=False).hexdigest()
+    key = os.fsencode(os.environ.get(variable, ""))
+    if not key.strip():
+        raise Invalid(f"a keyed hash needs its key: set {variable} in the site's environment")
+    return lambda text: hmac.digest(key, text.encode(), algorithm).hex()
+
+
 _FIXED: dict[str, Meaning] = {
     "not": operator.not_,
+    "sqrt": lambda number: math.sqrt(number) + 0.0 if number >= 0 else None,
+    "to_epoch": _to_epoch,
     "concat": lambda *texts: "".join(texts),
     "length": len,
     "upper": str.upper,
@@ -122,8 +174,14 @@ _BY_OPTION: dict[str, Callable[[Expression], Meaning]] = {
     "time_part": lambda each: (
         operator.methodcaller("date") if each.option == "date" else operator.attrgetter(each.option)
     ),
+    "from_epoch": _from_epoch,
+    "capitalize": _capitalize,
     "trim": _trim,
+    "translate": lambda each: operator.methodcaller("translate", str.maketrans(dict(each.option))),
     "matches": lambda each: each.option.searcher(),
+    "extract": lambda each: each.option.extractor(),
+    "substitute": lambda each: each.option[0].substituter(each.option[1]),
+    "hash": _hash,
     "function": lambda each: each.option,
 }
 

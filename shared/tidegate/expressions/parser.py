@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlglot import exp
 
-from tidegate.expressions import arithmetic, build, functions, patterns, syntax
+from tidegate.expressions import arithmetic, build, functions, patterns, syntax, texts
 from tidegate.expressions.tree import Expression, constant
 from tidegate.schema.errors import Invalid
 from tidegate.schema.names import quoted
@@ -67,8 +67,11 @@ def _translate(node: Any, column: Callable[[str], Expression], depth: int) -> Ex
         return build.not_(value) if by.args.get("negate") else value
 
     def like(test: Any, escape: str | None) -> Expression:
-        pattern = patterns.like(functions.written(of(test.expression), "the pattern"), escape)
+        source = functions.written(of(test.expression), "the pattern")
         text = build.expect(of(test.this), "LIKE", "text")
+        if isinstance(test, exp.ILike):
+            text, source, escape = texts.lower(text), source.lower(), escape and escape.lower()
+        pattern = patterns.like(source, escape)
         return negated(Expression("matches", BOOLEAN, (text,), pattern), test)
 
     match node:
@@ -116,9 +119,9 @@ def _translate(node: Any, column: Callable[[str], Expression], depth: int) -> Ex
         case exp.Between():
             value, low, high = of(node.this), of(node.args["low"]), of(node.args["high"])
             return build.all_of(build.compare(">=", value, low), build.compare("<=", value, high))
-        case exp.Like():
+        case exp.Like() | exp.ILike():
             return like(node, None)
-        case exp.Escape(this=exp.Like()):
+        case exp.Escape(this=exp.Like() | exp.ILike()):
             return like(node.this, functions.written(of(node.expression), "the escape character"))
         case exp.Case() if node.args["ifs"]:
             subject, default = node.this and of(node.this), node.args.get("default")

@@ -1,176 +1,87 @@
-"""Users' patterns, rewritten into the part of regular expressions on which all engines agree."""
+"""Users' patterns as engines get them, and how Python matches them."""
 
 import math
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+from typing import Any
 
 import re2
 
-from tidegate.schema.cells import WHITESPACE
+from tidegate.expressions.pattern_reader import CATEGORY, Part, Reader, literal
 from tidegate.schema.errors import Invalid
 from tidegate.schema.names import quoted
 
 MAX_SIZE = 2000
 """Characters and classes, with counted repeats written out."""
-MAX_GROUP_DEPTH = 16
-_CATEGORY_SIZE = 16
 _MAX_BACKTRACKING = 500
 
-_CONTROLS = {"t": "\t", "n": "\n", "r": "\r", "f": "\f", "v": "\v"}
-_CATEGORY = re.compile(r"\\[pP]\{(?:L[lu]?|M|Nd?|P|S|Z)\}")
-_REPEAT = re.compile(r"(?:([*+?])|\{([0-9]{1,4})(?:(,)([0-9]{0,4}))?\})\??")
-
-
-def literal(text: str) -> str:
-    """A pattern for exactly this text, in a spelling that holds inside a class too."""
-    return "".join(f"\\x{ord(each):02x}" if each < "\x80" and not each.isalnum() else each for each in text)
-
-
-_SHORTHANDS = {"d": "0-9", "w": "0-9A-Za-z_", "s": literal(WHITESPACE)}
+Template = tuple[str | int, ...]
+"""What replaces a match: texts, and the numbers of captures. 0 is the whole match."""
 
 
 @dataclass(frozen=True)
 class Pattern:
     text: str
-    """Only literals, explicit classes, categories, `^`, `\\z`, plain groups, alternation and repeats."""
+    """Only literals, explicit classes, categories, `^`, `\\z`, groups, alternation and repeats. Of the
+    matches that start first, earlier alternatives and longer repeats win, or shorter ones where `?`
+    follows."""
     backtracking: float
     """A bound on the steps that a backtracking matcher takes at one place of the text."""
+    can_overshoot: bool = False
+    """Finding every match can take time quadratic in the text, though finding one cannot."""
 
     @property
     def has_categories(self) -> bool:
         """Which characters are in a category depends on a library's version of Unicode."""
-        return _CATEGORY.search(self.text) is not None
+        return CATEGORY.search(self.text) is not None
 
-    def searcher(self) -> Callable[[str], bool]:
-        """Takes time linear in the text. `re` is quicker to call, so it serves where it cannot run away."""
-        if self.backtracking <= _MAX_BACKTRACKING and not self.has_categories:
-            quick = re.compile(self.text.replace("\\z", "\\Z")).search
-            return lambda text: quick(text) is not None
+    def _quick(self) -> re.Pattern[str] | None:
+        """`re` is quicker to call than RE2, so it serves where it cannot run away."""
+        if self.backtracking > _MAX_BACKTRACKING or self.has_categories:
+            return None
+        return re.compile(self.text.replace("\\z", "\\Z"))
+
+    def _linear(self) -> Any:
         options = re2.Options()
         options.log_errors = False
-        search = re2.compile(self.text.encode(), options).search
+        return re2.compile(self.text.encode(), options)
+
+    def searcher(self) -> Callable[[str], bool]:
+        if quick := self._quick():
+            find = quick.search
+            return lambda text: find(text) is not None
+        search = self._linear().search
         return lambda text: search(text.encode()) is not None
 
+    def extractor(self) -> Callable[[str], str | None]:
+        if quick := self._quick():
+            find = quick.search
+            return lambda text: match[1] if (match := find(text)) else None
+        search = self._linear().search
 
-@dataclass(frozen=True)
-class _Part:
-    text: str
-    size: int = 1
-    ways: float = 1
-    """In how many ways it can match at one place."""
+        def extract(text: str) -> str | None:
+            match = search(text.encode())
+            return None if match is None or match[1] is None else str(match[1], "utf-8")
 
+        return extract
 
-class _Reader:
-    def __init__(self, source: str) -> None:
-        self.source, self.at = source, 0
+    def substituter(self, template: Template) -> Callable[[str], str]:
+        if quick := self._quick():
+            spelt = "".join(
+                f"\\g<{each}>" if isinstance(each, int) else each.replace("\\", "\\\\") for each in template
+            )
+            return lambda text: quick.sub(spelt, text)
+        substitute = self._linear().sub
+        pieces = [each if isinstance(each, int) else each.encode() for each in template]
 
-    def refuse(self, why: str) -> Invalid:
-        return Invalid(f"in the pattern {quoted(self.source)}, {why}")
+        def replacement(match: Any) -> bytes:
+            return b"".join((match[each] or b"") if isinstance(each, int) else each for each in pieces)
 
-    def take(self, text: str) -> bool:
-        found = self.source.startswith(text, self.at)
-        self.at += len(text) * found
-        return found
-
-    def next(self) -> str:
-        if self.at == len(self.source):
-            raise self.refuse("a bracket or an escape is not finished")
-        self.at += 1
-        return self.source[self.at - 1]
-
-    def choices(self, depth: int) -> _Part:
-        parts = [self.sequence(depth)]
-        while self.take("|"):
-            parts.append(self.sequence(depth))
-        text = "|".join(part.text for part in parts)
-        return _Part(text, sum(part.size for part in parts), sum(part.ways for part in parts))
-
-    def sequence(self, depth: int) -> _Part:
-        parts = []
-        while self.at < len(self.source) and self.source[self.at] not in "|)":
-            if self.take("^"):
-                parts.append(_Part("^"))
-            elif self.take("$") or self.take("\\z"):
-                parts.append(_Part("\\z"))
-            else:
-                parts.append(self.repeated(self.atom(depth)))
-        text, ways = "".join(part.text for part in parts), math.prod(float(part.ways) for part in parts)
-        return _Part(text, max(1, sum(part.size for part in parts)), ways)
-
-    def repeated(self, part: _Part) -> _Part:
-        match = _REPEAT.match(self.source, self.at)
-        if match is None:
-            return part
-        self.at = match.end()
-        sign, least, comma, most = match.groups()
-        if sign in ("*", "+"):
-            return _Part(part.text + sign, part.size, math.inf)
-        low = 0 if sign else int(least)
-        if comma and not most:
-            return _Part(f"{part.text}{{{low},}}", part.size * max(low, 1), math.inf)
-        high = 1 if sign else int(most or low)
-        if high < low:
-            raise self.refuse("a repeat's bounds are the wrong way round")
-        ways = (high - low + 1) * math.prod([float(part.ways)] * min(high, 20))
-        return _Part(f"{part.text}{{{low},{high}}}", part.size * max(high, 1), ways)
-
-    def atom(self, depth: int) -> _Part:
-        if self.take("("):
-            if not self.take("?:") and self.take("?"):
-                raise self.refuse("flags, names and look-around are not supported; for any case, use lower()")
-            if depth == MAX_GROUP_DEPTH:
-                raise self.refuse(f"groups are nested more than {MAX_GROUP_DEPTH} deep")
-            inner = self.choices(depth + 1)
-            self.next()
-            return _Part(f"(?:{inner.text})", inner.size, inner.ways)
-        if self.take("["):
-            return self.members()
-        if self.take("."):
-            return _Part("[^\\x0a]")
-        for letter, members in _SHORTHANDS.items():
-            if self.take("\\" + letter.upper()):
-                return _Part(f"[^{members}]")
-        if named := self.named_class():
-            return _Part(f"[{named.text}]", named.size)
-        if self.source[self.at] in "*+?{":
-            raise self.refuse(f"{self.source[self.at]} repeats nothing; for the character, put \\ before it")
-        return _Part(literal(self.character()))
-
-    def named_class(self) -> _Part | None:
-        if match := _CATEGORY.match(self.source, self.at):
-            self.at = match.end()
-            return _Part(match[0], _CATEGORY_SIZE)
-        return next((_Part(text) for letter, text in _SHORTHANDS.items() if self.take("\\" + letter)), None)
-
-    def character(self) -> str:
-        if not self.take("\\"):
-            return self.next()
-        escaped = self.next()
-        if escaped.isalnum() and escaped not in _CONTROLS:
-            raise self.refuse(f"\\{escaped} is not supported here")
-        return _CONTROLS.get(escaped, escaped)
-
-    def members(self) -> _Part:
-        negated = "^" * self.take("^")
-        parts: list[_Part] = []
-        while not (parts and self.take("]")):
-            if self.source.startswith(("[", "]", "&&"), self.at):
-                raise self.refuse("write \\[, \\] or \\& inside a class; POSIX classes are not supported")
-            if named := self.named_class():
-                parts.append(named)
-                continue
-            low = high = self.character()
-            if not self.source.startswith("-]", self.at) and self.take("-"):
-                high = self.character()
-            if high < low:
-                raise self.refuse("a range is the wrong way round")
-            parts.append(_Part(literal(low) if low == high else f"{literal(low)}-{literal(high)}"))
-        size = max(1, sum(part.size for part in parts if part.size > 1), len(parts) // 8)
-        return _Part(f"[{negated}{''.join(part.text for part in parts)}]", size)
+        return lambda text: str(substitute(replacement, text.encode()), "utf-8")
 
 
-def _checked(source: str, part: _Part) -> Pattern:
+def _checked(source: str, part: Part) -> Pattern:
     pattern = Pattern(part.text, part.ways * part.size)
     try:
         if part.size <= MAX_SIZE:
@@ -182,11 +93,52 @@ def _checked(source: str, part: _Part) -> Pattern:
 
 
 def regular(source: str) -> Pattern:
-    reader = _Reader(source)
-    part = reader.choices(0)
-    if reader.at < len(source):
-        raise reader.refuse("a ) closes nothing")
-    return _checked(source, part)
+    return _checked(source, Reader(source).whole())
+
+
+def count_groups(source: str) -> int:
+    reader = Reader(source)
+    reader.whole()
+    return reader.groups
+
+
+def _capturing(source: str, groups: Collection[int]) -> tuple[Reader, Part]:
+    reader = Reader(source, groups)
+    part = reader.whole()
+    if strange := [group for group in groups if not 0 <= group <= reader.groups]:
+        raise reader.refuse(f"there is no group {strange[0]}")
+    return reader, part
+
+
+def extracting(source: str, group: int) -> Pattern:
+    """That group is the only capture. 0 is the whole match."""
+    _, part = _capturing(source, [group])
+    return _checked(source, part if group else replace(part, text=f"({part.text})"))
+
+
+def substituting(source: str, template: Template) -> tuple[Pattern, Template]:
+    """Only the groups that the template uses are captures, so they are numbered anew."""
+    used = sorted({0, *(each for each in template if isinstance(each, int))})
+    reader, part = _capturing(source, used)
+    if part.can_be_empty:
+        raise reader.refuse("a match can be empty, which engines replace differently; try + for *")
+    pattern = replace(_checked(source, part), can_overshoot=reader.can_overshoot)
+    return pattern, tuple(used.index(each) if isinstance(each, int) else each for each in template)
+
+
+def template_of(replacement: str, groups: int) -> Template:
+    """`\\1` is a group, and a backslash before a sign stands for that sign."""
+    pieces: list[str | int] = []
+    for piece in re.findall(r"\\.?|\$\{?[1-9]|\$|[^\\$]+", replacement, re.DOTALL):
+        if re.fullmatch(r"\$\{?[1-9]", piece) and int(piece[-1]) <= groups:
+            raise Invalid(f"in the replacement, write \\{piece[-1]} for the group, or \\$ for a dollar sign")
+        if re.fullmatch(r"\\[0-9]", piece):
+            pieces.append(int(piece[1]))
+        elif piece == "\\" or (piece[0] == "\\" and piece[1].isalnum()):
+            raise Invalid("in the replacement, \\ goes before a group's number; for a backslash, write \\\\")
+        else:
+            pieces.append(piece.removeprefix("\\"))
+    return tuple(pieces)
 
 
 def like(source: str, escape: str | None = None) -> Pattern:
@@ -206,4 +158,4 @@ def like(source: str, escape: str | None = None) -> Pattern:
             parts.append(any_text)
     parts = parts[:-1] if parts[-1] == any_text else [*parts, "\\z"]
     parts = parts[2:] if parts[1:2] == [any_text] else parts
-    return _checked(source, _Part("".join(parts), len(parts), math.inf if any_text in parts else 1))
+    return _checked(source, Part("".join(parts), len(parts), math.inf if any_text in parts else 1))

@@ -5,14 +5,14 @@ from collections.abc import Callable
 from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
-from tidegate.expressions.patterns import literal
+from tidegate.expressions.pattern_reader import literal
 from tidegate.schema.cells import ZONE_PATTERN
 from tidegate.schema.errors import Invalid
 from tidegate.schema.names import quoted
 from tidegate.schema.types import DATE, TIMESTAMPTZ, Type
 
-_MONTHS = "january february march april may june july august september october november december"
-_MONTH_NUMBERS = {name[:3]: number for number, name in enumerate(_MONTHS.split(), 1)}
+MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
+_MONTH_NUMBERS = {name[:3]: number for number, name in enumerate(MONTHS, 1)}
 
 
 def _any_case(words: list[str]) -> str:
@@ -31,7 +31,7 @@ _DIRECTIVES: dict[str, tuple[str, str, Callable[[str], Any]]] = {
     "%y": ("year", "[0-9]{2}", int),
     "%m": ("month", "1[0-2]|0?[1-9]", int),
     "%b": ("month", _any_case(list(_MONTH_NUMBERS)), lambda text: _MONTH_NUMBERS[text.lower()]),
-    "%B": ("month", _any_case(_MONTHS.split()), lambda text: _MONTH_NUMBERS[text[:3].lower()]),
+    "%B": ("month", _any_case(MONTHS), lambda text: _MONTH_NUMBERS[text[:3].lower()]),
     "%d": ("day", "[12][0-9]|3[01]|0?[1-9]", int),
     "%H": ("hour", "1[0-9]|2[0-3]|0?[0-9]", int),
     "%I": ("hour", "1[0-2]|0?[1-9]", lambda text: int(text) % 12),

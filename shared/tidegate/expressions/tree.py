@@ -26,22 +26,30 @@ Primitive = Literal[
     "not",
     "compare",  # option: "=", "<>", "<", "<=", ">" or ">="
     "in",  # option: a frozenset of values of the argument's type
-    "arithmetic",  # option: "+", "-", "*", "/" or "%"
+    "arithmetic",  # option: "+", "-", "*", "/", "%" or "div", which is a quotient cut towards zero
     "round",  # option: the number of places
+    "sqrt",
     "cast",
     "parse_time",  # option: a TimeFormat
     "time_part",  # option: "year", "month", "day" or "date"
+    "to_epoch",  # a date or time as microseconds since 1970
+    "from_epoch",  # the reverse; for a date, the count is of whole days
     "concat",
     "length",
     "upper",
     "lower",
+    "capitalize",  # option: the separators. Puts the first character, and each after those, in upper case
     "trim",  # option: "both", "left" or "right", and the characters
     "slice",  # text, offset from 0, and optionally a length; neither number is negative
     "split_part",
     "replace",
+    "translate",  # option: pairs of a character and what it becomes: one character, or none
     "starts_with",
     "ends_with",
     "matches",  # option: a Pattern
+    "extract",  # option: a Pattern with one capture, whose text in the first match is the result
+    "substitute",  # option: a Pattern that never matches empty text, and a tuple of texts and capture numbers
+    "hash",  # option: "md5" or "sha256", and None or the environment variable that holds the key of an HMAC
     "function",  # option: a pure Python function of values that are not null
 ]
 

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator
 
-from tidegate.schema.errors import Invalid, KeyPath
+from tidegate.schema.errors import Invalid
 from tidegate.spec.dataset import Dataset, Mode
 from tidegate.spec.model import Name
 from tidegate.spec.run_configuration import EngineName, RunConfiguration, Use

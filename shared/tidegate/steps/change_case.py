@@ -1,29 +1,34 @@
-from collections.abc import Mapping
 from typing import Literal
 
-from tidegate.expressions.functions import call
+from tidegate.expressions import texts
+from tidegate.expressions.pattern_reader import literal
 from tidegate.expressions.tree import Expression
-from tidegate.steps.base import CellStep, ColumnList, Example, Table
-from tidegate.steps.scope import Scope, at
+from tidegate.steps.base import Example, Table
+from tidegate.steps.shapes import EachColumnStep
+
+_WORD_START = f"(?:^|[{literal(texts.WORD_SEPARATORS)}])"
 
 
-class ChangeCase(CellStep):
-    """Puts text in upper or lower case.
+def _title(text: Expression) -> Expression:
+    """A space is put after each prefix of a name while words get their capitals, and then taken out."""
+    spaced = texts.substituted(texts.lower(text), f"{_WORD_START}(?:mc|[odl]['’])", 0, " ")
+    return texts.substituted(texts.capitalized(spaced), f"({_WORD_START}(?:Mc|[ODL]['’])) ", 1)
 
-    It follows Unicode's rules, whatever the machine's language.
+
+class ChangeCase(EachColumnStep):
+    """Puts text in upper, lower or title case.
+
+    It follows Unicode's rules, whatever the machine's language. Title case is that of the function `initcap`,
+    with a capital also after `Mc`, `O'`, `D'` and `L'`.
     """
 
     keyword = "change_case"
 
-    columns: ColumnList
-    """The text columns to change."""
-    to: Literal["upper", "lower"]
+    to: Literal["upper", "lower", "title"]
     """The case."""
 
-    def cells(self, scope: Scope) -> Mapping[str, Expression]:
-        with at("columns"):
-            columns = scope.columns(self.columns, "text")
-        return {name: call(self.to, [value]) for name, value in columns.items()}
+    def changed(self, text: Expression) -> Expression:
+        return {"upper": texts.upper, "lower": texts.lower, "title": _title}[self.to](text)
 
     examples = [
         Example(
@@ -37,5 +42,11 @@ class ChangeCase(CellStep):
             {"columns": ["email"], "to": "lower"},
             Table({"email": "text"}, [{"email": "Ada@Example.ORG"}]),
             gives=[{"email": "ada@example.org"}],
+        ),
+        Example(
+            "Title case",
+            {"columns": ["name"], "to": "title"},
+            Table({"name": "text"}, [{"name": "ANNE-MARIE O'BRIEN"}, {"name": "mcdonald's, 3RD floor"}]),
+            gives=[{"name": "Anne-Marie O'Brien"}, {"name": "McDonald's, 3rd Floor"}],
         ),
     ]

@@ -3,9 +3,9 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from tidegate.expressions import build
+from tidegate.expressions import build, times
 from tidegate.expressions.time_formats import TimeFormat
-from tidegate.expressions.tree import Expression, fail
+from tidegate.expressions.tree import Expression
 from tidegate.schema.errors import Invalid
 from tidegate.schema.types import TEXT, Type, parse_type
 from tidegate.spec.pipeline import TypeName
@@ -53,21 +53,14 @@ class Convert(CellStep):
         return {value.option: self._by_formats(build.trim(value), type_)}
 
     def _by_formats(self, text: Expression, type_: Type) -> Expression:
-        problems, readings = Problems(), []
+        problems, formats = Problems(), []
         for index, layout in enumerate(self.formats or ()):
             with problems.at("formats", index):
-                format_ = TimeFormat(layout, type_, self.first_year)
-                readings.append(Expression("parse_time", type_, (text,), format_))
+                formats.append(TimeFormat(layout, type_, self.first_year))
         problems.raise_any()
-        first = build.coalesce(*readings)
+        reading = times.reading(text, formats, "ambiguous: the formats read it in different ways")
         blank = build.coalesce(build.compare("=", text, build.text("")), build.TRUE)
-        result = build.or_fail(first, f"not a valid {type_} in any of the formats", blank)
-        if len(readings) == 1:
-            return result
-        differs = build.any_of(*(build.compare("<>", reading, first) for reading in readings[1:]))
-        return build.case(
-            [(differs, fail("ambiguous: the formats read it in different ways", type_))], result
-        )
+        return build.or_fail(reading, f"not a valid {type_} in any of the formats", blank)
 
     examples = [
         Example(

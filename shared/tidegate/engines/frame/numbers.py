@@ -56,7 +56,12 @@ def arithmetic(sheet: Sheet, expression: Expression, left: pl.Expr, right: pl.Ex
         return Native(pl.when(result == 0).then(0.0).when(result.is_finite()).then(result))
     if type_.kind == "integer":
         left, right = left.cast(pl.Int128), right.cast(pl.Int128)
-        result = (left.abs() % right.abs()) * left.sign() if symbol == "%" else OPERATORS[symbol](left, right)
+        if symbol == "%":
+            result = (left.abs() % right.abs()) * left.sign()
+        elif symbol == "div":
+            result = (left.abs() // right.abs()) * left.sign() * right.sign()
+        else:
+            result = OPERATORS[symbol](left, right)
         return Native(result.cast(pl.Int64, strict=False))
     one, other = (argument.type for argument in expression.arguments)
     if symbol == "/":
@@ -69,6 +74,10 @@ def arithmetic(sheet: Sheet, expression: Expression, left: pl.Expr, right: pl.Ex
         left = _units(sheet, left, one, type_.scale - one.scale)
         count = OPERATORS[symbol](left, _units(sheet, right, other, type_.scale - other.scale))
     return or_python(sheet, _decimal(count, type_))
+
+
+def square_root(sheet: Sheet, expression: Expression, value: pl.Expr) -> Native:
+    return Native(pl.when(value == 0).then(0.0).when(value > 0).then(value.sqrt()))
 
 
 def rounded(sheet: Sheet, expression: Expression, value: pl.Expr) -> Native:

@@ -1,14 +1,16 @@
 """The table from primitives to Polars, for those that are null when an argument is."""
 
 from collections.abc import Callable
+from datetime import datetime
 
 import polars as pl
 
 from tidegate.engines.frame import casts, numbers
-from tidegate.engines.frame.dtypes import series
+from tidegate.engines.frame.dtypes import dtype, series
 from tidegate.engines.frame.native import IN_PYTHON, Native
 from tidegate.engines.frame.sheet import Sheet
 from tidegate.expressions.meaning import COMPARISONS
+from tidegate.expressions.pattern_reader import literal
 from tidegate.expressions.tree import Expression
 from tidegate.schema.cells import WHITESPACE
 
@@ -20,6 +22,7 @@ SETTLED = (
 ones, and over Σ, whose lower case depends on its neighbours."""
 
 _LONGEST = 2**31 - 1
+_TIMES = pl.Series([datetime.min, datetime.max], dtype=pl.Datetime("us")).to_physical().to_list()
 
 
 def _unsettled(text: pl.Expr) -> pl.Expr:
@@ -66,6 +69,35 @@ def _matches(sheet: Sheet, expression: Expression, text: pl.Expr) -> Native:
     return Native(text.str.contains(pattern.text), _unsettled(text) if pattern.has_categories else None)
 
 
+def _extract(sheet: Sheet, expression: Expression, text: pl.Expr) -> Native:
+    pattern = expression.option
+    return Native(text.str.extract(pattern.text), _unsettled(text) if pattern.has_categories else None)
+
+
+def _substitute(sheet: Sheet, expression: Expression, text: pl.Expr) -> Native:
+    pattern, template = expression.option
+    spelt = "".join(f"${{{each}}}" if isinstance(each, int) else each.replace("$", "$$") for each in template)
+    # Polars takes a pattern without punctuation for plain text, and then its replacement too.
+    result = text.str.replace_all(f"(?:{pattern.text})", spelt)
+    return Native(result, _unsettled(text) if pattern.has_categories else None)
+
+
+def _capitalize(sheet: Sheet, expression: Expression, text: pl.Expr) -> Native:
+    """Polars lowers the rest of a word, and starts one after anything but a letter."""
+    return Native(text.str.to_titlecase(), text.str.contains(f"[^a-z{literal(expression.option)}]"))
+
+
+def _translate(sheet: Sheet, expression: Expression, text: pl.Expr) -> Native:
+    return Native(text.str.replace_many(dict(expression.option)) if expression.option else text)
+
+
+def _from_epoch(sheet: Sheet, expression: Expression, count: pl.Expr) -> Native:
+    in_range = pl.when(count.is_between(*_TIMES)).then(count)
+    if expression.type.kind == "date":
+        return Native(in_range.cast(pl.Datetime("us")).dt.date())
+    return Native(in_range.cast(dtype(expression.type)))
+
+
 def _is_in(sheet: Sheet, expression: Expression, value: pl.Expr) -> Native:
     return Native(value.is_in(series(list(expression.option), expression.arguments[0].type).implode()))
 
@@ -81,19 +113,27 @@ PRIMITIVES: dict[str, Callable[..., Native]] = {
     "in": _is_in,
     "arithmetic": numbers.arithmetic,
     "round": numbers.rounded,
+    "sqrt": numbers.square_root,
     "cast": casts.cast,
     "parse_time": casts.parse_time,
     "time_part": _time_part,
+    "to_epoch": lambda sheet, each, time: Native(time.dt.epoch("us")),
+    "from_epoch": _from_epoch,
     "concat": lambda sheet, each, *texts: Native(pl.concat_str(texts)),
     "length": lambda sheet, each, text: Native(text.str.len_chars().cast(pl.Int64)),
     "upper": lambda sheet, each, text: Native(text.str.to_uppercase(), _unsettled(text)),
     "lower": lambda sheet, each, text: Native(text.str.to_lowercase(), _unsettled(text)),
+    "capitalize": _capitalize,
     "trim": _trim,
     "slice": _slice,
     "split_part": _split_part,
     "replace": _replace,
+    "translate": _translate,
     "starts_with": lambda sheet, each, text, start: Native(text.str.starts_with(start)),
     "ends_with": lambda sheet, each, text, end: Native(text.str.ends_with(end)),
     "matches": _matches,
+    "extract": _extract,
+    "substitute": _substitute,
+    "hash": lambda sheet, each, text: IN_PYTHON,
     "function": lambda sheet, each, *arguments: IN_PYTHON,
 }

@@ -1,0 +1,50 @@
+"""How a step asks another project's library about a cell.
+
+The function that asks is a module's own, so that it can be sent to a cluster. It imports the library when it
+is first called, and answers with text: a result, or a `refusal`.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from importlib.util import find_spec
+
+from tidegate.expressions import build, texts
+from tidegate.expressions.tree import Expression
+from tidegate.schema.errors import Invalid
+from tidegate.schema.types import TEXT
+
+SEPARATOR = "\x1f"
+_REFUSAL = "\x00"
+MAX_LENGTH = 500
+TOO_LONG = f"longer than {MAX_LENGTH} characters"
+
+
+def require(module: str, extra: str) -> None:
+    if find_spec(module) is None:
+        raise Invalid(f"this step needs {module}: pip install 'tidegate[{extra}]'")
+
+
+def refusal(reason: str) -> str:
+    return _REFUSAL + reason
+
+
+def packed(parts: Iterable[str]) -> str:
+    return SEPARATOR.join(part.replace(SEPARATOR, " ").replace(_REFUSAL, "") for part in parts)
+
+
+def answer(function: Callable[..., str], text: Expression, *arguments: Expression) -> Expression:
+    """Null for blank text. The function gets the text trimmed, and only if it is not too long."""
+    trimmed = build.null_if(build.trim(text), texts.EMPTY)
+    too_long = texts.is_longer(trimmed, MAX_LENGTH)
+    asked = Expression(
+        "function", TEXT, (build.case([(too_long, build.NULL)], trimmed), *arguments), function
+    )
+    return build.case([(too_long, build.text(refusal(TOO_LONG)))], asked)
+
+
+def refusals(answer: Expression, reasons: Sequence[str]) -> list[tuple[Expression, str]]:
+    """For each reason, whether the answer refuses with it."""
+    return [(build.compare("=", answer, build.text(refusal(each))), each) for each in (*reasons, TOO_LONG)]
+
+
+def result_of(answer: Expression, reasons: Sequence[str]) -> Expression:
+    return build.refusing(answer, *refusals(answer, reasons))

@@ -1,0 +1,78 @@
+import re
+
+from tidegate.expressions.tree import Expression
+from tidegate.steps import libraries
+from tidegate.steps.base import Example, Table
+from tidegate.steps.shapes import PartsStep
+
+# Each part, and how the names of its labels in usaddress begin.
+_PARTS = {
+    "number": ("AddressNumber",),
+    "street": ("StreetName",),
+    "unit": ("Occupancy", "Subaddress"),
+    "box": ("USPSBox",),
+    "city": ("PlaceName",),
+    "state": ("StateName",),
+    "zip": ("ZipCode",),
+    "other": ("",),
+}
+_MAY_RECUR = ("unit", "other")
+_NOT_ONE = "not one US street address or post office box"
+_ZIP = re.compile(r"(?:[0-9]{4,5}(?:[ -]?[0-9]{4})?)?")
+
+
+def _parse(text: str) -> str:
+    import usaddress
+
+    words: dict[str, list[str]] = {part: [] for part in _PARTS}
+    previous = None
+    for word, label in usaddress.parse(text):
+        part = next(part for part, labels in _PARTS.items() if label.startswith(labels))
+        if part != previous and words[part] and part not in _MAY_RECUR:
+            return libraries.refusal(_NOT_ONE)
+        words[part].append(word.strip())
+        previous = part
+    parts = {part: " ".join(each).strip(" ,;") for part, each in words.items()}
+    if not (parts["box"] or (parts["number"] and parts["street"])) or not _ZIP.fullmatch(
+        parts["zip"].rstrip(".")
+    ):
+        return libraries.refusal(_NOT_ONE)
+    return libraries.packed(parts.values())
+
+
+class ParseAddress(PartsStep):
+    """Adds the parts of a US address as columns.
+
+    The parts are `number`, `street`, `unit`, `box`, `city`, `state`, `zip` and `other` (such as a recipient
+    or a building), in their own spelling. The `usaddress` library finds them with a statistical model, so it
+    can misplace a word of an unusual address, and it does not know whether an address exists. A text with
+    neither a box nor a number and a street is a failure. It needs `pip install 'tidegate[address]'`.
+    """
+
+    keyword = "parse_address"
+    all_parts = tuple(_PARTS)
+    reasons = (_NOT_ONE,)
+
+    def parsed(self, text: Expression) -> Expression:
+        libraries.require("usaddress", "address")
+        return libraries.answer(_parse, text)
+
+    examples = [
+        Example(
+            "One line",
+            {"column": "line", "parts": ["number", "street", "unit", "zip"], "prefix": ""},
+            Table(
+                {"line": "text"}, [{"line": "12 N Main St Apt 4, Boston, MA 02134"}, {"line": "ask at desk"}]
+            ),
+            gives=[
+                {
+                    "line": "12 N Main St Apt 4, Boston, MA 02134",
+                    "number": "12",
+                    "street": "N Main St",
+                    "unit": "Apt 4",
+                    "zip": "02134",
+                }
+            ],
+            rejects={1: f"line: {_NOT_ONE}"},
+        ),
+    ]
