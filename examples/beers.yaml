@@ -12,12 +12,12 @@ steps:
   # The percent sign is a stray: the numbers are fractions already, some with a float's noise.
   - parse_number: {column: abv, to: float, decimal_mark: ".", percent: number}
   - derive: {column: abv, value: "round(abv, 3)"}
-  - derive: {column: ibu, value: "nullif(ibu, 'N/A')"}
+  - null_if: {columns: [ibu], values: [N/A]}
   - parse_number: {column: ibu, to: integer}
   # A missing state stands at the end of the city.
-  - derive: {column: city, value: "concat_ws(' ', city, state)"}
-  - derive: {column: state, value: "regexp_extract(city, ' ([A-Z]{2})$', 1)"}
-  - replace: {columns: [city], pattern: ' [A-Z]{2}$'}
+  - concat: {columns: [city, state], into: city}
+  - drop_columns: {columns: [state]}
+  - extract: {column: city, pattern: '^(.+) ([A-Z]{2})$', into: [city, state]}
 tests:
   - name: mends a row
     given:

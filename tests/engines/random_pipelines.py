@@ -8,6 +8,7 @@ import re
 
 from tests.engines.running import plan_of
 from tidegate.schema.errors import Invalid
+from tidegate.steps.catalog import built_in_steps
 
 KEY = "TIDEGATE_KEY_TESTS"
 
@@ -208,6 +209,19 @@ def _step_options(chance, new):
                 *({"column": new, "value": expression(chance, kind, 3)} for kind in "TTTNNNIIBBDD"),
             ]
         ),
+        "select": {"columns": chance.sample(list(COLUMNS), len(COLUMNS) - 1)},
+        "drop_columns": {"columns": [pick(list(COLUMNS))]},
+        "rename": {"columns": {pick(list(COLUMNS)): new}},
+        "copy": {"column": pick(list(COLUMNS)), "into": new},
+        "fill_null": {"columns": [text, pick(["c1", "c4", "c5", "c8"])], "value": pick([0, 1])},
+        "null_if": {"columns": [text, "c4"], "values": ["", "A", 0], "ignore_case": pick([True, False])},
+        "table_lookup": {
+            **one,
+            "table": {"a": "$1", "STRASSE": "", "é": "b", "12": "a"},
+            "action": pick(["standardize", "flag", "categorize"]),
+            "match": pick(["value", "word"]),
+            "ignore_case": pick([True, False]),
+        },
         "trim": {**each, "side": pick(["both", "left", "right"])},
         "change_case": {**each, "to": pick(["upper", "lower", "title", "title"])},
         "clean_whitespace": each,
@@ -270,7 +284,9 @@ KEYWORDS = list(_step_options(random.Random(0), "x"))
 def step(chance, place, keywords=KEYWORDS):
     keyword = chance.choice([*keywords, *["derive"] * len(keywords)])
     options = _step_options(chance, f"x{place}")[keyword]
-    return {keyword: {"on_error": chance.choice(["reject", "clear", "clear"]), **options}}
+    if "on_error" in built_in_steps()[keyword].model_fields:
+        options = {"on_error": chance.choice(["reject", "clear", "clear"]), **options}
+    return {keyword: options}
 
 
 def records(chance, count):

@@ -50,7 +50,7 @@ def test_the_generator_has_every_function():
 @pytest.mark.parametrize("keyword", random_pipelines.KEYWORDS)
 def test_each_step(keyword):
     """So that a few seeds leave none out."""
-    found = random_pipelines.pipelines(keyword, 20, [keyword])
+    found = random_pipelines.pipelines(keyword, 100, [keyword])
     _, plan, records = next(each for each in found if keyword in each[0][0] and len(each[2]) > 1)
     assert_agree(plan, records)
 

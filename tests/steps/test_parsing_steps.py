@@ -8,9 +8,10 @@ import i18naddress
 import pycountry
 import pytest
 
-from tests.engines.running import ENGINES, on_rows, plan_of
+from tests.engines.running import ENGINES, on_rows, plan_of, spelt
 from tests.steps.cells import assert_gives, results
 from tidegate.schema.errors import Invalid
+from tidegate.spec import yaml_text
 
 AMBIGUOUS, NO_NUMBER, INVALID = "!ambiguous", "!not a number", "!not a valid"
 
@@ -111,8 +112,8 @@ def test_cells(run, keyword, options, expected):
 def test_every_country_is_read_back_from_each_spelling():
     for to in ("alpha_3", "numeric", "name"):
         codes = [country.alpha_2 for country in pycountry.countries]
-        spelt = results(on_rows, "standardize_country", {"column": "s", "to": to}, codes)
-        assert results(on_rows, "standardize_country", {"column": "s"}, spelt) == codes
+        texts = results(on_rows, "standardize_country", {"column": "s", "to": to}, codes)
+        assert results(on_rows, "standardize_country", {"column": "s"}, texts) == codes
 
 
 def test_every_example_of_a_postal_code_is_valid_and_settles():
@@ -172,13 +173,17 @@ def test_listing_the_steps_imports_none_of_their_libraries():
     assert not {"nameparser", "usaddress", "email_validator", "pycountry", "i18naddress"} & set(modules)
 
 
-def test_the_beers_come_out_clean_in_every_cell(shared_data, tmp_path):
-    beers, output = shared_data / "raha" / "beers", tmp_path / "beers.csv"
-    pipeline = Path(__file__).parents[2] / "examples" / "beers.yaml"
-    command = [Path(sys.executable).with_name("tidegate"), "run-local", pipeline]
-    subprocess.run([*command, "-i", beers / "dirty.csv", "-o", output], check=True)
-    found, clean = (
-        list(csv.reader(each.read_text("utf-8").splitlines())) for each in (output, beers / "clean.csv")
-    )
-    assert len(clean) == 2411
-    assert found == clean
+@pytest.mark.parametrize("run", ENGINES)
+def test_the_beers_come_out_clean_in_every_cell(run, shared_data):
+    def rows(name):
+        with (shared_data / "raha" / "beers" / name).open(encoding="utf-8", newline="") as file:
+            return [{key: cell or None for key, cell in row.items()} for row in csv.DictReader(file)]
+
+    document, _ = yaml_text.load((Path(__file__).parents[2] / "examples" / "beers.yaml").read_text(), "")
+    dirty, clean = rows("dirty.csv"), rows("clean.csv")
+    assert set(document["inputs"]["beers"]["columns"]) < set(dirty[0])
+    answer = run(plan_of(dict.fromkeys(dirty[0], "text"), document["steps"]), dirty)
+    assert len(clean) == 2410
+    assert [[(key, spelt(cell)) for key, cell in row.items()] for row in answer["records"]] == [
+        list(row.items()) for row in clean
+    ]

@@ -28,7 +28,8 @@ CALL = "call:"
 """Leads the name of each function in the tree, so that sqlglot takes none for one of its own."""
 
 KEYWORDS = frozenset(
-    "and as between case distinct else end escape false from ilike in is like not null or then true when".split()  # noqa: SIM905
+    """and as between case distinct else end escape false from ilike in is like not null or then true
+    when""".split()  # noqa: SIM905
 )
 _SYMBOLS = {"(", ")", ",", "+", "-", "*", "/", "%", "||", "=", "<>", "!=", "<", "<=", ">", ">=", "::", "."}
 _VALUES = (TokenType.STRING, TokenType.NUMBER, TokenType.IDENTIFIER)

@@ -33,9 +33,8 @@ def _parse(text: str) -> str:
         words[part].append(word.strip())
         previous = part
     parts = {part: " ".join(each).strip(" ,;") for part, each in words.items()}
-    if not (parts["box"] or (parts["number"] and parts["street"])) or not _ZIP.fullmatch(
-        parts["zip"].rstrip(".")
-    ):
+    is_placed = parts["box"] or (parts["street"] and (parts["number"] or parts["state"] or parts["zip"]))
+    if not (is_placed and _ZIP.fullmatch(parts["zip"].rstrip("."))):
         return libraries.refusal(_NOT_ONE)
     return libraries.packed(parts.values())
 
@@ -45,8 +44,10 @@ class ParseAddress(PartsStep):
 
     The parts are `number`, `street`, `unit`, `box`, `city`, `state`, `zip` and `other` (such as a recipient
     or a building), in their own spelling. The `usaddress` library finds them with a statistical model, so it
-    can misplace a word of an unusual address, and it does not know whether an address exists. A text with
-    neither a box nor a number and a street is a failure. It needs `pip install 'tidegate[address]'`.
+    can misplace a word of an unusual address, and it does not know whether an address exists.
+
+    An address has a box, or a street with a number, a state or a ZIP code. Any other text is a failure, as is
+    a crossing of two streets. The step needs `pip install 'tidegate[address]'`.
     """
 
     keyword = "parse_address"

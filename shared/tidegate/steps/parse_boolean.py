@@ -5,7 +5,7 @@ from tidegate.expressions.tree import Expression
 from tidegate.schema.cells import BOOLEANS, WHITESPACE
 from tidegate.schema.errors import Invalid
 from tidegate.schema.names import quoted
-from tidegate.steps.base import Example, Sql, Table
+from tidegate.steps.base import CellList, Example, Table
 from tidegate.steps.scope import Scope
 from tidegate.steps.shapes import OneColumnStep
 
@@ -22,9 +22,9 @@ class ParseBoolean(OneColumnStep):
     keyword = "parse_boolean"
     kinds = ("text", "integer")
 
-    true_values: list[Sql] = Field([], max_length=1000)
+    true_values: CellList = Field([], max_length=1000)
     """More words for true. They win over the usual ones."""
-    false_values: list[Sql] = Field([], max_length=1000)
+    false_values: CellList = Field([], max_length=1000)
     """More words for false. With `""` among them, blank text is false."""
 
     def result(self, text: Expression, scope: Scope) -> Expression:

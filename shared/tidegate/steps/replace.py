@@ -6,7 +6,7 @@ from tidegate.expressions import build, texts
 from tidegate.expressions.pattern_reader import literal
 from tidegate.expressions.tree import Expression
 from tidegate.schema.errors import Invalid
-from tidegate.steps.base import Example, Table
+from tidegate.steps.base import Cell, Example, Table
 from tidegate.steps.scope import at
 from tidegate.steps.shapes import EachColumnStep
 
@@ -24,7 +24,7 @@ class Replace(EachColumnStep):
 
     keyword = "replace"
 
-    value: str | None = None
+    value: Cell | None = None
     """A cell that is exactly this."""
     substring: str | None = Field(None, min_length=1)
     """Each occurrence of this plain text."""
@@ -38,7 +38,7 @@ class Replace(EachColumnStep):
     """With `start`, how many. The default is all the rest, and 0 inserts."""
     keep_markers: bool = True
     """With `between`, whether the markers themselves stay."""
-    replacement: str = Field("", alias="with")
+    replacement: Cell = Field("", alias="with")
     """The new text. The default removes."""
 
     def changed(self, text: Expression) -> Expression:
