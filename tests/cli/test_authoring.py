@@ -129,5 +129,9 @@ def test_the_schema_leads_to_each_steps_options(tidegate):
 
     for owner in ("Pipeline", "Node"):
         entry = follow(definitions[owner]["properties"]["steps"]["items"])
-        assert follow(entry["properties"]["change_case"])["properties"]["to"]["enum"] == ["upper", "lower"]
+        assert follow(entry["properties"]["change_case"])["properties"]["to"]["enum"] == [
+            "upper",
+            "lower",
+            "title",
+        ]
     assert set(re.findall(r'"#/\$defs/(\w+)"', text)) <= set(definitions)

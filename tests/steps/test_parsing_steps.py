@@ -179,7 +179,7 @@ def test_the_beers_come_out_clean_in_every_cell(run, shared_data):
         with (shared_data / "raha" / "beers" / name).open(encoding="utf-8", newline="") as file:
             return [{key: cell or None for key, cell in row.items()} for row in csv.DictReader(file)]
 
-    document, _ = yaml_text.load((Path(__file__).parents[2] / "examples" / "beers.yaml").read_text(), "")
+    [(document, _)] = yaml_text.load((Path(__file__).parents[2] / "examples" / "beers.yaml").read_text(), "")
     dirty, clean = rows("dirty.csv"), rows("clean.csv")
     assert set(document["inputs"]["beers"]["columns"]) < set(dirty[0])
     answer = run(plan_of(dict.fromkeys(dirty[0], "text"), document["steps"]), dirty)
