@@ -18,7 +18,7 @@ class Mask(EachColumnStep):
 
     `{columns: [email], method: hash, key: TIDEGATE_KEY_CRM}` gives HMAC-SHA-256 in hexadecimal, so equal
     values still join. The key is the value of that variable at the site; make one with `openssl rand -hex
-    32`. Without it, the run or the deployment fails.
+    32`. Without it, the whole run or call fails.
 
     A batch's `rejected` dataset holds rows as they entered their node. To keep clear values out of it,
     declare the input's columns as text and mask in a node of its own, before the others.
