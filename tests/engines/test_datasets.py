@@ -244,7 +244,7 @@ def test_every_row_is_accounted_for(tmp_path, at_once):
         ("grouped", 10, 1),
     ]
     assert pl.read_parquet(tmp_path / "a")["k"].to_list() == [0, 9, 8, 7, 6, 5, 4, 3]
-    assert pl.read_parquet(tmp_path / "b").select("_step", "_row", "i", "k", "n").rows() == [
+    assert pl.read_parquet(tmp_path / "b").sort("_row").select("_step", "_row", "i", "k", "n").rows() == [
         ("grouped", None, None, "1", "299"),
         ("united", 2, "5001", None, None),
         ("sorted", 3, "3", None, None),
@@ -349,3 +349,26 @@ def test_a_rule_fails_a_call_and_names_no_cell(run):
         "but of 2 rows, 1 passed, 1 failed and 0 had null",
         'step "check_dataset#1" of "main": "rows" needs a count of at least 3, but got 2 rows',
     ]
+
+
+def test_rejected_rows_of_a_union_are_as_each_came_in():
+    steps = [
+        {"copy": {"column": "t", "into": "u"}},
+        {"convert": {"column": "t", "to": "integer"}},
+        {"union": {"with": "more", "allow_missing": True}},
+        {"union": {"with": "more", "allow_missing": True}},
+        {"check": {"rule": "t > 5"}},
+    ]
+    plan = plan_of({"t": "text"}, steps, {"more": {"t": "integer", "u": "text", "d": "date"}})
+    more = read_input(plan.inputs["more"], scanned({"t": [2, 8], "u": ["a", "b"], "d": ["2024-01-01"] * 2}))
+    frames = {"more": collect([more.rows])[0].lazy()}
+    _, node = read_and_run(plan, "main", scanned({"t": ["01", "09", "x"]}), frames)
+    rows, rejected, tally = collect([node.rows, node.rejected, node.tally])
+    assert rows.select("t", "u", "_row").rows() == [(9, "09", 2), (8, "b", 2), (8, "b", 2)]
+    assert rejected.select("t", "u", "d").rows() == [
+        ("01", None, None),
+        ("x", None, None),
+        *[("2", "a", "2024-01-01")] * 2,
+    ]
+    counts = node.counts(tally)
+    assert (counts.rows_in, counts.rows_added, counts.rows_out, counts.rows_rejected) == (7, 4, 3, 4)

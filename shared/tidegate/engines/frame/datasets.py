@@ -53,27 +53,37 @@ def union(flow: Flow, operation: Union, setting: Setting) -> None:
     other.columns = extras | {
         name: other.compute(each, "fail", name) for name, each in operation.columns.items()
     }
-    flow.sheet.frame, other.sheet.frame = flow.shed(), other.settle()
+    flow.is_original = flow.sheet.let(pl.lit(True) if flow.is_original is None else flow.is_original)
+    is_added = other.sheet.let(pl.lit(True))
+    flow.settle()
+    other.settle(is_added)
 
     both = _Stack(flow.sheet, other.sheet)
     flow.row = both.column(flow.row, other.row)
     flow.columns = both.by_name(flow.columns, other.columns, operation.other)
     flow.entered = both.by_name(flow.entered, other.entered)
-    flow.is_original = both.column(flow.sheet.let(pl.lit(False)), other.sheet.let(pl.lit(True)))
-    flow.sheet.frame = both.frame()
+    flow.is_added = both.column(flow.is_added, is_added)
+    flow.sheet.frame = pl.concat([flow.settle(), both.lower_rows()], how="diagonal")
 
 
 class _Stack:
-    """One sheet's rows below another's. Its columns belong to the upper sheet."""
+    """One sheet's rows below another's. Its columns are the upper sheet's, null below unless given."""
 
     def __init__(self, upper: Sheet, lower: Sheet) -> None:
         self._sheets = upper, lower
         self._dtypes = upper.frame.collect_schema(), lower.frame.collect_schema()
-        self._names: dict[tuple[str | None, ...], str] = {}
+        self._below: dict[str, str | None] = {}
 
-    def column(self, *parts: pl.Expr | None) -> pl.Expr:
-        key = tuple(None if part is None else part.meta.output_name() for part in parts)
-        return pl.col(self._names.setdefault(key, self._sheets[0].new_name()))
+    def column(self, above: pl.Expr | None, below: pl.Expr | None) -> pl.Expr:
+        upper = self._sheets[0]
+        if above is None:
+            assert below is not None
+            above = upper.let(pl.lit(None, self._dtypes[1][below.meta.output_name()]))
+        name = None if below is None else below.meta.output_name()
+        if self._below.get(above.meta.output_name(), name) != name:
+            above = upper.let(above.alias("copy"))
+        self._below[above.meta.output_name()] = name
+        return above
 
     def by_name(
         self, upper: Mapping[str, pl.Expr], lower: Mapping[str, pl.Expr], other: str | None = None
@@ -95,9 +105,6 @@ class _Stack:
                 )
         return united | {name: self.column(None, lower[name]) for name in left.values()}
 
-    def frame(self) -> pl.LazyFrame:
-        frames = []
-        for side, sheet in enumerate(self._sheets):
-            columns = {name: pl.col(part) for key, name in self._names.items() if (part := key[side])}
-            frames.append(sheet.settle(*columns.values()).select(**columns))
-        return pl.concat(frames, how="diagonal")
+    def lower_rows(self) -> pl.LazyFrame:
+        columns = {name: pl.col(below) for name, below in self._below.items() if below}
+        return self._sheets[1].settle(*columns.values()).select(**columns)

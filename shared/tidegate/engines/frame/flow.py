@@ -30,13 +30,15 @@ class Flow:
         }
         self.columns = dict(self.entered)
         self.is_original: pl.Expr | None = None
-        """False for the further rows that a join makes of one."""
+        """True for a row that came from the source, and not for the further ones that a join makes of it."""
+        self.is_added: pl.Expr | None = None
+        """The same for a row that came through a union."""
         self.own_reason: pl.Expr | None = None
         """Where it is not null, it replaces the fate's."""
         self._fate: pl.Expr | None = None
         self._fates: dict[Fate, int] = {}
-        self._passed: list[tuple[str, dict[str, pl.Expr]]] = []
-        """The name, and the row as it entered, of what came before the present node."""
+        self._passed: list[tuple[str, dict[str, pl.Expr], dict[str, pl.Expr]]] = []
+        """The name, and the row as it entered and left, of what came before the present node."""
         self.titles: dict[str, str] = {}
         """What rejected rows call an input, where that is not its name."""
         self._rules: list[tuple[str, Rule]] = []
@@ -47,7 +49,7 @@ class Flow:
 
     def enter(self, name: str) -> None:
         """Goes on from an input to a node."""
-        self._passed.append((self.name, self.entered))
+        self._passed.append((self.name, self.entered, dict(self.columns)))
         self.name, self.entered = name, dict(self.columns)
 
     @property
@@ -98,32 +100,36 @@ class Flow:
         """Rows have been repeated. What was counted of each before stays with its first copy."""
         let = self.sheet.let
         self.is_original = let(is_first if self.is_original is None else self.is_original & is_first)
+        self.is_added = None if self.is_added is None else let(self.is_added & is_first)
         self._verdicts = {place: let(pl.when(is_first).then(each)) for place, each in self._verdicts.items()}
 
     def settle(self, *also: pl.Expr) -> pl.LazyFrame:
         """The frame with all that the flow still needs on it."""
-        state = [each for each in (self._fate, self.is_original, self.own_reason) if each is not None]
-        state += (value for _, entered in self._passed for value in entered.values())
+        state = [
+            each
+            for each in (self._fate, self.is_original, self.is_added, self.own_reason)
+            if each is not None
+        ]
+        state += (value for _, *rows in self._passed for row in rows for value in row.values())
         state += self._verdicts.values()
         return self.sheet.settle(self.row, *self.entered.values(), *self.columns.values(), *state, *also)
 
     def shed(self, *also: pl.Expr) -> pl.LazyFrame:
-        """Ends a leg. Gives the rows that go on, with `also` on them, to make the next leg's frame of."""
-        frame, (*passed, leg) = self._branch(*also)
-        goes_on = pl.col("code").is_null()
-        tally = leg.tally.with_columns(rows=pl.when(goes_on).then(0).otherwise("rows"))
+        """Ends a leg. Gives the rows that go on, with `also` on them, for a step that takes in all of them
+        before it gives any. The next leg's rejected rows can then follow this one's without waiting."""
+        frame, (*passed, leg) = self._branch(*also, is_last=False)
         self._finished += passed
-        self._legs.append(replace(leg, tally=tally))
+        self._legs.append(leg)
         live = _keep(frame, self.is_live)
-        self._fate, self.own_reason, self._passed, self._verdicts = None, None, [], {}
+        self._fate, self.own_reason, self.is_added, self._passed, self._verdicts = None, None, None, [], {}
         self.is_original = pl.lit(False)
         kept = (self.row, *self.entered.values(), *self.columns.values(), *also)
         return live.select(sorted({name for each in kept for name in each.meta.root_names()}))
 
     def merged(self, count: pl.LazyFrame, places: pl.LazyFrame) -> None:
         """Counts rows as filtered that were merged into others since `shed`. Each frame has one column."""
-        rows = pl.first().cast(pl.Int64)
-        tally = count.select(code=self.code(self.fate("filter")), rows=rows, originals=rows * 0)
+        code = self._fates.setdefault(self.fate("filter"), len(self._fates))
+        tally = count.select(pl.first().cast(pl.Int64).alias(f"fate {code}"))
         leg = self._legs[-1]
         self._legs[-1] = replace(
             leg,
@@ -133,51 +139,49 @@ class Flow:
 
     def outcomes(self) -> list[Outcome]:
         """One for each input or node passed."""
-        _, outcomes = self._branch()
+        _, outcomes = self._branch(is_last=True)
         if not self._legs:
             return outcomes
         legs = [*self._legs, *outcomes]
-        # Sorting each takes its rows as they come. A leg that waited for its turn would hold all its frame.
-        rejected = [each.sort(ROW, maintain_order=True) for each in united([leg.rejected for leg in legs])]
         whole = replace(
             legs[-1],
-            rejected=pl.concat(rejected).sort(ROW, maintain_order=True),
+            rejected=pl.concat(united([leg.rejected for leg in legs])),
             filtered=pl.concat(leg.filtered for leg in legs),
             tally=pl.concat((leg.tally for leg in legs), how="diagonal"),
-            way=legs[0].way,
         )
         return [*self._finished, whole]
 
-    def _branch(self, *also: pl.Expr) -> tuple[pl.LazyFrame, list[Outcome]]:
+    def _branch(self, *also: pl.Expr, is_last: bool) -> tuple[pl.LazyFrame, list[Outcome]]:
         """The leg's frame, and its outcomes, which branch off only after all the work is done."""
         fates = list(self._fates)
         fate = self._fate = self.sheet.let(self._raising(fates))
         frame = self.settle(*also).cache()
-        sums = {
-            "rows": pl.len(),
-            "originals": pl.len() if self.is_original is None else self.is_original.sum(),
-        }
-        for place, verdict in self._verdicts.items():
-            sums |= {name: (verdict == code).sum() for code, name in enumerate(verdict_columns(place))}
-        tally = frame.group_by(code=fate).agg(**sums).cast(dict.fromkeys(sums, pl.Int64))
-        stages = [*self._passed, (self.name, self.entered)]
 
         def among(node: str, *kinds: Kind) -> pl.Expr:
             codes = [code for code, each in enumerate(fates) if each.node == node and each.kind in kinds]
             return fate.is_in(codes).fill_null(False)
 
-        outcomes, goes_on = [], pl.lit(True) if self.is_original is None else self.is_original
-        for place, (name, entered) in enumerate(stages):
-            if name == self.name:
-                goes_on, columns = fate.is_null(), self.columns
-            else:
-                goes_on, columns = goes_on & ~among(name, "reject", "filter"), stages[place + 1][1]
+        # Only sums: Polars feeds one `group_by` or `sort` at a time, and holds the whole frame for a second.
+        sums = {f"fate {code}": fate == code for code in range(len(fates))}
+        for place, verdict in self._verdicts.items():
+            sums |= {name: verdict == code for code, name in enumerate(verdict_columns(place))}
+        if self.is_added is not None:
+            sums[f"added {self.name}"] = self.is_added
+        parts, every = [], fate.is_null() | fate.is_not_null()
+        goes_on = every if self.is_original is None else every & self.is_original
+        for name, entered, columns in [*self._passed, (self.name, self.entered, self.columns)]:
+            sums[f"in {name}"] = goes_on
+            goes_on = fate.is_null() if name == self.name else goes_on & ~among(name, "reject", "filter")
+            if is_last or name != self.name:
+                sums[f"out {name}"] = goes_on
             rows = named(_keep(frame, goes_on), {**columns, ROW: self.row})
             rejected = self._rejected(_keep(frame, among(name, "reject")), name, entered, fate)
             filtered = named(_keep(frame, among(name, "filter")), {ROW: self.row})
-            way, rules = [each for each, _ in stages], self._rules if name == self.name else ()
-            outcomes.append(Outcome(name, rows, rejected, filtered, tally, fates, way, rules))
-        return frame, outcomes
+            parts.append((name, rows, rejected, filtered))
+        tally = frame.select(**{name: each.sum().cast(pl.Int64) for name, each in sums.items()})
+        return frame, [
+            Outcome(*part, tally, fates, self._rules if part[0] == self.name else ()) for part in parts
+        ]
 
     def _raising(self, fates: Sequence[Fate]) -> pl.Expr:
         """The fates, by way of a check that ends the query at one that fails it."""

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from tidegate.engines.frame.nodes import run_node
-from tidegate.engines.frame.outcome import Outcome, collect
+from tidegate.engines.frame.outcome import ROW, Outcome, collect
 from tidegate.plan.model import Plan
 
 
@@ -27,7 +27,7 @@ def result_of(outcome: Outcome) -> Result:
     )
     for tally in tallies:
         outcome.counts(tally)
-    return Result(rows, rejected.to_dicts(), filtered.to_series().to_list())
+    return Result(rows, rejected.sort(ROW, maintain_order=True).to_dicts(), filtered.to_series().to_list())
 
 
 def run_nodes(plan: Plan, inputs: Mapping[str, pl.DataFrame], wanted: Collection[str]) -> dict[str, Result]:

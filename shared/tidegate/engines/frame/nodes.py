@@ -34,11 +34,7 @@ from tidegate.steps.operations import (
 
 
 def run_node(plan: Plan, name: str, frames: Frames) -> Outcome:
-    """`frames` has the `rows` of the node's `source` and `others`, scanned from their checkpoints.
-
-    Another outcome's lazy `rows` work too, but Polars then reads ahead without bound for that outcome's own
-    sinks, and holds what the node has not yet taken. `read_and_run` does not.
-    """
+    """`frames` has the `rows` of the node's `source` and `others`, scanned from checkpoints or still lazy."""
     flow = Flow(name, frames[plan.nodes[name].source])
     _run(plan, flow, frames)
     return flow.outcomes()[0]

@@ -15,8 +15,6 @@ ROW = "_row"
 """The column with each row's place in its source, from 1. Null for a row that was made of several. A call
 negates those of its bound datasets, to tell them from the request's."""
 
-TALLY = ("code", "rows", "originals")
-
 Kind = Literal["reject", "filter", "fail"]
 
 # Moving a filter below the cache that an outcome's frames share would read the source once for each.
@@ -42,6 +40,8 @@ class Counts:
     rejects: dict[str, int]
     """By step, for those that rejected any."""
     checks: list[CheckResult] = field(default_factory=list)
+    rows_added: int = 0
+    """Those of `rows_in` that came through a union."""
 
 
 @dataclass(frozen=True)
@@ -50,39 +50,32 @@ class Outcome:
     rows: pl.LazyFrame
     """In order: the columns, with undeclared ones in their places, and then `_row`."""
     rejected: pl.LazyFrame
-    """`_node`, `_step`, `_row` and `_reason`, then the row as it came in, as text."""
+    """`_node`, `_step`, `_row` and `_reason`, then the row as it came in, as text. After a step over a whole
+    dataset they are not in the order of `_row`, and can have more columns."""
     filtered: pl.LazyFrame
     """`_row` alone."""
     tally: pl.LazyFrame
-    """What `counts` reads: each fate's place in `fates`, its rows, and how many of those came in.
-    Then the counts of the rules, under `verdict_columns`."""
+    """Columns to add up, where they exist: `in NAME`, `added NAME`, `out NAME`, `fate N` for each place in
+    `fates`, and the rules' `verdict_columns`."""
     fates: Sequence[Fate]
-    way: Sequence[str]
-    """This input or node and any that shares its tally, in the order that rows pass them."""
     rules: Sequence[tuple[str, Rule]] = ()
     """Each with its step."""
 
     def counts(self, tally: pl.DataFrame) -> Counts:
         """Raises `ChecksFailed` if a rule's demand is not met."""
+        sums, rejects, filtered = Counter(tally.sum().row(0, named=True)), Counter[str](), 0
         checks = [
-            judge(step, rule, *(int(tally[name].sum()) for name in verdict_columns(place)))
+            judge(step, rule, *(sums[name] for name in verdict_columns(place)))
             for place, (step, rule) in enumerate(self.rules)
         ]
         require_passed(self.name, [rule for _, rule in self.rules], checks)
-        kinds, rejects = Counter[str](), Counter[str]()
-        earlier = self.way[: self.way.index(self.name)]
-        for code, rows, originals in tally.select(TALLY).sort("code").rows():
-            fate = None if code is None else self.fates[code]
-            if fate and fate.node in earlier:
-                continue
-            kinds["in"] += originals
-            if fate is None or fate.node != self.name:
-                kinds["out"] += rows if self.name == self.way[-1] else originals
-                continue
-            kinds[fate.kind] += rows
-            if fate.kind == "reject":
-                rejects[fate.step] += rows
-        return Counts(kinds["in"], kinds["out"], kinds["reject"], kinds["filter"], dict(rejects), checks)
+        for code, fate in enumerate(self.fates):
+            if fate.node == self.name and fate.kind == "reject":
+                rejects[fate.step] += sums[f"fate {code}"]
+            elif fate.node == self.name:
+                filtered += sums[f"fate {code}"]
+        came, added, out = (sums[f"{what} {self.name}"] for what in ("in", "added", "out"))
+        return Counts(came + added, out, rejects.total(), filtered, dict(+rejects), checks, added)
 
 
 def verdict_columns(place: int) -> list[str]:
