@@ -97,6 +97,10 @@ class Connection(ABC):
         """A cheap value that changes whenever the dataset does, or None if there is none."""
         return None
 
+    def place(self, dataset: str) -> Hashable:
+        """Equal for two names of one dataset, as far as this kind can tell. It stays at the site."""
+        return self.url, dataset
+
     @abstractmethod
     def has_rows(self, dataset: str, properties: Properties) -> bool:
         """False for a missing dataset too."""

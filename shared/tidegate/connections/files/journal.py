@@ -105,6 +105,14 @@ class Journal:
         self._staged.replace(self._target)
         sync(self._target.parent)
 
+    def forget(self, configuration: str) -> None:
+        """Drops the stamps of a configuration that will never write again, and the journal with the last."""
+        with self.writing() as stamps:
+            if kept := {key: stamp for key, stamp in stamps.items() if stamp.configuration != configuration}:
+                self._save(kept, None)
+            else:
+                self._path.unlink(missing_ok=True)
+
     def _load(self) -> tuple[dict[tuple[str, str], Stamp], bool]:
         """The committed stamps, and whether an intent is journalled."""
         try:

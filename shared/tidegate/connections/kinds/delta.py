@@ -148,6 +148,9 @@ class Delta(Connection):
             return status.st_ino, status.st_mtime_ns, len(list((self._path(dataset) / _LOG).iterdir()))
         return None
 
+    def place(self, dataset: str) -> Hashable:
+        return self._path(dataset)
+
     def has_rows(self, dataset: str, properties: Properties) -> bool:
         with suppress(NotFound), self.read(dataset, properties, Schema(), extra=True) as source:
             return any(batch.num_rows for batch in source.batches)

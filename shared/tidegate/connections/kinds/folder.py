@@ -68,6 +68,9 @@ class Folder(Connection):
             return None
         return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
+    def place(self, dataset: str) -> Hashable:
+        return self._path(dataset)
+
     def has_rows(self, dataset: str, properties: Properties) -> bool:
         with self._target(dataset) as file:
             return file is not None and formats.has_rows(file, dataset, properties)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -66,6 +66,11 @@ class Database(Connection):
         lookup = KeyedLookup(self._pool, self._explain, dataset, declared, keys)
         lookup([], _DESCRIBE_SECONDS)
         return lookup if lookup.keyed else None
+
+    def place(self, dataset: str) -> Hashable:
+        with self._explained(dataset), closing(self._connect()) as session:
+            table = session.locate(dataset)
+            return self.url, table.schema, table.name
 
     def has_rows(self, dataset: str, properties: Properties) -> bool:
         with self._explained(dataset), closing(self._connect()) as session:
