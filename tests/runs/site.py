@@ -4,12 +4,14 @@ import asyncio
 import csv
 import itertools
 import os
+import signal
 import threading
-from contextlib import AsyncExitStack, contextmanager
+from contextlib import AsyncExitStack, closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
 from tests.cluster import children_of, eventually
+from tests.databases import connect, sql
 from tidegate.connections.catalog import Catalog, Entry
 from tidegate.runs.record import ACTIVE, Earlier, RunOrder
 from tidegate.runs.runs import Runs
@@ -168,3 +170,35 @@ class Site:
         os.set_blocking(descriptor, True)
         with os.fdopen(descriptor, "w") as pipe:
             yield pipe
+
+
+def kill_workers():
+    for pid in eventually(workers):
+        os.kill(pid, signal.SIGKILL)
+
+
+def is_running_node(name):
+    return lambda record: record.nodes[name].status == "running"
+
+
+@contextmanager
+def held_commit(url):
+    """Makes the PostgreSQL table `t`, whose commits wait until the block ends. Gives a wait for one to."""
+    sql(
+        url,
+        "CREATE TABLE t (id text, n bigint)",
+        # The query of a cursor that outlives its transaction runs during the commit.
+        "CREATE FUNCTION hold() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN"
+        " EXECUTE 'DECLARE held CURSOR WITH HOLD FOR SELECT pg_advisory_xact_lock(7)'; RETURN NULL; END $$",
+        "CREATE TRIGGER held AFTER INSERT ON t EXECUTE FUNCTION hold()",
+    )
+    with closing(connect(url)) as holder:
+        holder.execute("SELECT pg_advisory_lock(7)")
+        yield lambda: eventually(lambda: "COMMIT" in waiting_statements(url))
+
+
+def waiting_statements(url):
+    found = (
+        "SELECT query FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'"
+    )
+    return [query for (query,) in sql(url, found)]

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from functools import lru_cache
 
@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from tidegate.connections.base import Source
 from tidegate.connections.catalog import Entry
-from tidegate.engines.frame.nodes import run_node
+from tidegate.engines.frame.nodes import read_and_run, run_node
 from tidegate.engines.frame.outcome import ROW, Outcome, execute
 from tidegate.engines.frame.reading import read_input
 from tidegate.engines.frame.sources import scan
@@ -36,20 +36,21 @@ def compute(graph: Graph, checkpoints: Checkpoints, node: Computation, entry: En
     """The record has only the counts."""
     plan = _plan(graph.pipeline.model_dump_json())
     frames = {name: scan_checkpoint(checkpoints.file(name, "rows")) for name in node.reads}
-    outcomes: list[Outcome] = []
-    parts: dict[Part, pl.LazyFrame] = {}
+    outcomes: Sequence[Outcome]
     with ExitStack() as stack:
         if node.input and entry:
             dataset = graph.batch.inputs[node.input]
             connection = stack.enter_context(closing(entry.open()))
-            source = stack.enter_context(open_input(connection, dataset, plan, node.input))
-            read = read_input(plan.inputs[node.input], scan(_counted(source)), dataset.properties.decimal)
-            outcomes.append(read)
-            frames[node.input] = read.rows
-            parts["unread"] = read.rejected
-        if node.name in plan.nodes:
-            outcomes.append(run_node(plan, node.name, frames))
-            parts["rejected"] = outcomes[-1].rejected
+            rows = scan(_counted(stack.enter_context(open_input(connection, dataset, plan, node.input))))
+            if node.name in plan.nodes:
+                outcomes = read_and_run(plan, node.name, rows, frames, dataset.properties.decimal)
+            else:
+                outcomes = [read_input(plan.inputs[node.input], rows, dataset.properties.decimal)]
+        else:
+            outcomes = [run_node(plan, node.name, frames)]
+        parts: dict[Part, pl.LazyFrame] = {
+            "rejected" if each.name in plan.nodes else "unread": each.rejected for each in outcomes
+        }
         if node.is_read:
             parts["rows"] = outcomes[-1].rows
         if node.is_output:

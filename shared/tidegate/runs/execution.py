@@ -4,12 +4,13 @@ import asyncio
 import logging
 import time
 from collections import Counter
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Hashable
 from contextlib import nullcontext
 from datetime import UTC, datetime
 from functools import partial
 
 from tidegate.connections.catalog import Catalog
+from tidegate.plan.batch import require_apart
 from tidegate.runs import jobs
 from tidegate.runs.ending import Ending, conclude
 from tidegate.runs.graph import Computation, Delivery, Graph
@@ -37,6 +38,7 @@ class Execution:
         self._ending: asyncio.Future[Ending] = asyncio.get_running_loop().create_future()
         self._failures = Counter[str]()
         self._errors: dict[str, str] = {}
+        self._places: dict[int, Hashable] = {}
         # Two writes to one database could wait for each other's locks.
         self._writing = asyncio.Lock()
         self._is_committing = self._guard_objects = False
@@ -180,9 +182,23 @@ class Execution:
         rows = sum(each.rows_rejected if node.of_rejected else each.rows_out for each in sources)
         self._nodes[node.name].rows_in = rows
         target = self._catalog.entry(node.target.connection, "write")
+        await self._require_apart(node, worker)
         if objection := await worker.run(jobs.check, self._job, node, target, self._nodes):
             self._guard_objects = True
             raise BadData(objection)
+
+    async def _require_apart(self, node: Delivery, worker: Worker) -> None:
+        """Only its connection can tell that a dataset has two names. One out of reach is not this target."""
+        batch = self._graph.batch
+        others = [*batch.inputs.values(), *batch.outputs.values()] if node.of_rejected else []
+        for dataset in (node.target, *others):
+            try:
+                entry = self._catalog.entry(dataset.connection)
+                self._places[id(dataset)] = await worker.run(jobs.place, entry, dataset.dataset)
+            except TidegateError:
+                if dataset is node.target or not worker.alive:
+                    raise
+        require_apart(batch, lambda dataset: self._places.get(id(dataset), id(dataset)))
 
     async def _write(self, node: Delivery, worker: Worker) -> None:
         async def allow_commit(_: object) -> None:

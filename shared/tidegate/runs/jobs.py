@@ -1,6 +1,6 @@
 """What a run has its workers do. The site's process imports this too, so Polars is imported inside."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,11 +19,6 @@ class Job:
     order: RunOrder
     graph: Graph
     checkpoints: Checkpoints
-
-
-def warm() -> None:
-    """Loads what every run needs."""
-    import tidegate.runs.computing  # noqa: F401
 
 
 def compute(job: Job, node: Computation, source: Entry | None, sealed: bool) -> tuple[NodeRecord, Seal]:
@@ -59,6 +54,11 @@ def write(job: Job, node: Delivery, target: Entry) -> None:
     """After `check`. It asks before it commits."""
     with job.checkpoints.in_use(), closing(target.open()) as connection:
         connection.write(node.target.dataset, _write(job, node))
+
+
+def place(entry: Entry, dataset: str) -> Hashable:
+    with closing(entry.open()) as connection:
+        return connection.place(dataset)
 
 
 def last_write(target: Entry, dataset: str, configuration: str, output: str) -> Stamp | None:

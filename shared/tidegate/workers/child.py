@@ -1,5 +1,6 @@
 """The inside of a worker: runs the functions that its parent sends, one at a time."""
 
+import importlib
 import logging
 import os
 import pickle
@@ -81,4 +82,6 @@ def main() -> None:
     connection = socket.socket(fileno=int(sys.argv[1]))
     connection.set_inheritable(False)
     _channel = cast(BinaryIO, connection.makefile("rwb"))
+    for module in sys.argv[2:]:
+        importlib.import_module(module)
     _serve()

@@ -7,7 +7,7 @@ import signal
 import socket
 import subprocess
 import sys
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar, TypeVarTuple, cast
 
@@ -25,14 +25,15 @@ _DYING_SECONDS = 5
 class Worker:
     """A fresh interpreter, since a forked one hangs in gRPC and Polars. It dies with its parent."""
 
-    def __init__(self, niceness: int = 0) -> None:
+    def __init__(self, niceness: int = 0, preload: Sequence[str] = ()) -> None:
+        """`preload` names modules to import while it waits for its first work."""
         self._socket, theirs = socket.socketpair()
         self._streams: tuple[asyncio.StreamReader, asyncio.StreamWriter] | None = None
         self._death: asyncio.Future[Any] | None = None
         with theirs:
             start = f"import os; os.nice({niceness}); from tidegate.workers.child import main; main()"
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-c", start, str(theirs.fileno())],
+                [sys.executable, "-P", "-c", start, str(theirs.fileno()), *preload],
                 stdin=subprocess.PIPE,
                 stdout=2,
                 pass_fds=[theirs.fileno()],

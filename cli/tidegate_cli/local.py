@@ -1,0 +1,75 @@
+"""`run-local`: a run on files, with no gateway."""
+
+import asyncio
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from tidegate.workers.crew import Crew
+from tidegate.workers.process import Worker
+from tidegate_cli.output import Json, report, tell
+from tidegate_cli.run_view import draw
+
+app = typer.Typer()
+
+
+class Mode(StrEnum):
+    append = "append"
+    truncate = "truncate"
+    drop = "drop"
+
+
+@app.command("run-local")
+def run_local(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A YAML file with a pipeline.")],
+    inputs: Annotated[
+        list[str], typer.Option("-i", "--input", metavar="[NAME=]PATH", help="A file to read. Repeatable.")
+    ],
+    outputs: Annotated[
+        list[str], typer.Option("-o", "--output", metavar="[NAME=]PATH", help="A file to write. Repeatable.")
+    ],
+    rejected: Annotated[str | None, typer.Option(metavar="PATH", help="The file for rejected rows.")] = None,
+    mode: Annotated[Mode | None, typer.Option(help="What becomes of the files to write that exist.")] = None,
+    properties: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--property",
+            metavar="[NAME.]K=V",
+            help="Such as encoding=windows-1252. Without NAME, it is every input's. Repeatable.",
+        ),
+    ] = None,
+    max_rejected: Annotated[
+        str | None, typer.Option(metavar="LIMIT", help="A count or a share of each input, such as 50 or 10%.")
+    ] = None,
+    allow_empty: Annotated[
+        bool, typer.Option("--allow-empty", help="Let an output with no rows replace rows.")
+    ] = False,
+    pipeline: Annotated[str | None, typer.Option(metavar="NAME", help="Which, if FILE has several.")] = None,
+    home: Annotated[
+        Path | None, typer.Option(metavar="D", exists=True, file_okay=False, help="A site's folder.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Run a pipeline on files, with no gateway. A file's name gives its format."""
+
+    async def run() -> dict[str, Any]:
+        # The worker loads Polars while this process loads the rest and checks the pipeline.
+        crew = Crew(0, Worker(preload=["tidegate.runs.computing", "tidegate.runs.jobs"]))
+        try:
+            from tidegate_cli.local_batch import Arguments, LocalBatch
+            from tidegate_cli.local_run import run_once
+
+            arguments = Arguments(
+                inputs, outputs, rejected, properties or [], mode and mode.value, max_rejected, allow_empty
+            )
+            return await run_once(LocalBatch(file, pipeline, arguments), crew)
+        finally:
+            await crew.close()
+
+    result = asyncio.run(run())
+    report(result, draw({**result, "error": None}), as_json)
+    if result["status"] != "succeeded":
+        tell(result["error"])
+        raise typer.Exit(1)

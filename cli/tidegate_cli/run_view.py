@@ -1,0 +1,177 @@
+"""A run in JSON, as people read it: afterwards, and while it goes on."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from typing import Any
+
+from tidegate_cli.output import tell
+
+Json = dict[str, Any]
+
+_COUNTS = {"IN": "rows_in", "OUT": "rows_out", "REJECTED": "rows_rejected", "FILTERED": "rows_filtered"}
+_DEEPEST = 12
+_PLAIN_ROWS_SECONDS = 5
+
+
+def draw(run: Json) -> str:
+    sections = [_heading(run), _table(run), _rejects(run), _failed_attempts(run)]
+    sections.append([f"Note: {note}" for note in run.get("notes", ())])
+    sections.append(f"Error: {run['error']}".splitlines() if run.get("error") else [])
+    return "\n\n".join("\n".join(map(_printable, lines)) for lines in sections if lines)
+
+
+@contextmanager
+def progress() -> Iterator[Callable[[Json], None]]:
+    """Gives a function to call with the run each time that it changes. It writes to standard error."""
+    if not sys.stderr.isatty():
+        yield _PlainProgress().show
+        return
+    from rich.console import Console
+    from rich.live import Live
+    from rich.text import Text
+
+    latest: list[Json] = []
+
+    def picture() -> Text:
+        lines = [line for run in latest[-1:] for line in (_heading(run)[0], *_table(run))]
+        return Text("\n".join(map(_printable, lines)), no_wrap=True, overflow="ellipsis")
+
+    def show(run: Json) -> None:
+        latest[:] = [run]
+
+    with Live(console=Console(stderr=True), get_renderable=picture, transient=True, redirect_stdout=False):
+        yield show
+
+
+class _PlainProgress:
+    """A line for each change of state, and one every few seconds while a count grows."""
+
+    def __init__(self) -> None:
+        self._shown: dict[str | None, tuple[object, str, float]] = {}
+
+    def show(self, run: Json) -> None:
+        for name, node in run["nodes"].items():
+            if node["status"] != "pending":
+                self._line(name, (node["status"], node["attempts"]), f"{name}: {_news(node)}")
+        if run["status"] in ("queued", "running") and (None in self._shown or not self._shown):
+            self._line(None, _state(run), f"run {run['id']}: {_state(run)}")
+
+    def _line(self, key: str | None, state: object, text: str) -> None:
+        was, said, when = self._shown.get(key, (None, "", 0.0))
+        if state != was or (text != said and time.monotonic() - when >= _PLAIN_ROWS_SECONDS):
+            self._shown[key] = state, text, time.monotonic()
+            tell(_printable(text))
+
+
+def _news(node: Json) -> str:
+    if node["status"] == "waiting":
+        return f"attempt {node['attempts']} failed, and it will be rerun: {node['history'][-1]['error']}"
+    counts = [f"{node[key]:,} {word.lower()}" for word, key in _COUNTS.items() if node[key]]
+    attempt = [f"attempt {node['attempts']}"] if node["attempts"] > 1 else []
+    return ", ".join([node["status"], *attempt, *counts])
+
+
+def _state(run: Json) -> str:
+    return str(run["status"]) + (", out of contact" if run.get("out_of_contact") else "")
+
+
+def _heading(run: Json) -> list[str]:
+    of = f" of {run['configuration']}" if run.get("configuration") else ""
+    facts = {
+        "pipeline": run.get("pipeline") and f"{run['pipeline']}, version {run.get('version')}",
+        "engine": run.get("engine"),
+        **{key: run.get(key) and _moment(run[key]) for key in ("created", "started", "ended")},
+        "resumes": run.get("round", 1) - 1,
+    }
+    return [
+        f"Run {run['id']}{of}: {_state(run)}",
+        *(f"  {key:9}{fact}" for key, fact in facts.items() if fact),
+    ]
+
+
+def _table(run: Json) -> list[str]:
+    rows = [["NODE", "STATE", "ATTEMPTS", *_COUNTS, "TIME", ""]]
+    for branch, name, others in _tree(run["nodes"]):
+        node = run["nodes"][name]
+        history = node.get("history", ())
+        counts = [
+            f"{node[key]:,}" if node[key] or node["status"] == "succeeded" else "-"
+            for key in _COUNTS.values()
+        ]
+        spent = _duration(sum(_seconds(attempt, run) for attempt in history)) if history else "-"
+        also = ", ".join(others) if len(others) <= 3 else f"{len(others)} other nodes"
+        rows.append(
+            [
+                branch + name,
+                node["status"],
+                str(node["attempts"]),
+                *counts,
+                spent,
+                also and f"also reads {also}",
+            ]
+        )
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    sides = "<<" + ">" * (len(widths) - 3) + "<"
+    lines = ["  ".join(map("{:{}{}}".format, row, sides, widths)).rstrip() for row in rows]
+    return lines if run["nodes"] else []
+
+
+def _tree(nodes: dict[str, Json]) -> Iterator[tuple[str, str, list[str]]]:
+    """Each node below the last one that it reads: its branch, its name, and its other reads."""
+    places = {name: place for place, name in enumerate(nodes)}
+    reads = {name: sorted(node.get("reads", ()), key=places.__getitem__) for name, node in nodes.items()}
+    below: dict[str | None, list[str]] = {}
+    for name in nodes:
+        below.setdefault(reads[name][-1] if reads[name] else None, []).append(name)
+    pending: list[tuple[str, tuple[bool, ...]]] = [(name, ()) for name in reversed(below.get(None, []))]
+    while pending:
+        name, has_more = pending.pop()
+        trunk = "".join("│  " if each else "   " for each in has_more[:-1])
+        yield trunk + ("" if not has_more else "├─ " if has_more[-1] else "└─ "), name, reads[name][:-1]
+        for place, child in enumerate(reversed(below.get(name, []))):
+            pending.append((child, (*has_more, place > 0)[-_DEEPEST:]))
+
+
+def _rejects(run: Json) -> list[str]:
+    lines = [
+        f"  {name}, {step}: {rows:,}"
+        for name, node in run["nodes"].items()
+        for step, rows in node.get("rejected_by_step", {}).items()
+    ]
+    return lines and ["Rejected rows, by node and step:", *lines]
+
+
+def _failed_attempts(run: Json) -> list[str]:
+    lines = []
+    for name, node in run["nodes"].items():
+        for number, attempt in enumerate(node.get("history", ()), 1):
+            if attempt.get("error"):
+                when = f"{_moment(attempt['started'])}, {_duration(_seconds(attempt, run))}"
+                lines += [f"  {name}, attempt {number} ({when}):"]
+                lines += [f"    {line}" for line in attempt["error"].splitlines()]
+    return lines and ["Failed attempts:", *lines]
+
+
+def _seconds(attempt: Json, run: Json) -> float:
+    end = attempt.get("ended") or run.get("ended")
+    ended = datetime.fromisoformat(end) if end else datetime.now(UTC)
+    return max(0, (ended - datetime.fromisoformat(attempt["started"])).total_seconds())
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 60:
+        return f"{seconds:.1f}s"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes}m{rest:02}s" if minutes < 60 else f"{minutes // 60}h{minutes % 60:02}m"
+
+
+def _moment(text: str) -> str:
+    return f"{datetime.fromisoformat(text).astimezone():%Y-%m-%d %H:%M:%S %Z}"
+
+
+def _printable(line: str) -> str:
+    """Names come from users' files, and must not be able to drive the terminal."""
+    return "".join(character if character.isprintable() else " " for character in line)
