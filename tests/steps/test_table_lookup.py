@@ -36,6 +36,10 @@ def read(tmp_path):
         ({}, {"a": "b", "b": "$1\\", "A": "A", " a": " a", "x": None, "": "", None: None}),
         ({"match": "word"}, {"a\xa0b,(a) ab": "b\xa0$1\\,(b) ab", "a x": "b ", "": ""}),
         ({"ignore_case": True}, {"A": "b", "äß": "c", "C": "C"}),
+        (
+            {"action": "categorize", "into": "t", "ignore_case": True},
+            {"ÄẞΣ": None, "Äẞ": "c", "X": None, None: None},
+        ),
         ({"action": "flag", "into": "t"}, {"x": True, "a b": False, None: None}),
         ({"action": "categorize", "match": "word", "into": "t"}, {"q b a": "$1\\", "q": None}),
     ],

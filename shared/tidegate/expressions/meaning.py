@@ -182,6 +182,7 @@ _BY_OPTION: dict[str, Callable[[Expression], Meaning]] = {
     "extract": lambda each: each.option.extractor(),
     "substitute": lambda each: each.option[0].substituter(each.option[1]),
     "hash": _hash,
+    "lookup": lambda each: each.option,
     "function": lambda each: each.option,
 }
 

@@ -50,6 +50,7 @@ Primitive = Literal[
     "extract",  # option: a Pattern with one capture, whose text in the first match is the result
     "substitute",  # option: a Pattern that never matches empty text, and a tuple of texts and capture numbers
     "hash",  # option: "md5" or "sha256", and None or the environment variable that holds the key of an HMAC
+    "lookup",  # option: a TableSearch
     "function",  # option: a pure Python function of values that are not null
 ]
 

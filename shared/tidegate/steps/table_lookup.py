@@ -4,6 +4,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, model_validator
 
 from tidegate.expressions import build
+from tidegate.expressions.table_search import WORD, TableSearch
 from tidegate.expressions.tree import Expression
 from tidegate.schema.cells import to_text
 from tidegate.schema.errors import Invalid
@@ -14,7 +15,6 @@ from tidegate.spec.model import Model
 from tidegate.steps.base import Cell, Example, Step, Table
 from tidegate.steps.operations import Assign, Operation
 from tidegate.steps.scope import Scope, at
-from tidegate.steps.table_search import WORD, TableSearch
 
 MAX_ENTRIES = 100_000
 
@@ -102,7 +102,7 @@ class TableLookup(Step):
         with at("table"):
             entries = self._entries(self.table)
         search = TableSearch(entries, self.ignore_case, self.match == "word", _GIVES[self.action])
-        result = Expression("function", BOOLEAN if self.action == "flag" else TEXT, (value,), search)
+        result = Expression("lookup", BOOLEAN if self.action == "flag" else TEXT, (value,), search)
         if self.default is not None:
             result = build.case(
                 [(build.not_(build.is_null(value)), build.coalesce(result, build.text(self.default)))]

@@ -13,6 +13,7 @@ from tidegate.expressions.meaning import COMPARISONS
 from tidegate.expressions.pattern_reader import literal
 from tidegate.expressions.tree import Expression
 from tidegate.schema.cells import WHITESPACE
+from tidegate.schema.types import TEXT
 
 SETTLED = (
     "\x00-\u017f\u0386-\u03a1\u03a4-\u03ce\u0400-\u052f\u05d0-\u05ea\u0620-\u064a\u1e00-\u1eff"
@@ -102,6 +103,19 @@ def _is_in(sheet: Sheet, expression: Expression, value: pl.Expr) -> Native:
     return Native(value.is_in(series(list(expression.option), expression.arguments[0].type).implode()))
 
 
+def _lookup(sheet: Sheet, expression: Expression, text: pl.Expr) -> Native:
+    search = expression.option
+    if search.by_word:
+        return IN_PYTHON
+    key = sheet.let(text.str.to_lowercase()) if search.in_lower_case else text
+    keys, entries = (series(list(each), TEXT) for each in (search.entries, search.entries.values()))
+    if search.gives == "found":
+        value = key.is_in(keys.implode())
+    else:
+        value = key.replace_strict(keys, entries, default=text if search.gives == "replaced" else None)
+    return Native(value, _unsettled(text) if search.in_lower_case else None)
+
+
 def _time_part(sheet: Sheet, expression: Expression, time: pl.Expr) -> Native:
     part: pl.Expr = getattr(time.dt, expression.option)()
     return Native(part if expression.option == "date" else part.cast(pl.Int64))
@@ -135,5 +149,6 @@ PRIMITIVES: dict[str, Callable[..., Native]] = {
     "extract": _extract,
     "substitute": _substitute,
     "hash": lambda sheet, each, text: IN_PYTHON,
+    "lookup": _lookup,
     "function": lambda sheet, each, *arguments: IN_PYTHON,
 }

@@ -1,4 +1,4 @@
-"""What `table_lookup` does to one text."""
+"""What the `lookup` primitive does to one text."""
 
 import re
 from collections.abc import Mapping
@@ -13,8 +13,7 @@ WORD = re.compile(f"[^{SEPARATORS}]+")
 
 @dataclass(frozen=True, eq=False)
 class TableSearch:
-    """The option of a `function` primitive. It is plain data too, so that an engine can translate it: to a
-    lookup in a constant map, of the text or of each `WORD` in it."""
+    """A lookup in a constant map, of the whole text or of each `WORD` in it."""
 
     entries: Mapping[str, str | None]
     in_lower_case: bool
