@@ -1,0 +1,130 @@
+"""The labelled tables that matching is measured on, and the measure."""
+
+import csv
+import random
+import re
+import string
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date, timedelta
+from pathlib import Path
+
+import pyarrow as pa
+
+from tidegate.matching.groups import find_groups
+from tidegate.matching.settings import Settings
+
+Row = dict[str, str | None]
+BREWERY_COLUMNS = ["name", "address_1", "city", "state_province", "postal_code", "phone"]
+WIDE_BREWERY_COLUMNS = [*BREWERY_COLUMNS, "brewery_type", "country", "website_url", "longitude", "latitude"]
+PERSON_COLUMNS = ["first_name", "surname", "born", "street", "town", "email"]
+
+
+@dataclass(frozen=True)
+class Labelled:
+    table: pa.Table
+    """Only the columns to match on."""
+    truth: Sequence[Hashable]
+
+
+@dataclass(frozen=True)
+class Quality:
+    precision: float
+    recall: float
+
+    @property
+    def f1(self) -> float:
+        return 2 * self.precision * self.recall / (self.precision + self.recall or 1)
+
+
+def groups(table: pa.Table) -> list[int]:
+    """What `match` finds in a table of text, given only the list of its columns."""
+    found, _ = find_groups(table, Settings(dict.fromkeys(table.column_names, "fuzzy")))
+    return list(found.to_pylist())
+
+
+def quality(groups: Sequence[Hashable], truth: Sequence[Hashable]) -> Quality:
+    """Over all the pairs of rows that share a group."""
+    right = _pairs(zip(groups, truth, strict=True))
+    return Quality(right / (_pairs(groups) or 1), right / (_pairs(truth) or 1))
+
+
+def _pairs(labels: Iterable[Hashable]) -> int:
+    return sum(size * (size - 1) // 2 for size in Counter(labels).values())
+
+
+def _rows(path: Path) -> list[Row]:
+    with path.open(encoding="utf-8", newline="") as file:
+        rows = csv.DictReader(file, skipinitialspace=True)
+        return [{name: cell or None for name, cell in row.items()} for row in rows]
+
+
+def febrl(data: Path, *numbers: str) -> Labelled:
+    rows = [row for number in numbers for row in _rows(data / "febrl" / f"dataset{number}.csv")]
+    truth = [str(row.pop("rec_id")).split("-")[1] for row in rows]
+    return Labelled(pa.Table.from_pylist(rows), truth)
+
+
+def fake_1000(data: Path) -> Labelled:
+    table = pa.Table.from_pylist(_rows(data / "splink" / "fake_1000.csv"))
+    return Labelled(table.drop_columns(["unique_id", "cluster"]), table["cluster"].to_pylist())
+
+
+def hospitals(data: Path) -> Labelled:
+    dirty, clean = (_rows(data / "raha" / "hospital" / f"{name}.csv") for name in ("dirty", "clean"))
+    columns = ["HospitalName", "Address1", "City", "State", "ZipCode", "CountyName", "PhoneNumber"]
+    return Labelled(pa.Table.from_pylist(dirty).select(columns), [row["ProviderNumber"] for row in clean])
+
+
+def breweries(
+    data: Path, columns: Sequence[str] = BREWERY_COLUMNS, copies: int = 1000, by_id: bool = False
+) -> Labelled:
+    """A copy has a slip in its name. Each other cell has one a fifth of the time, and is blank a tenth.
+
+    The file lists some breweries twice. Rows whose name, street address and city have the same letters and
+    digits count as one brewery, unless `by_id` makes every row of the file its own.
+    """
+    rows, dice = _rows(data / "breweries" / "breweries.csv"), random.Random(1)
+    for row in rows:
+        if not by_id and row["address_1"]:
+            row["id"] = re.sub(r"\W", "", f"{row['name']}_{row['address_1']}_{row['city']}").casefold()
+    for row in dice.sample(rows, copies):
+        copy = {name: damaged(cell, dice) for name, cell in row.items()}
+        rows.append({**copy, "id": row["id"], "name": misspelt(str(row["name"]), dice)})
+    return Labelled(pa.Table.from_pylist(rows).select(columns), [row["id"] for row in rows])
+
+
+def people(rows: int) -> Iterator[list[str | None]]:
+    """A person's number, then `PERSON_COLUMNS`. One row in six is a damaged copy of the row before it."""
+    dice = random.Random(1)
+    syllables = [a + b + c for a in "bdfghklmnprstvw" for b in "aeiou" for c in ("", "n", "r", "l")]
+
+    def words(count: int, length: int) -> Callable[[], str]:
+        """Draws from so many words, the first of them far more often than the last."""
+        pool = ["".join(dice.choices(syllables, k=length)) for _ in range(count)]
+        return lambda: pool[int(count * dice.random() ** 3)]
+
+    first_name, surname, street, town = words(3_000, 2), words(50_000, 3), words(20_000, 3), words(2_000, 3)
+    cells: list[str] = []
+    for number in range(rows):
+        if number % 6 == 5:
+            yield [str(number - 1), *(damaged(cell, dice) for cell in cells)]
+            continue
+        cells = [first_name(), surname(), str(date(1940, 1, 1) + timedelta(dice.randrange(24_000)))]
+        cells += [f"{dice.randrange(1, 200)} {street()} Road", town()]
+        cells += [f"{cells[0]}.{cells[1]}{dice.randrange(100)}@example.org"]
+        yield [str(number), *cells]
+
+
+def damaged(cell: str | None, dice: random.Random) -> str | None:
+    roll = dice.random()
+    return None if cell is None or roll < 0.1 else misspelt(cell, dice) if roll < 0.3 else cell
+
+
+def misspelt(text: str, dice: random.Random) -> str:
+    """With one character dropped, added, replaced or swapped with the next."""
+    at = dice.randrange(len(text))
+    head, here, tail = text[:at], text[at], text[at + 1 :]
+    stray = dice.choice(string.digits if here.isdigit() else string.ascii_lowercase)
+    return head + dice.choice([tail, stray + here + tail, stray + tail, tail[:1] + here + tail[1:]])

@@ -1,0 +1,60 @@
+import random
+
+import pyarrow as pa
+import pytest
+
+from benchmarks import matching_sets as sets
+from tidegate.matching import pairs
+from tidegate.matching.groups import find_groups
+from tidegate.matching.settings import Settings
+
+
+def measured(case):
+    return sets.quality(sets.groups(case.table), case.truth)
+
+
+def test_the_measure_counts_pairs():
+    assert sets.quality([1, 1, 1, 2], ["a", "a", "b", "b"]) == sets.Quality(1 / 3, 1 / 2)
+
+
+@pytest.mark.parametrize("number", ["1", "2"])
+def test_febrl(shared_data, number):
+    assert measured(sets.febrl(shared_data, number)).f1 >= 0.99
+
+
+def test_fake_1000(shared_data):
+    assert measured(sets.fake_1000(shared_data)).f1 >= 0.90
+
+
+@pytest.mark.parametrize("columns", [sets.BREWERY_COLUMNS, sets.WIDE_BREWERY_COLUMNS], ids=["six", "eleven"])
+def test_breweries_in_one_town_or_building_stay_apart(shared_data, columns):
+    found = measured(sets.breweries(shared_data, columns))
+    assert found.precision >= 0.95
+    assert found.recall >= 0.9
+
+
+def test_the_order_of_rows_and_columns_changes_no_group_label_or_score():
+    rows = [dict(zip(sets.PERSON_COLUMNS, row[1:], strict=True)) for row in sets.people(600)]
+    assert len(rows) > pairs.ALL_PAIRS_UP_TO
+
+    def labelled(rows, columns):
+        found = find_groups(pa.Table.from_pylist(rows), Settings(dict.fromkeys(columns, "fuzzy")))
+        return sorted(zip(map(str, rows), *(each.to_pylist() for each in found), strict=True))
+
+    before = labelled(rows, sets.PERSON_COLUMNS)
+    assert len({group for _, group, _ in before}) < 520
+    assert labelled(random.Random(1).sample(rows, len(rows)), sets.PERSON_COLUMNS[::-1]) == before
+
+
+def test_the_members_of_a_household_stay_apart():
+    people = [row[1:] for row in sets.people(1800) if int(row[0]) % 6 < 3]
+    dice, rows, truth = random.Random(1), [], []
+    for number, (first_name, _, born, _, _, _) in enumerate(people):
+        head = people[number - number % 2 if number < 400 else number]
+        cells = [first_name, head[1], born, *head[3:]]
+        copies = [cells, [sets.damaged(cell, dice) for cell in cells]][: 1 + (number % 3 == 0)]
+        rows += [dict(zip(sets.PERSON_COLUMNS, copy, strict=True)) for copy in copies]
+        truth += [number] * len(copies)
+    found = measured(sets.Labelled(pa.Table.from_pylist(rows), truth))
+    assert found.precision >= 0.95
+    assert found.recall >= 0.9
