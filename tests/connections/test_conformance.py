@@ -1,8 +1,9 @@
 """What every kind of connection promises, seen through `Connection` alone."""
 
+import resource
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from datetime import UTC, date, datetime
 from decimal import Decimal
@@ -53,6 +54,16 @@ class Stop(Exception):
 
 def stop():
     raise Stop
+
+
+@contextmanager
+def files_up_to(size):
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
 
 def people(rows):
@@ -238,7 +249,12 @@ def test_a_failure_at_the_last_row_leaves_the_target_as_it_was(target, mode):
     with write.rows.open("r+b") as file:
         file.seek(last.dictionary_page_offset or last.data_page_offset)
         file.write(b"\xff" * last.total_compressed_size)
-    with pytest.raises(TidegateError):
+    # A Parquet file that is replaced gets a copy, with no row decoded. There the disk fills at the last byte.
+    is_copy = (target.suffix, mode) == (".parquet", "drop")
+    with (
+        files_up_to(write.rows.stat().st_size - 1) if is_copy else nullcontext(),
+        pytest.raises(TidegateError),
+    ):
         target.connection.write(target.name, write)
     assert (target.rows(), target.stamp(), target.connection.datasets()) == (OLD, first.stamp, [target.name])
 

@@ -11,6 +11,7 @@ from decimal import Decimal
 import pytest
 
 from tests.databases import sql
+from tidegate.connections.caller import Caller
 from tidegate.connections.kinds import kind_of
 from tidegate.schema.cells import BadCell, reader
 from tidegate.schema.columns import Schema
@@ -117,11 +118,11 @@ def test_a_lookup_agrees_with_the_whole_table_for_every_declared_type(
         table = [row for row in whole(connection, declared) if row[0] is not None]
         keys = {(key,) for key, _ in table} | {(probe,) for probe in probes}
         for some in [keys, *({key} for key in keys)]:
-            found = [row for row in typed(lookup(some, 30), declared) if row[:1] in some]
+            found = [row for row in typed(lookup(some, Caller(30)), declared) if row[:1] in some]
             assert Counter(found) == Counter(row for row in table if row[:1] in some), (name, some)
         pairs = connection.lookup("t", declared, ("n", "k"))
         for some in [table, *([row] for row in table)]:
-            found = typed(pairs([(n, key) for key, n in some], 30), declared)
+            found = typed(pairs([(n, key) for key, n in some], Caller(30)), declared)
             assert Counter(row for row in found if row in some) == Counter(some), (name, some)
 
 
@@ -132,8 +133,8 @@ def test_only_declared_columns_come_back_in_their_order(database_url, connection
         "INSERT INTO t VALUES (1,'s','a'), (2,'s','b')",
     )
     lookup = connection.lookup("T", Schema({"Name": TEXT, "ID": INTEGER}), ("ID",))
-    assert list(lookup([(2,), (3,), (None,)], 30)) == [("b", 2)]
-    assert list(lookup([], 30)) == []
+    assert list(lookup([(2,), (3,), (None,)], Caller(30))) == [("b", 2)]
+    assert list(lookup([], Caller(30))) == []
 
 
 def test_a_missing_table_or_column_is_named(database_url, connection):
@@ -148,27 +149,29 @@ def test_a_hundred_thousand_keys_find_each_row_once(database_url, connection):
     fill(database_url, 100_000)
     declared = Schema({"a": INTEGER, "b": TEXT})
     expected = [(n, str(n)) for n in range(100_000)]
-    assert sorted(connection.lookup("t", declared, ("a", "b"))(expected, 120)) == expected
-    assert sorted(connection.lookup("t", declared, ("b",))([(b,) for _, b in expected], 120)) == expected
+    assert sorted(connection.lookup("t", declared, ("a", "b"))(expected, Caller(120))) == expected
+    assert (
+        sorted(connection.lookup("t", declared, ("b",))([(b,) for _, b in expected], Caller(120))) == expected
+    )
 
 
 def test_threads_share_a_lookup(database_url, connection):
     fill(database_url, 1000)
     lookup = connection.lookup("t", Schema({"b": TEXT, "a": INTEGER}), ("b",))
     with ThreadPoolExecutor(24) as threads:
-        found = list(threads.map(lambda n: list(lookup([(str(n),)], 60)), range(1000)))
+        found = list(threads.map(lambda n: list(lookup([(str(n),)], Caller(60))), range(1000)))
     assert found == [[(str(n), n)] for n in range(1000)]
 
 
 def test_a_lookup_follows_its_table_into_another_type(database_url, connection):
     sql(database_url, "CREATE TABLE t (id integer)", "INSERT INTO t VALUES (7)")
     as_text, as_integer = (connection.lookup("t", Schema({"id": t}), ("id",)) for t in (TEXT, INTEGER))
-    assert list(as_text([("7",)], 30)) == list(as_integer([(7,)], 30)) == [(7,)]
+    assert list(as_text([("7",)], Caller(30))) == list(as_integer([(7,)], Caller(30))) == [(7,)]
     sql(
         database_url, "DROP TABLE t", "CREATE TABLE t (id varchar(5))", "INSERT INTO t VALUES ('abc'), (' 7')"
     )
-    assert ("abc",) in as_text([("abc",)], 30)
-    assert (" 7",) in as_integer([(7,)], 30)
+    assert ("abc",) in as_text([("abc",)], Caller(30))
+    assert (" 7",) in as_integer([(7,)], Caller(30))
 
 
 def test_a_slow_statement_is_stopped(database_url, connection):
@@ -176,18 +179,19 @@ def test_a_slow_statement_is_stopped(database_url, connection):
     sql(database_url, "CREATE VIEW slow AS SELECT max(w.a + x.a + y.a + z.a) AS id FROM t w, t x, t y, t z")
     lookup = connection.lookup("slow", Schema({"id": TEXT}), ("id",))
     with pytest.raises(TimedOut, match='"slow"'):
-        lookup([("1",)], 0.2)
-    assert list(connection.lookup("t", Schema({"b": TEXT}), ("b",))([("1",)], 30)) == [("1",)]
+        lookup([("1",)], Caller(0.2))
+    assert list(connection.lookup("t", Schema({"b": TEXT}), ("b",))([("1",)], Caller(30))) == [("1",)]
 
 
 def test_a_lookup_loads_neither_arrow_nor_polars(database_url):
     sql(database_url, "CREATE TABLE t (id integer)", "INSERT INTO t VALUES (7)")
     code = """if True:
         import sys
+        from tidegate.connections.caller import Caller
         from tidegate.connections.kinds import kind_of
         from tidegate.schema.columns import Schema
         from tidegate.schema.types import TEXT
         lookup = kind_of(sys.argv[1])(sys.argv[1]).lookup("t", Schema({"id": TEXT}), ("id",))
-        print(list(lookup([("7",)], 30)), {"pyarrow", "polars"} & set(sys.modules))
+        print(list(lookup([("7",)], Caller(30))), {"pyarrow", "polars"} & set(sys.modules))
     """
     assert subprocess.check_output([sys.executable, "-c", code, database_url], text=True) == "[(7,)] set()\n"

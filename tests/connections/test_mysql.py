@@ -7,6 +7,7 @@ from decimal import Decimal
 import pytest
 
 from tests.databases import connect, reading, sql, wait_until, writing
+from tidegate.connections.caller import Caller
 from tidegate.connections.kinds import kind_of
 from tidegate.schema.columns import Schema
 from tidegate.schema.errors import BadData, Failed, Invalid
@@ -113,7 +114,7 @@ def test_a_lookup_uses_the_index(connection, mysql_url, keys, count):
         return sum(int(n) for _, n in sql(mysql_url, "SHOW GLOBAL STATUS LIKE 'Handler_read%next'"))
 
     before = rows_read()
-    assert len(lookup([(str(n),) * len(keys) for n in range(count)], 30)) == count
+    assert len(lookup([(str(n),) * len(keys) for n in range(count)], Caller(30))) == count
     assert rows_read() - before < 1000
 
 

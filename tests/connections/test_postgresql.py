@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 import pytest
 
 from tests.databases import PASSWORD, reading, sql, wait_until, writing
+from tidegate.connections.caller import Caller
 from tidegate.connections.kinds import kind_of
 from tidegate.schema.columns import Schema
 from tidegate.schema.errors import BadData, Invalid, NotFound
@@ -148,7 +149,7 @@ def test_a_lookup_uses_the_index(connection, postgres_url, key, count):
     keys = ("id", "code") if key == "pair" else (key,)
     wanted = sql(postgres_url, f"SELECT {', '.join(f'{name}::text' for name in keys)} FROM t LIMIT {count}")
     lookup = connection.lookup("t", Schema(dict.fromkeys(keys, TEXT)), keys)
-    assert [len(lookup(wanted, 30)) for _ in range(10)] == [count] * 10
+    assert [len(lookup(wanted, Caller(30))) for _ in range(10)] == [count] * 10
     connection.close()
     wait_until(lambda: sql(postgres_url, "SELECT idx_scan FROM pg_stat_user_tables")[0][0] >= 10 * count)
 
@@ -159,4 +160,4 @@ def test_a_key_that_the_databases_encoding_lacks_finds_nothing(postgres_url):
     sql(url, "CREATE TABLE t AS SELECT 'é' AS k, 1 AS n")
     with closing(kind_of(url)(url)) as connection:
         lookup = connection.lookup("t", Schema({"k": TEXT, "n": INTEGER}), ("k",))
-        assert list(lookup([("😀",), ("é",)], 30)) == [("é", 1)]
+        assert list(lookup([("😀",), ("é",)], Caller(30))) == [("é", 1)]

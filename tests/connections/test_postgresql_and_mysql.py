@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.databases import PASSWORD, connect, reading, sql, wait_until, writing
+from tidegate.connections.caller import Caller
 from tidegate.connections.kinds import kind_of
 from tidegate.schema.columns import Schema
 from tidegate.schema.errors import Failed, Invalid
@@ -89,15 +90,15 @@ def test_a_lookup_survives_a_restart(kind, url, connection, request):
     lookup = connection.lookup("t", Schema({"id": INTEGER}), ("id",))
     server.stop()
     server.start()
-    assert list(lookup([(1,)], 30)) == [(1,)]
+    assert list(lookup([(1,)], Caller(30))) == [(1,)]
     server.stop()
     try:
         for _ in range(20):
             with pytest.raises(Failed, match="cannot connect"):
-                lookup([(1,)], 30)
+                lookup([(1,)], Caller(30))
     finally:
         server.start()
-    assert list(lookup([(1,)], 30)) == [(1,)]
+    assert list(lookup([(1,)], Caller(30))) == [(1,)]
 
 
 def test_the_description_is_the_tables_comment(kind, url, connection, tmp_path):

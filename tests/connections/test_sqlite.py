@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.databases import connect, reading, sql, writing
+from tidegate.connections.caller import Caller
 from tidegate.connections.kinds.sqlite import Sqlite
 from tidegate.connections.sql.sqlite.session import SqliteSession
 from tidegate.schema.columns import Schema
@@ -116,7 +117,7 @@ def test_a_lookup_uses_the_index(connection, sqlite_url, monkeypatch, keys, coun
         return run(session, statement, *values)
 
     monkeypatch.setattr(SqliteSession, "run", explained)
-    lookup([tuple(str(n) if key == "code" else n for key in keys) for n in range(count)], 30)
+    lookup([tuple(str(n) if key == "code" else n for key in keys) for n in range(count)], Caller(30))
     assert {step.split()[0] for step in steps if step.split()[1] == "t"} == {"SEARCH"}
 
 
@@ -126,9 +127,9 @@ def test_a_lookup_waits_for_a_lock_no_longer_than_its_timeout(connection, sqlite
     with closing(connect(sqlite_url)) as other:
         other.execute("BEGIN EXCLUSIVE")
         with pytest.raises(TimedOut):
-            lookup([("a",)], 0.1)
+            lookup([("a",)], Caller(0.1))
         with pytest.raises(TimedOut):
-            lookup([("a",)], 0.1)
+            lookup([("a",)], Caller(0.1))
 
 
 def test_a_file_that_is_swapped_for_another_is_followed(connection, sqlite_url, tmp_path):
@@ -138,5 +139,5 @@ def test_a_file_that_is_swapped_for_another_is_followed(connection, sqlite_url, 
     shutil.copy(tmp_path / "test.db", tmp_path / "next.db")
     sql(f"sqlite:///{tmp_path}/next.db", "INSERT INTO t VALUES ('a')")
     (tmp_path / "next.db").replace(tmp_path / "test.db")
-    assert list(lookup([("a",)], 30)) == [("a",)]
+    assert list(lookup([("a",)], Caller(30))) == [("a",)]
     assert connection.fingerprint("t") != before

@@ -10,6 +10,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, Protocol
 
+from tidegate.connections.caller import Caller
 from tidegate.schema.cells import Row
 from tidegate.schema.columns import Schema
 from tidegate.spec.dataset import Mode, Properties
@@ -33,9 +34,9 @@ class Source:
 class Lookup(Protocol):
     """Reads a table live, by key. Threads may call it at the same time."""
 
-    def __call__(self, keys: Collection[Row], timeout: float) -> Sequence[Sequence[object]]:
+    def __call__(self, keys: Collection[Row], caller: Caller) -> Sequence[Sequence[object]]:
         """The declared columns, in order and not yet typed, of at least every row that has one of the
-        keys once it is typed. Past `timeout` seconds the statement is stopped."""
+        keys once it is typed. The statement is stopped when the caller no longer waits."""
 
 
 @dataclass(frozen=True)

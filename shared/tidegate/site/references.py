@@ -7,6 +7,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 
 from tidegate.connections.base import FAULT, Connection, Lookup
+from tidegate.connections.caller import Caller
 from tidegate.connections.catalog import Catalog
 from tidegate.schema.cells import BadCell, Row, Value, reader
 from tidegate.schema.columns import Schema
@@ -17,15 +18,8 @@ from tidegate.spec.service import ServiceInput
 
 Index = dict[Row, list[Row]]
 
-deadline: ContextVar[float] = ContextVar("deadline")
-"""When the call that this thread is answering runs out, on the monotonic clock."""
-
-
-def _seconds_left() -> float:
-    left = deadline.get() - time.monotonic()
-    if left <= 0:
-        raise TimedOut("the call ran out of time")
-    return left
+caller: ContextVar[Caller] = ContextVar("caller")
+"""Of the call that this thread is answering."""
 
 
 @dataclass
@@ -62,7 +56,7 @@ class DatasetReference:
     def find(self, columns: tuple[str, ...], keys: Collection[Row]) -> Mapping[Row, Sequence[Row]]:
         connection = self._open()
         if not self._keep and (lookup := self._lookup(connection, columns)):
-            found = lookup(keys, _seconds_left()) if keys else []
+            found = lookup(keys, caller.get()) if keys else []
             return self._index(columns, (self._typed(cells, None) for cells in found))
         copy = self._current(connection)
         if columns not in copy.indexes:
@@ -86,8 +80,9 @@ class DatasetReference:
         copy = self._copy
         if copy and copy.connection is connection and time.monotonic() < copy.expires:
             return copy
-        while not self._loading.acquire(timeout=_seconds_left()):
-            pass
+        while not self._loading.acquire(timeout=0.1):
+            if caller.get().seconds_left() <= 0:
+                raise TimedOut("the call ran out of time")
         try:
             copy, now = self._copy, time.monotonic()
             fingerprint = connection.fingerprint(self._bound.dataset)

@@ -1,18 +1,18 @@
 """Turns a request's bytes into an answer's bytes. The same code runs in the site and in its workers."""
 
-import time
 from functools import cache, lru_cache
 from pathlib import Path
 
 import msgspec
 
+from tidegate.connections.caller import Caller
 from tidegate.connections.catalog import Catalog
 from tidegate.engines.service import compile_service
 from tidegate.plan.resolve import resolve
 from tidegate.plan.service import bind_service
 from tidegate.schema.errors import BadData, Forbidden, Invalid, NotFound
 from tidegate.site.messages import Proposal, Signature
-from tidegate.site.references import DatasetReference, deadline
+from tidegate.site.references import DatasetReference, caller
 from tidegate.site.wire import RequestReader, write_answer
 from tidegate.spec.pipeline import Pipeline
 from tidegate.spec.service import Service
@@ -41,7 +41,7 @@ class Responder:
 
     def warm(self, timeout: float) -> None:
         """Tries each dataset, and loads those that are kept."""
-        deadline.set(time.monotonic() + timeout)
+        caller.set(Caller(timeout))
         for name, reference in self.references.items():
             for columns in self.program.reads[name]:
                 if columns is None:
@@ -50,10 +50,11 @@ class Responder:
                     reference.find(columns, ())
         self.program([], self.references)
 
-    def answer(self, body: bytes, timeout: float) -> bytes:
+    def answer(self, body: bytes, waiting: Caller | None) -> bytes:
+        """Only a service with no further input can do without its caller."""
         records = self._read(body)
-        if self.references:
-            deadline.set(time.monotonic() + timeout)
+        if waiting:
+            caller.set(waiting)
         try:
             return write_answer(self.program(records, self.references))
         except (NotFound, Forbidden, Invalid) as error:
@@ -74,4 +75,4 @@ def warm_in_worker(home: Path, proposal: bytes, timeout: float) -> None:
 
 
 def answer_in_worker(home: Path, proposal: bytes, body: bytes, timeout: float) -> bytes:
-    return _responder(home, proposal).answer(body, timeout)
+    return _responder(home, proposal).answer(body, Caller(timeout))

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import msgspec
 
+from tidegate.connections.caller import Caller
 from tidegate.connections.catalog import Catalog
 from tidegate.schema.errors import TimedOut, Unavailable
 from tidegate.site.messages import Proposal
@@ -44,13 +45,19 @@ class StartedService:
         """The caller cancels this when `timeout` has passed or nobody waits any more."""
         if not self._light or len(body) > SMALL_CALL_BYTES:
             return await self._workers.run(answer_in_worker, self._home, self._proposal, body, timeout)
-        if not self._references or all(reference.at_hand() for reference in self._references):
-            return self._responder.answer(body, timeout)
+        if not self._references:
+            return self._responder.answer(body, None)
+        caller = Caller(timeout)
+        if all(reference.at_hand() for reference in self._references):
+            return self._responder.answer(body, caller)
         if self._waiting >= _MAX_WAITING:
             raise Unavailable("the service is overloaded: too many calls are waiting for its data source")
         self._waiting += 1
         try:
-            return await asyncio.wrap_future(self._threads.submit(self._responder.answer, body, timeout))
+            return await asyncio.wrap_future(self._threads.submit(self._responder.answer, body, caller))
+        except asyncio.CancelledError:
+            asyncio.get_running_loop().run_in_executor(None, caller.leave)
+            raise
         finally:
             self._waiting -= 1
 

@@ -8,6 +8,7 @@ from contextlib import ExitStack, closing, contextmanager
 from typing import TYPE_CHECKING, Any
 
 from tidegate.connections.base import Connection, Lookup, Source, Stamp, Write
+from tidegate.connections.caller import Caller
 from tidegate.connections.sql import ledger
 from tidegate.connections.sql.lookup import KeyedLookup, Pool
 from tidegate.connections.sql.session import Session
@@ -64,7 +65,7 @@ class Database(Connection):
 
     def lookup(self, dataset: str, declared: Schema, keys: tuple[str, ...]) -> Lookup | None:
         lookup = KeyedLookup(self._pool, self._explain, dataset, declared, keys)
-        lookup([], _DESCRIBE_SECONDS)
+        lookup([], Caller(_DESCRIBE_SECONDS))
         return lookup if lookup.keyed else None
 
     def place(self, dataset: str) -> Hashable:

@@ -1,12 +1,12 @@
 """Reads by key, on a pool of sessions that each keep their own statements."""
 
 import threading
-import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from itertools import product
 from typing import Any
 
+from tidegate.connections.caller import Caller
 from tidegate.connections.sql.session import Cells, Search, Session
 from tidegate.schema.cells import BadCell, Row, reader
 from tidegate.schema.columns import Schema
@@ -79,22 +79,22 @@ class KeyedLookup:
         self.keyed = False
         """Whether the database could search by key when the table was last described."""
 
-    def __call__(self, keys: Collection[Row], timeout: float) -> Sequence[Cells]:
-        deadline = time.monotonic() + timeout
+    def __call__(self, keys: Collection[Row], caller: Caller) -> Sequence[Cells]:
         try:
-            return self._attempt(keys, deadline)
+            return self._attempt(keys, caller)
         except TimedOut:
             raise
         except TidegateError:
             # A restart ends every pooled session, and a changed table outdates every statement.
             self._pool.clear()
-        return self._attempt(keys, deadline)
+        return self._attempt(keys, caller)
 
-    def _attempt(self, keys: Collection[Row], deadline: float) -> Sequence[Cells]:
+    def _attempt(self, keys: Collection[Row], caller: Caller) -> Sequence[Cells]:
         pooled, healthy = None, False
         try:
-            pooled = self._pool.take(self._left(deadline))
-            rows = self._find(pooled, keys, deadline)
+            pooled = self._pool.take(self._left(caller))
+            caller.on_leaving(pooled.session.interrupt)
+            rows = self._find(pooled, keys, caller)
             healthy = True
             return rows
         except Exception as error:
@@ -103,11 +103,13 @@ class KeyedLookup:
             raise
         finally:
             if pooled is not None:
-                self._pool.give_back(pooled, healthy=healthy)
+                caller.on_leaving(None)
+                # An interrupt that came late could hit the session's next statement.
+                self._pool.give_back(pooled, healthy=healthy and caller.seconds_left() > 0)
 
-    def _find(self, pooled: Pooled, keys: Collection[Row], deadline: float) -> Sequence[Cells]:
+    def _find(self, pooled: Pooled, keys: Collection[Row], caller: Caller) -> Sequence[Cells]:
         if self._name not in pooled.searches:
-            pooled.session.limit_time(self._left(deadline))
+            pooled.session.limit_time(self._left(caller))
             pooled.searches[self._name] = self._prepare(pooled.session)
         search, shape = pooled.searches[self._name]
         self.keyed = bool(search.parts)
@@ -119,7 +121,7 @@ class KeyedLookup:
                 if None not in key
                 for cells in product(*[candidates(key[place]) for place, candidates in search.parts])
             }
-            pooled.session.limit_time(self._left(deadline))
+            pooled.session.limit_time(self._left(caller))
             rows, shape_now = search.fetch(list(wanted))
             if shape_now != shape:
                 raise Failed(f"the columns of {quoted(self._dataset)} changed while it was read")
@@ -152,8 +154,8 @@ class KeyedLookup:
                 if tuple([read(row[place]) for place, read in readers]) in keys:
                     yield row
 
-    def _left(self, deadline: float) -> float:
-        if (seconds := deadline - time.monotonic()) <= 0:
+    def _left(self, caller: Caller) -> float:
+        if (seconds := caller.seconds_left()) <= 0:
             raise too_slow(self._dataset)
         return seconds
 

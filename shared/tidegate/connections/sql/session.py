@@ -51,6 +51,10 @@ class Session(ABC, Generic[AnyColumn]):
     def close(self) -> None: ...
 
     @abstractmethod
+    def interrupt(self) -> None:
+        """Stops the statement in progress, if it can. Any thread may call this, and it raises nothing."""
+
+    @abstractmethod
     def datasets(self) -> list[str]: ...
 
     @abstractmethod

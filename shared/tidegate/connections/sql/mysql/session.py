@@ -43,7 +43,11 @@ class MysqlSession(Session[MysqlColumn]):
     quote_mark = "`"
 
     def __init__(self, options: dict[str, Any], *, guarded: bool = False) -> None:
-        options = {**options, "connect_timeout": PATIENCE_SECONDS, "read_timeout": PATIENCE_SECONDS}
+        self._options = options = {
+            **options,
+            "connect_timeout": PATIENCE_SECONDS,
+            "read_timeout": PATIENCE_SECONDS,
+        }
         try:
             self.driver = pymysql.connect(**options, charset="utf8mb4", autocommit=True)
         except (pymysql.MySQLError, OSError) as error:
@@ -52,7 +56,7 @@ class MysqlSession(Session[MysqlColumn]):
         self.on_close.callback(self._hang_up)
         try:
             self.run(_SETTINGS)
-            self.database, version = self.run("SELECT DATABASE(), VERSION()")[0]
+            self.database, version, self._id = self.run("SELECT DATABASE(), VERSION(), CONNECTION_ID()")[0]
             self._is_maria = "MariaDB" in version
             if guarded:
                 self._guard(options)
@@ -88,6 +92,10 @@ class MysqlSession(Session[MysqlColumn]):
 
     def close(self) -> None:
         self.on_close.close()
+
+    def interrupt(self) -> None:
+        with suppress(pymysql.MySQLError, OSError), pymysql.connect(**self._options) as other:
+            other.cursor().execute("KILL QUERY %s", [self._id])
 
     def _hang_up(self) -> None:
         with suppress(pymysql.MySQLError):

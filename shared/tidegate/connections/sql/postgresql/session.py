@@ -80,6 +80,10 @@ class PostgresSession(Session[PostgresColumn]):
     def close(self) -> None:
         self.driver.close()
 
+    def interrupt(self) -> None:
+        with suppress(psycopg.Error):
+            self.driver.cancel_safe(timeout=5)
+
     def datasets(self) -> list[str]:
         return [
             name if visible and "." not in name else f"{schema}.{name}"

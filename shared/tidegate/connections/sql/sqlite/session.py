@@ -68,6 +68,9 @@ class SqliteSession(Session[SqliteColumn]):
         """Each name, with `table` or `view`."""
         return dict(self.run("SELECT name, type FROM sqlite_master WHERE type IN ('table', 'view')"))
 
+    def interrupt(self) -> None:
+        self.driver.interrupt()
+
     def datasets(self) -> list[str]:
         return [name for name in self.tables() if not name.lower().startswith(("sqlite_", OWN_PREFIX))]
 
