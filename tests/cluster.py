@@ -54,7 +54,8 @@ def _parent_of(pid):
         pytest.skip("watching processes needs /proc")
     with suppress(OSError):
         state, parent = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[:2]
-        return None if state == "Z" else int(parent)
+        has_ended = state == "Z" and len(list(Path(f"/proc/{pid}/task").iterdir())) == 1
+        return None if has_ended else int(parent)
     return None
 
 
@@ -165,6 +166,7 @@ class Cluster:
             input=stdin,
             capture_output=True,
             text=True,
+            timeout=120,
             cwd=self.folder,
             env=environment or self.environment,
         )

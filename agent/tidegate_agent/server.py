@@ -28,6 +28,7 @@ class Settings:
     tls: tuple[Path, Path] | None
     """The user's own certificate and key, for direct calls."""
     tunnel_address: str | None
+    runs_at_once: int
 
 
 def _default_host(hostnames: list[str]) -> str | None:
@@ -50,7 +51,7 @@ async def running_agent(settings: Settings) -> AsyncIterator[None]:
         listener = stack.enter_context(
             listen(settings.host or _default_host(enrolment.hostnames), settings.port)
         )
-        site = Site(settings.home)
+        site = Site(settings.home, settings.runs_at_once)
         uplink = Uplink(settings.tunnel_address or enrolment.tunnel, identity, site, url)
         await stack.enter_async_context(site.running())
         await stack.enter_async_context(serving(ServicesApp(site), listener, tls))

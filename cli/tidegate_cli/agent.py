@@ -8,7 +8,17 @@ from typing import Annotated
 import typer
 
 from tidegate_cli.client import Client, path_of
-from tidegate_cli.options import Home, Port, PublicUrl, TlsCert, TlsKey, TunnelAddress, check_host, tls_pair
+from tidegate_cli.options import (
+    Home,
+    Port,
+    PublicUrl,
+    RunsAtOnce,
+    TlsCert,
+    TlsKey,
+    TunnelAddress,
+    check_host,
+    tls_pair,
+)
 from tidegate_cli.output import Json, print_json, print_table, report
 
 app = typer.Typer()
@@ -61,12 +71,15 @@ def start(
     tls_cert: TlsCert = None,
     tls_key: TlsKey = None,
     tunnel_address: TunnelAddress = None,
+    runs_at_once: RunsAtOnce = 2,
 ) -> None:
     """Connect to the gateway, and serve until stopped."""
     from tidegate.serving.server import run_until_signalled
     from tidegate_agent.server import Settings, running_agent
 
-    settings = Settings(home, host, port, public_url, tls_pair(tls_cert, tls_key), tunnel_address)
+    settings = Settings(
+        home, host, port, public_url, tls_pair(tls_cert, tls_key), tunnel_address, runs_at_once
+    )
     run_until_signalled(running_agent(settings))
 
 

@@ -1,29 +1,49 @@
 """`gateway start`."""
 
-import warnings
+import re
 from datetime import timedelta
 from typing import Annotated
 
 import typer
 
 from tidegate.schema.errors import Conflict, Invalid
-from tidegate_cli.options import Home, Port, PublicUrl, TlsCert, TlsKey, TunnelAddress, check_host, tls_pair
+from tidegate_cli.options import (
+    Home,
+    Port,
+    PublicUrl,
+    RunsAtOnce,
+    TlsCert,
+    TlsKey,
+    TunnelAddress,
+    check_host,
+    tls_pair,
+)
 
 app = typer.Typer()
 gateway = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
 app.add_typer(gateway, name="gateway")
 
 
-def _lifetime(text: str) -> timedelta:
+def _duration(text: str) -> timedelta:
     from tidegate.spec.durations import seconds
 
     try:
-        lifetime = timedelta(seconds=seconds(text))
+        return timedelta(seconds=seconds(text))
     except Invalid as error:
         raise typer.BadParameter(str(error)) from None
+
+
+def _lifetime(text: str) -> timedelta:
+    lifetime = _duration(text)
     if not timedelta(seconds=5) <= lifetime <= timedelta(days=800):
         raise typer.BadParameter("it is from 5s to 19200h")
     return lifetime
+
+
+def _webhook(url: str | None) -> str | None:
+    if url and not re.fullmatch(r"https?://[^/?#\s]+\S*", url):
+        raise typer.BadParameter("it must be an http:// or https:// URL")
+    return url
 
 
 @gateway.command()
@@ -49,6 +69,16 @@ def start(
         parser=_lifetime,
         help="Certificates are renewed after a third of this.",
     ),
+    runs_at_once: RunsAtOnce = 2,
+    keep_runs: timedelta = typer.Option(  # noqa: B008
+        "2160h", metavar="DURATION", parser=_duration, help="How long runs stay in the history."
+    ),
+    notify: Annotated[
+        str | None,
+        typer.Option(
+            metavar="URL", envvar="TIDEGATE_NOTIFY", callback=_webhook, help="Hears of failed runs."
+        ),
+    ] = None,
 ) -> None:
     """Serve until stopped. The first start writes admin.json and ca.pem in the home."""
     from tidegate.serving.server import run_until_signalled
@@ -59,8 +89,19 @@ def start(
         raise typer.BadParameter("--port and --tunnel-port must differ")
     if (home / ENROLMENT_FILE).exists():
         raise Conflict(f"{home} is an agent's home; give the gateway its own")
-    # FastAPI causes this warning and hides it, but not for a model that is built at its first use.
-    warnings.filterwarnings("ignore", "The 'alias' attribute with value")
     tls = tls_pair(tls_cert, tls_key)
-    settings = Settings(home, host, port, tunnel_port, public_url, tunnel_address, tls, database, lifetime)
+    settings = Settings(
+        home,
+        host,
+        port,
+        tunnel_port,
+        public_url,
+        tunnel_address,
+        tls,
+        database,
+        lifetime,
+        runs_at_once,
+        keep_runs,
+        notify,
+    )
     run_until_signalled(running_gateway(settings))

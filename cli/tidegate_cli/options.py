@@ -13,6 +13,7 @@ Home = Annotated[
     ),
 ]
 Port = Annotated[int, typer.Option(min=1, max=65535)]
+RunsAtOnce = Annotated[int, typer.Option(min=1, metavar="N", help="Further runs are queued.")]
 PublicUrl = Annotated[str | None, typer.Option(metavar="URL", help="The https:// URL that callers use.")]
 TlsCert = Annotated[
     Path | None,

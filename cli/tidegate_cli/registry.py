@@ -14,12 +14,13 @@ from tidegate.spec.documents import read_documents
 from tidegate_cli.client import Client, path_of
 from tidegate_cli.deployment import describe
 from tidegate_cli.output import Json, print_json, print_table, report, tell
+from tidegate_cli.runs import conclude, follow
 from tidegate_cli.variables import Variables, parse_variables
 
 app = typer.Typer()
 
 Kind = Annotated[
-    Literal["pipeline", "service"] | None,
+    Literal["pipeline", "batch", "service"] | None,
     typer.Option(help="Needed only where a pipeline and a run configuration share the name."),
 ]
 
@@ -30,7 +31,8 @@ def _outcome(result: dict[str, Any], dry_run: bool) -> str:
     )
     notes = {"valid": "", "invalid": ", but is invalid", "unchecked": ", unchecked while its site is offline"}
     version = f" (version {result['version']})" if result["version"] else ""
-    return f"{result['kind']} {result['name']}: {change}{version}{notes[result['status']]}"
+    engine = f" (engine {result['engine']})" if result["engine"] else ""
+    return f"{result['kind']} {result['name']}: {change}{version}{engine}{notes[result['status']]}"
 
 
 @app.command()
@@ -41,6 +43,7 @@ def apply(
         bool, typer.Option("--dry-run", help="Say what would change, and change nothing.")
     ] = False,
     deploy: Annotated[bool, typer.Option("--deploy", help="Go on to deploy the services.")] = False,
+    run: Annotated[bool, typer.Option("--run", help="Go on to run the batches, in order.")] = False,
     as_json: Json = False,
 ) -> None:
     """Publish pipelines and save run configurations. What services are serving changes only with --deploy."""
@@ -71,6 +74,10 @@ def apply(
                 )
                 if not as_json:
                     print(describe(result["deployment"]), flush=True)
+            if run and not dry_run and result["kind"] == "batch":
+                started = client.send("POST", path_of("configurations", result["name"], "runs"))
+                result["run"] = follow(client, started)
+                conclude(result["run"], None if as_json else print)
     finally:
         if as_json:
             print_json(results)
@@ -92,7 +99,8 @@ def list_documents(as_json: Json = False) -> None:
     for each in listed:
         deployment = each.get("deployment") or {}
         version = each.get("version") or deployment.get("version")
-        status = ", ".join(filter(None, [each.get("status"), "deployed" if deployment else None]))
+        scheduled = f"next run {each['next_run']}" if each.get("next_run") else None
+        status = ", ".join(filter(None, [each.get("status"), "deployed" if deployment else None, scheduled]))
         rows.append(
             [each["kind"], each["name"], version, each.get("engine"), status or None, deployment.get("url")]
         )

@@ -7,10 +7,11 @@ from tidegate.schema.errors import Unavailable
 from tidegate.site.messages import ConnectionSummary
 from tidegate_gateway.auth.authority import Authority
 from tidegate_gateway.auth.issuer import Issuer
+from tidegate_gateway.batches.dispatcher import Dispatcher
 from tidegate_gateway.registry.deployer import Deployer
 from tidegate_gateway.registry.verdicts import Verdicts
 from tidegate_gateway.router import Attached, Router
-from tidegate_gateway.store import connections
+from tidegate_gateway.store import connections, runs
 from tidegate_gateway.store.database import Database
 
 
@@ -30,6 +31,7 @@ class Gateway:
         self.router = Router(database, issuer.public_keys)
         self.verdicts = Verdicts(database, self.router)
         self.deployer = Deployer(database, self.router, self.verdicts)
+        self.dispatcher = Dispatcher(database, self.router, self.verdicts)
 
     async def attend(self, instance: Attached) -> None:
         """Routes to the instance and stores its news, until cancelled."""
@@ -41,6 +43,8 @@ class Gateway:
             while True:
                 try:
                     news = await instance.link.news(cursor)
+                    if news.runs:
+                        await self.database.write(runs.take_reports, instance.id, news.runs)
                     if news.connections != known:
                         await self.database.write(connections.report, instance.site, news.connections)
                         await self.verdicts.renew_all(site=instance.site)

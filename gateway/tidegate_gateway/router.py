@@ -29,6 +29,9 @@ class Attached:
     dismissed: asyncio.Event = field(default_factory=asyncio.Event)
     """Set when its stream should end: it is revoked, has connected again, or does not follow."""
     calls: int = 0
+    """In progress."""
+    runs: int = 0
+    """Given to it so far."""
     told: SiteState | None = None
     following: asyncio.Task[None] | None = None
 

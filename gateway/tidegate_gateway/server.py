@@ -24,6 +24,7 @@ from tidegate.spec.run_configuration import CLOUD
 from tidegate_gateway.api.app import management_app
 from tidegate_gateway.auth.authority import Authority, check_hostname, new_authority
 from tidegate_gateway.auth.issuer import Issuer, new_signing_key
+from tidegate_gateway.batches.upkeep import upkeep
 from tidegate_gateway.gateway import Addresses, Gateway
 from tidegate_gateway.router import Attached
 from tidegate_gateway.store import agents, keys, state
@@ -45,6 +46,10 @@ class Settings:
     """The user's own certificate and key."""
     database: str | None
     agent_certificate_lifetime: timedelta
+    runs_at_once: int
+    keep_runs: timedelta
+    notify: str | None
+    """The URL that hears of failed runs."""
 
     @property
     def encrypted(self) -> bool:
@@ -119,13 +124,16 @@ async def running_gateway(settings: Settings) -> AsyncIterator[None]:
         listener = stack.enter_context(listen(settings.host, settings.port))
         await gateway.router.refresh()
 
-        cloud = Site(settings.home)
+        cloud = Site(settings.home, settings.runs_at_once)
         await stack.enter_async_context(cloud.running())
         stack.callback(asyncio.create_task(gateway.attend(Attached(CLOUD, CLOUD, cloud))).cancel)
         await stack.enter_async_context(
             accepting_agents(gateway, address(settings.host, settings.tunnel_port))
         )
         await gateway.router.followed(CLOUD)
+        await stack.enter_async_context(
+            upkeep(gateway.database, gateway.dispatcher, settings.keep_runs, settings.notify)
+        )
 
         await stack.enter_async_context(
             serving(ServicesApp(gateway.router, management_app(gateway)), listener, tls)

@@ -84,7 +84,10 @@ def test_apply_fills_variables_and_a_dry_run_changes_nothing(cluster):
     )
     assert "dry.yaml:9: ${SITE} has no value" in cluster.cli("apply", "dry.yaml", code=1).stderr
     said = cluster.cli("apply", "dry.yaml", "--var", "SITE=plant-1", "--dry-run").stdout
-    assert said == "pipeline Dry Run: would be created (version 1)\nservice dry: would be created\n"
+    assert (
+        said
+        == "pipeline Dry Run: would be created (version 1)\nservice dry: would be created (engine plant-1)\n"
+    )
     with pytest.raises(NotFound):
         cluster.api("GET", "pipelines/Dry Run")
     results = json.loads(

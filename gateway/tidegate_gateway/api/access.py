@@ -1,13 +1,15 @@
-"""What each route depends on: the gateway, and a token with the right scope."""
+"""What routes take: the gateway, a token with the right scope, names and bodies."""
 
 from typing import Annotated
 
-from fastapi import Depends, Request
+from fastapi import Depends, Query, Request
 from fastapi import Path as PathParameter
 from fastapi.requests import HTTPConnection
 from fastapi.security import HTTPBearer
+from pydantic import ConfigDict
 
 from tidegate.serving.tokens import Grant
+from tidegate.spec.model import Model
 from tidegate_gateway.gateway import Gateway
 
 
@@ -18,6 +20,13 @@ async def _gateway(request: Request) -> Gateway:
 
 TheGateway = Annotated[Gateway, Depends(_gateway)]
 PathName = Annotated[str, PathParameter(max_length=200, pattern=r"^[^\x00]+$")]
+QueryName = Annotated[str | None, Query(max_length=200, pattern=r"^[^\x00]*$")]
+
+
+class Body(Model):
+    """The JSON of a request. FastAPI warns of a model that is built only at its first use."""
+
+    model_config = ConfigDict(defer_build=False)
 
 
 class _Scope(HTTPBearer):

@@ -12,10 +12,9 @@ from tidegate.network import host_of, is_loopback
 from tidegate.schema.errors import Conflict, Invalid
 from tidegate.schema.names import fold, quoted
 from tidegate.spec.durations import Duration, seconds
-from tidegate.spec.model import Model
 from tidegate.spec.run_configuration import CLOUD
 from tidegate.tunnel.join_token import JoinToken
-from tidegate_gateway.api.access import ADMIN, OPERATE, PathName, TheGateway
+from tidegate_gateway.api.access import ADMIN, OPERATE, Body, PathName, TheGateway
 from tidegate_gateway.auth.authority import check_hostname, requested_key
 from tidegate_gateway.store import agents
 
@@ -31,7 +30,7 @@ def _agent_name(text: str) -> str:
     return name
 
 
-class NewInvitation(Model):
+class NewInvitation(Body):
     agent: Annotated[str, AfterValidator(_agent_name)]
     """A name that exists gets one more instance."""
     hostnames: list[Annotated[str, AfterValidator(check_hostname)]] = Field(min_length=1, max_length=20)
@@ -43,7 +42,7 @@ class Invitation:
     token: str
 
 
-class Enrolment(Model):
+class Enrolment(Body):
     secret: str = Field(pattern=r"^[\w-]{1,100}$")
     signing_request: str = Field(max_length=4096)
     replaces: str | None = Field(None, pattern=r"^\w{1,100}$")

@@ -1,6 +1,7 @@
 """Run configurations, and deploying those that are services."""
 
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 from fastapi import APIRouter
 
@@ -34,6 +35,7 @@ class ConfigurationView:
     status: Validity
     problems: list[Problem]
     deployment: DeploymentView | None
+    next_run: datetime | None
     document: Json
 
 
@@ -53,6 +55,7 @@ def _view(gateway: Gateway, saved: configurations.Saved) -> ConfigurationView:
         status=validity(saved.problems),
         problems=saved.problems or [],
         deployment=_deployment(gateway, saved.deployment) if saved.deployment else None,
+        next_run=datetime.fromtimestamp(saved.due, UTC) if saved.due and not saved.problems else None,
         document=saved.document,
     )
 

@@ -6,15 +6,15 @@ from fastapi import APIRouter, Response
 from pydantic import AfterValidator, Field
 
 from tidegate.schema.errors import Invalid
-from tidegate.spec.model import Model, Name
+from tidegate.spec.model import Name
 from tidegate.spec.service import check_identifier
-from tidegate_gateway.api.access import ADMIN, PathName, TheGateway
+from tidegate_gateway.api.access import ADMIN, Body, PathName, TheGateway
 from tidegate_gateway.store import keys
 
 router = APIRouter(prefix="/keys", tags=["keys"], dependencies=[ADMIN])
 
 
-class NewKey(Model):
+class NewKey(Body):
     name: Name
     scope: keys.Scope = "call"
     services: list[Annotated[str, AfterValidator(check_identifier)]] = Field([], max_length=100)

@@ -5,18 +5,43 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Path
 from pydantic import Field
 
-from tidegate.spec.model import Model
-from tidegate_gateway.api.access import OPERATE, PathName, TheGateway
+from tidegate.schema.errors import Invalid
+from tidegate.schema.names import unknown
+from tidegate.spec.durations import Delay, Duration
+from tidegate.spec.model import Name
+from tidegate.spec.pipeline import Attempts, Pipeline
+from tidegate_gateway.api.access import OPERATE, Body, PathName, TheGateway
 from tidegate_gateway.registry.apply import Applied, apply
 from tidegate_gateway.store import pipelines
+from tidegate_gateway.store.database import Db
 
 router = APIRouter(tags=["pipelines"], dependencies=[OPERATE])
 
 
-class Application(Model):
+class Application(Body):
     documents: list[Any] = Field(max_length=1000)
     """Pipelines and run configurations, as JSON."""
     dry_run: bool = False
+
+
+class RunSettings(Body):
+    timeout: Duration = "12h"
+    rerun_attempts: Attempts = 0
+    rerun_delay: Delay = "5s"
+    nodes: dict[Name, Attempts | None] = {}
+    """Each node's own `rerun_attempts`. Null goes back to the pipeline's."""
+
+
+def _change(db: Db, name: str, settings: RunSettings) -> pipelines.Published:
+    document = pipelines.get(db, name).document | settings.model_dump(exclude_unset=True, exclude={"nodes"})
+    nodes = document.get("nodes") or {}
+    for node, attempts in settings.nodes.items():
+        if node not in nodes:
+            raise Invalid(unknown("node", node, nodes), "nodes", node)
+        nodes[node].pop("rerun_attempts", None)
+        nodes[node] |= {} if attempts is None else {"rerun_attempts": attempts}
+    pipelines.publish(db, Pipeline.parse(document))
+    return pipelines.get(db, name)
 
 
 @router.post("/apply")
@@ -33,6 +58,12 @@ async def list_pipelines(gateway: TheGateway) -> list[pipelines.Published]:
 @router.get("/pipelines/{name}")
 async def get_pipeline(gateway: TheGateway, name: PathName) -> pipelines.Published:
     return await gateway.database.read(pipelines.get, name)
+
+
+@router.patch("/pipelines/{name}/settings")
+async def change_settings(gateway: TheGateway, name: PathName, settings: RunSettings) -> pipelines.Published:
+    """Changes only what is given, and makes no version. The next start or resume reads them."""
+    return await gateway.database.write(_change, name, settings)
 
 
 @router.get("/pipelines/{name}/versions")

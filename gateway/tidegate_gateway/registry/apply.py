@@ -27,6 +27,7 @@ class Applied:
     name: str
     change: pipelines.Change
     version: int | None = None
+    engine: str | None = None
     status: Validity = "valid"
     problems: list[Problem] = field(default_factory=list)
 
@@ -90,8 +91,9 @@ async def apply(database: Database, verdicts: Verdicts, given: list[object], dry
                 await verdicts.renew_all(pipeline=document.name)
             continue
         if dry_run:
-            problems = await verdicts.judge(document, fresh.get((fold(document.pipeline), document.version)))
+            verdict = await verdicts.judge(document, fresh.get((fold(document.pipeline), document.version)))
         else:
-            problems = await verdicts.renew(await database.read(configurations.get, document.name))
-        result.status, result.problems = validity(problems), problems or []
+            verdict = await verdicts.renew(await database.read(configurations.get, document.name))
+        result.engine, result.status = verdict.engine, validity(verdict.problems)
+        result.problems = verdict.problems or []
     return results

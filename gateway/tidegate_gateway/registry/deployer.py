@@ -24,7 +24,9 @@ class Deployer:
     async def deploy(self, name: str) -> Deployment:
         saved = await self._database.read(configurations.get, name)
         async with self._turns[saved.id]:
-            if problems := await self._verdicts.renew(saved):
+            if saved.kind != "service":
+                raise Conflict(f"{quoted(saved.name)} is a batch; `tidegate run` runs it")
+            if problems := (await self._verdicts.renew(saved)).problems:
                 raise Invalid(problems)
             service = Service.parse(saved.document)
             version = await self._database.read(version_for, service)

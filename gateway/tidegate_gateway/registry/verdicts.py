@@ -1,20 +1,27 @@
-"""Whether a run configuration can run. Its site has the last word, since only it knows its connections."""
+"""Whether a run configuration can run, and where. Its site has the last word."""
 
 import asyncio
+from dataclasses import dataclass
 
-from tidegate.plan.resolve import resolve
-from tidegate.plan.service import bind_service
 from tidegate.schema.errors import Invalid, NotFound, Problem, TidegateError
-from tidegate.schema.names import fold, unknown
+from tidegate.schema.names import fold, quoted, unknown
+from tidegate.site.checks import binding_problems
 from tidegate.site.messages import Json, Proposal
-from tidegate.spec.pipeline import Pipeline
+from tidegate.spec.documents import Configuration, parse_configuration
 from tidegate.spec.run_configuration import CLOUD
 from tidegate.spec.service import Service
 from tidegate_gateway.router import Router
-from tidegate_gateway.store import agents, configurations, pipelines
+from tidegate_gateway.store import agents, configurations, connections, pipelines
 from tidegate_gateway.store.database import Database, Db
 
 _CHECK_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class Verdict:
+    engine: str | None
+    problems: list[Problem] | None
+    """None is unchecked: the site is offline."""
 
 
 def site_of(db: Db, engine: str) -> str:
@@ -24,7 +31,11 @@ def site_of(db: Db, engine: str) -> str:
     return fold(engine)
 
 
-def version_for(db: Db, configuration: Service) -> pipelines.Version:
+def usable_sites(db: Db) -> list[str]:
+    return [CLOUD, *(name for name, revoked in agents.revoked_by_name(db).items() if not revoked)]
+
+
+def version_for(db: Db, configuration: Configuration) -> pipelines.Version:
     try:
         return pipelines.version_of(db, configuration.pipeline, configuration.version)
     except NotFound as error:
@@ -36,38 +47,59 @@ class Verdicts:
     def __init__(self, database: Database, router: Router) -> None:
         self._database, self._router = database, router
 
-    async def judge(self, configuration: Service, pipeline: Json | None = None) -> list[Problem] | None:
-        """None is unchecked: the site is offline. `pipeline` stands in for the published one."""
+    async def judge(
+        self, configuration: Configuration, pipeline: Json | None = None, chosen: str | None = None
+    ) -> Verdict:
+        """`pipeline` stands in for the published one. `chosen` is the engine that it got before."""
+        engine = fold(configuration.engine) if configuration.engine else chosen
         try:
-            configuration.effective_identifier()
+            if isinstance(configuration, Service):
+                configuration.effective_identifier()
             pipeline = pipeline or (await self._database.read(version_for, configuration)).content
-            site = await self._database.read(site_of, configuration.engine)
+            if engine is None:
+                return await self._choose(configuration, pipeline)
+            site = await self._database.read(site_of, engine)
         except Invalid as error:
-            return error.problems
+            return Verdict(engine, error.problems)
+        return Verdict(engine, await self._ask(site, configuration, pipeline))
+
+    async def _ask(self, site: str, configuration: Configuration, pipeline: Json) -> list[Problem] | None:
         proposal = Proposal("", configuration.as_written(), pipeline)
         try:
             async with asyncio.timeout(_CHECK_SECONDS):
                 instances = self._router.require_online(site)
                 found = await asyncio.gather(*(each.link.check(proposal) for each in instances))
         except (TidegateError, TimeoutError):
-            return _binding_problems(configuration, pipeline) or None
+            return await asyncio.to_thread(binding_problems, configuration, pipeline) or None
         return list(dict.fromkeys(problem for problems in found for problem in problems))
 
-    async def renew(self, saved: configurations.Saved) -> list[Problem] | None:
-        problems = await self.judge(Service.parse(saved.document))
-        if problems != saved.problems:
-            await self._database.write(configurations.record_verdict, saved, problems)
-        return problems
+    async def _choose(self, configuration: Configuration, pipeline: Json) -> Verdict:
+        """The first engine on which it is valid: `cloud`, then agents by name."""
+        wanted = {fold(dataset.connection) for _, dataset, _ in configuration.datasets()}
+        reported, sites = (
+            await self._database.read(connections.by_site),
+            await self._database.read(usable_sites),
+        )
+        likely = [site for site in sites if wanted <= {fold(each.name) for each in reported.get(site, [])}]
+        # A connection that was added a moment ago has not been reported yet.
+        asked = likely or [site for site in sites if self._router.online(site)]
+        answers = await asyncio.gather(*(self._ask(site, configuration, pipeline) for site in asked))
+        for best in (list[Problem](), None):
+            if best in answers:
+                return Verdict(asked[answers.index(best)], best)
+        if likely:
+            on = [Problem(f"on {likely[0]}, {each.message}", each.path) for each in answers[0] or []]
+            return Verdict(None, on)
+        names = ", ".join(map(quoted, sorted(wanted)))
+        missing = Problem(f"no engine has all of the connections {names}; `tidegate engines` lists them")
+        return Verdict(None, [*await asyncio.to_thread(binding_problems, configuration, pipeline), missing])
+
+    async def renew(self, saved: configurations.Saved) -> Verdict:
+        verdict = await self.judge(parse_configuration(saved.document), chosen=saved.engine)
+        if verdict != Verdict(saved.engine, saved.problems):
+            await self._database.write(configurations.record_verdict, saved, verdict.engine, verdict.problems)
+        return verdict
 
     async def renew_all(self, *, pipeline: str | None = None, site: str | None = None) -> None:
         for saved in await self._database.read(configurations.every, pipeline=pipeline, site=site):
             await self.renew(saved)
-
-
-def _binding_problems(configuration: Service, pipeline: Json) -> list[Problem]:
-    """What can be told without the site."""
-    try:
-        bind_service(resolve(Pipeline.parse(pipeline)), configuration)
-    except Invalid as error:
-        return error.problems
-    return []

@@ -1,7 +1,9 @@
 """Run configurations, each with its site's last verdict."""
 
+import time
 import uuid
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
@@ -10,10 +12,11 @@ import sqlalchemy as sa
 from tidegate.schema.errors import Conflict, NotFound, Problem
 from tidegate.schema.names import fold, quoted, unknown
 from tidegate.site.messages import Deployment, Json
-from tidegate.spec.service import Service
+from tidegate.spec.batch import Batch
+from tidegate.spec.documents import Configuration
 from tidegate_gateway.store.database import Db
 from tidegate_gateway.store.pipelines import Change
-from tidegate_gateway.store.tables import configurations, deployments
+from tidegate_gateway.store.tables import configurations, deployments, runs
 
 
 @dataclass(frozen=True)
@@ -22,10 +25,13 @@ class Saved:
     name: str
     kind: str
     engine: str | None
+    """The one that it names, or the one that was chosen for it."""
     document: Json
     problems: list[Problem] | None
     """None while it is unchecked."""
     deployment: Deployment | None
+    due: float | None
+    """When its schedule fires next."""
 
 
 _SAVED = (
@@ -36,7 +42,7 @@ _SAVED = (
 def _saved(row: sa.Row[*tuple[Any, ...]]) -> Saved:
     problems = msgspec.convert(row.problems, list[Problem] | None)
     deployment = msgspec.convert(row.current, Deployment | None)
-    return Saved(row.id, row.name, row.kind, row.engine, row.document, problems, deployment)
+    return Saved(row.id, row.name, row.kind, row.engine, row.document, problems, deployment, row.due)
 
 
 def every(db: Db, *, pipeline: str | None = None, site: str | None = None) -> list[Saved]:
@@ -44,7 +50,7 @@ def every(db: Db, *, pipeline: str | None = None, site: str | None = None) -> li
     if pipeline is not None:
         query = query.where(configurations.c.pipeline == fold(pipeline))
     if site is not None:
-        query = query.where(configurations.c.engine == site)
+        query = query.where((configurations.c.engine == site) | configurations.c.engine.is_(None))
     return [_saved(row) for row in db.execute(query)]
 
 
@@ -59,16 +65,42 @@ def get(db: Db, name: str) -> Saved:
     raise NotFound(unknown("run configuration", name, db.scalars(sa.select(configurations.c.name))))
 
 
-def save(db: Db, configuration: Service) -> Change:
+def due_now(db: Db) -> list[Saved]:
+    return [_saved(row) for row in db.execute(_SAVED.where(configurations.c.due <= time.time()))]
+
+
+def next_due(configuration: Configuration) -> float | None:
+    schedule = configuration.schedule if isinstance(configuration, Batch) else None
+    return schedule.next_after(datetime.now(UTC)).timestamp() if schedule and schedule.enabled else None
+
+
+def advance(db: Db, saved: Saved) -> bool:
+    """Moves the schedule past now. False if someone else has done so, or has changed it."""
+    update = sa.update(configurations).filter_by(id=saved.id, due=saved.due)
+    return bool(db.execute(update.values(due=next_due(Batch.parse(saved.document)))).rowcount)
+
+
+def _connections(document: Json) -> object:
+    """A chosen engine is kept for as long as these stay: another site's `crm` may be other data."""
+    bound = [*document.get("inputs", {}).values(), *document.get("outputs", {}).values()]
+    return document.get("engine"), {fold(each["connection"]) for each in bound}
+
+
+def save(db: Db, configuration: Configuration) -> Change:
     document, before = configuration.as_written(), find(db, configuration.name)
     if before and before.document == document:
         return "unchanged"
+    if before and before.kind != configuration.kind:
+        raise Conflict(f"{quoted(before.name)} is a {before.kind}; delete it, or use another name")
+    same_schedule = before and before.document.get("schedule") == document.get("schedule")
+    chosen = before.engine if before and _connections(before.document) == _connections(document) else None
     values = {
         "key": fold(configuration.name),
         "name": configuration.name,
         "kind": configuration.kind,
         "pipeline": fold(configuration.pipeline),
-        "engine": fold(configuration.engine),
+        "engine": fold(configuration.engine) if configuration.engine else chosen,
+        "due": before.due if before and same_schedule else next_due(configuration),
         "document": document,
         "problems": None,
     }
@@ -79,12 +111,14 @@ def save(db: Db, configuration: Service) -> Change:
     return "created"
 
 
-def record_verdict(db: Db, judged: Saved, problems: list[Problem] | None) -> None:
+def record_verdict(db: Db, judged: Saved, engine: str | None, problems: list[Problem] | None) -> None:
     """A verdict on a document that has changed meanwhile is dropped."""
     now = find(db, judged.name)
     if now and now.document == judged.document:
         db.execute(
-            sa.update(configurations).filter_by(id=now.id).values(problems=msgspec.to_builtins(problems))
+            sa.update(configurations)
+            .filter_by(id=now.id)
+            .values(engine=engine, problems=msgspec.to_builtins(problems))
         )
 
 
@@ -92,4 +126,6 @@ def delete(db: Db, name: str) -> None:
     saved = get(db, name)
     if saved.deployment:
         raise Conflict(f"{quoted(saved.name)} is deployed; undeploy it first")
+    if run := db.scalar(sa.select(runs.c.id).filter_by(holds=saved.id)):
+        raise Conflict(f"{quoted(saved.name)} has the active run {run}; cancel it first")
     db.execute(sa.delete(configurations).filter_by(id=saved.id))

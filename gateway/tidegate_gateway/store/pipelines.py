@@ -1,5 +1,6 @@
 """Pipelines and their versions, which never change once published."""
 
+import copy
 import json
 import time
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ import sqlalchemy as sa
 from tidegate.schema.errors import Conflict, NotFound
 from tidegate.schema.names import fold, quoted, unknown
 from tidegate.site.messages import Json
-from tidegate.spec.pipeline import Pipeline
+from tidegate.spec.pipeline import SETTINGS, Pipeline
 from tidegate_gateway.store.database import Db
 from tidegate_gateway.store.tables import configurations, deployments, pipelines, versions
 
@@ -67,6 +68,14 @@ def version_of(db: Db, name: str, version: int | None = None) -> Version:
     if row is None:
         raise NotFound(f"the pipeline {quoted(name)} has no version {version}; its newest is {newest}")
     return _version(row)
+
+
+def with_settings(db: Db, name: str, version: Version) -> Json:
+    """That version, with today's timeout and rerun settings."""
+    today, content = get(db, name).document, copy.deepcopy(version.content)
+    for node, written in (content.get("nodes") or {}).items():
+        written["rerun_attempts"] = (today.get("nodes") or {}).get(node, {}).get("rerun_attempts")
+    return content | {key: today[key] for key in SETTINGS if key in today}
 
 
 def publish(db: Db, pipeline: Pipeline) -> tuple[Change, int]:

@@ -6,10 +6,12 @@ Times are seconds since 1970. Documents are JSON as text, since the order of the
 from sqlalchemy import (
     JSON,
     BigInteger,
+    Boolean,
     CheckConstraint,
     Column,
     Double,
     ForeignKey,
+    Index,
     Integer,
     MetaData,
     Table,
@@ -114,6 +116,7 @@ configurations = Table(
     Column("engine", Text),
     Column("document", JSON, nullable=False),
     Column("problems", JSON(none_as_null=True)),
+    Column("due", Double, index=True),
 )
 
 deployments = Table(
@@ -125,4 +128,30 @@ deployments = Table(
     Column("version", Integer, nullable=False),
     Column("current", JSON, nullable=False),
     Column("earlier", JSON, nullable=False),
+)
+
+runs = Table(
+    "runs",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("configuration", Text, nullable=False),
+    # The configuration again while the run is active, and else null: so each has one active run.
+    Column("holds", Text, unique=True),
+    Column("key", Text, nullable=False),
+    Column("document", JSON, nullable=False),
+    Column("version", Integer, nullable=False),
+    Column("digest", Text, nullable=False),
+    Column("engine", Text, nullable=False),
+    Column("instance", Text),
+    Column("trigger", Text, nullable=False),
+    Column("created", Double, nullable=False, index=True),
+    Column("deadline", Double, nullable=False),
+    Column("round", Integer, nullable=False),
+    Column("record", JSON, nullable=False),
+    Column("earlier", JSON(none_as_null=True)),
+    Column("status", Text, nullable=False),
+    Column("wrote", Boolean, nullable=False),
+    Column("errand", Text, index=True),
+    Column("unnotified", Boolean, nullable=False, index=True),
+    Index("ix_runs_key_created", "key", "created"),
 )

@@ -1,41 +1,42 @@
 """A site's verdict on a run configuration."""
 
 from tidegate.connections.catalog import Catalog
-from tidegate.engines.service import compile_service
+from tidegate.plan.batch import bind_batch
 from tidegate.plan.resolve import resolve
 from tidegate.plan.service import bind_service
-from tidegate.schema.errors import Invalid, KeyPath, Problem
+from tidegate.schema.errors import Invalid, Problem
 from tidegate.schema.names import quoted
-from tidegate.site.messages import Proposal
-from tidegate.spec.dataset import Dataset
+from tidegate.site.messages import Json, Proposal
+from tidegate.spec.batch import Batch
+from tidegate.spec.documents import Configuration, parse_configuration
 from tidegate.spec.pipeline import Pipeline
-from tidegate.spec.run_configuration import Permission
-from tidegate.spec.service import Service
+
+
+def binding_problems(configuration: Configuration, pipeline: Json) -> list[Problem]:
+    """Whether the configuration fits its pipeline."""
+    try:
+        plan = resolve(Pipeline.parse(pipeline))
+    except Invalid as error:
+        return [
+            Problem(f"{quoted(configuration.pipeline)}, {each}", ("pipeline",)) for each in error.problems
+        ]
+    try:
+        if isinstance(configuration, Batch):
+            bind_batch(plan, configuration)
+        else:
+            bind_service(plan, configuration)
+    except Invalid as error:
+        return error.problems
+    return []
 
 
 def problems_of(proposal: Proposal, catalog: Catalog) -> list[Problem]:
     """Reads no dataset."""
-    service = Service.parse(proposal.configuration)
-    try:
-        plan = resolve(Pipeline.parse(proposal.pipeline))
-    except Invalid as error:
-        return [Problem(f"{quoted(service.pipeline)}, {each}", ("pipeline",)) for each in error.problems]
-    problems: list[Problem] = []
-    try:
-        binding = bind_service(plan, service)
-        compile_service(plan, binding.request, binding.output)
-    except Invalid as error:
-        problems += error.problems
-    for name, bound in service.inputs.items():
-        problems += _connection_problems(catalog, bound, "serve", ("inputs", name))
+    configuration = parse_configuration(proposal.configuration)
+    problems = binding_problems(configuration, proposal.pipeline)
+    for path, dataset, need in configuration.datasets():
+        try:
+            catalog.entry(dataset.connection, need)
+        except Invalid as error:
+            problems += [problem.under(*path, "connection") for problem in error.problems]
     return problems
-
-
-def _connection_problems(
-    catalog: Catalog, dataset: Dataset, need: Permission | None, path: KeyPath
-) -> list[Problem]:
-    try:
-        catalog.entry(dataset.connection, need)
-    except Invalid as error:
-        return [problem.under(*path, "connection") for problem in error.problems]
-    return []

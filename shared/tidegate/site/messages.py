@@ -4,6 +4,7 @@ from typing import Any, Protocol
 
 from msgspec import Struct
 
+from tidegate.runs.record import RunOrder, RunRecord
 from tidegate.schema.errors import Problem
 
 Json = dict[str, Any]
@@ -68,6 +69,20 @@ class ConnectionSummary(Struct, frozen=True):
 class News(Struct, frozen=True):
     cursor: int
     connections: list[ConnectionSummary]
+    runs: list[RunRecord]
+    """Those that have changed. Asking for the next news acknowledges them."""
+
+
+class DatasetQuery(Struct, frozen=True):
+    connection: str
+    dataset: str | None = None
+    """With none, the connection's datasets are listed without their columns."""
+    properties: Json = {}
+
+
+class DatasetSummary(Struct, frozen=True):
+    name: str
+    columns: dict[str, str] | None = None
 
 
 class SiteLink(Protocol):
@@ -82,6 +97,13 @@ class SiteLink(Protocol):
 
     async def prepare(self, proposal: Proposal) -> Signature:
         """Starts a service and tries its datasets, ready for a state that names it by the proposal's id."""
+
+    async def start_run(self, order: RunOrder) -> None: ...
+
+    async def cancel_run(self, run: str) -> bool:
+        """Whether the site knows the run."""
+
+    async def datasets(self, query: DatasetQuery) -> list[DatasetSummary]: ...
 
     async def news(self, cursor: int) -> News:
         """Waits until something has changed since `cursor`. The first cursor is 0."""

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import os
 import time
 from pathlib import Path
 
@@ -26,10 +25,10 @@ class Services:
     not matter whether the gateway or the site hears of a switch first.
     """
 
-    def __init__(self, home: Path, catalog: Catalog) -> None:
+    def __init__(self, home: Path, catalog: Catalog, workers: Pool) -> None:
         self.deployments: dict[str, Deployment] = {}
         self._home, self._catalog = home, catalog
-        self._workers = Pool(size=max(2, os.cpu_count() or 1), queue=64)
+        self._workers = workers
         self._started: dict[str, StartedService] = {}
         self._kept_until: dict[str, float] = {}
         self._failures: dict[str, tuple[float, str]] = {}
@@ -95,4 +94,3 @@ class Services:
     def close(self) -> None:
         for service in self._started.values():
             service.close()
-        self._workers.close()

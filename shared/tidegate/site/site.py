@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -10,10 +11,24 @@ import msgspec
 
 from tidegate.connections.catalog import Catalog
 from tidegate.disk import write_private
+from tidegate.runs.record import RunOrder
+from tidegate.runs.runs import Runs
 from tidegate.schema.errors import Invalid, Problem
 from tidegate.site.checks import problems_of
-from tidegate.site.messages import ConnectionSummary, Deployment, News, Proposal, Signature, SiteState, Trust
+from tidegate.site.datasets import describe
+from tidegate.site.messages import (
+    ConnectionSummary,
+    DatasetQuery,
+    DatasetSummary,
+    Deployment,
+    News,
+    Proposal,
+    Signature,
+    SiteState,
+    Trust,
+)
 from tidegate.site.services import Services
+from tidegate.workers.pool import Pool
 
 log = logging.getLogger(__name__)
 
@@ -24,15 +39,19 @@ _LOOK_EVERY_SECONDS = 0.5
 class Site:
     """Implements `SiteLink`. It keeps the gateway's last word on disk, and serves from that when alone."""
 
-    def __init__(self, home: Path) -> None:
+    def __init__(self, home: Path, runs_at_once: int = 2) -> None:
+        self._home = home
         self._state_file = home / STATE_FILE
         self._state = SiteState()
         self._catalog = Catalog(home)
-        self._services = Services(home, self._catalog)
+        self._workers = Pool(size=max(2, os.cpu_count() or 1), queue=64)
+        self._services = Services(home, self._catalog, self._workers)
+        self._runs = Runs(home, self._catalog, self._announce, at_once=runs_at_once)
         self._saving, self._reconciling = asyncio.Lock(), asyncio.Lock()
         self._connections: list[ConnectionSummary] = []
         self._catalog_fault = ""
         self._cursor = 1
+        self._last_news: News | None = None
         self._changed = asyncio.Event()
         self.call = self._services.call
 
@@ -55,10 +74,12 @@ class Site:
         await self._reconcile()
         upkeep = asyncio.create_task(self._keep_up())
         try:
-            yield
+            async with self._runs.running():
+                yield
         finally:
             upkeep.cancel()
             self._services.close()
+            self._workers.close()
             self._catalog.close()
 
     async def follow(self, state: SiteState) -> None:
@@ -83,10 +104,22 @@ class Site:
     async def prepare(self, proposal: Proposal) -> Signature:
         return await self._services.prepare(proposal)
 
+    async def start_run(self, order: RunOrder) -> None:
+        await self._runs.start(order)
+
+    async def cancel_run(self, run: str) -> bool:
+        return await self._runs.cancel(run)
+
+    async def datasets(self, query: DatasetQuery) -> list[DatasetSummary]:
+        return await self._workers.run(describe, self._home, query)
+
     async def news(self, cursor: int) -> News:
+        if self._last_news and self._last_news.cursor == cursor:
+            self._runs.reported(self._last_news.runs)
         while cursor == self._cursor:
             await self._changed.wait()
-        return News(self._cursor, self._connections)
+        self._last_news = News(self._cursor, self._connections, self._runs.unreported())
+        return self._last_news
 
     def _announce(self) -> None:
         self._cursor += 1

@@ -10,11 +10,13 @@ from typing import Any
 from tidegate.schema.errors import Invalid, KeyPath, Problem
 from tidegate.schema.names import unknown
 from tidegate.spec import yaml_text
+from tidegate.spec.batch import Batch
 from tidegate.spec.pipeline import Pipeline
 from tidegate.spec.service import Service
 
-Document = Pipeline | Service
-KINDS: dict[str, type[Document]] = {"pipeline": Pipeline, "service": Service}
+Configuration = Batch | Service
+Document = Pipeline | Configuration
+KINDS: dict[str, type[Document]] = {"pipeline": Pipeline, "batch": Batch, "service": Service}
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 
@@ -26,6 +28,11 @@ def parse_document(data: object) -> Document:
     if kind not in KINDS:
         raise Invalid(unknown("kind", kind, KINDS), "kind")
     return KINDS[kind].parse(data)
+
+
+def parse_configuration(data: Mapping[str, Any]) -> Configuration:
+    """Of a document that is known to be a run configuration."""
+    return (Batch if data["kind"] == "batch" else Service).parse(data)
 
 
 @dataclass(frozen=True)

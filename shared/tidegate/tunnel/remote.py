@@ -6,9 +6,10 @@ from typing import TypeVar
 
 import msgspec
 
+from tidegate.runs.record import RunOrder
 from tidegate.schema.errors import Failed, Problem, Unavailable, error_for
 from tidegate.schema.names import quoted
-from tidegate.site.messages import News, Proposal, Signature, SiteState
+from tidegate.site.messages import DatasetQuery, DatasetSummary, News, Proposal, Signature, SiteState
 from tidegate.tunnel import tunnel_pb2 as pb
 from tidegate.tunnel.framing import Inbox, Outbox
 from tidegate.tunnel.stream import Stream, drive
@@ -84,6 +85,15 @@ class RemoteSite:
 
     async def prepare(self, proposal: Proposal) -> Signature:
         return await self._ask(pb.PREPARE, proposal, Signature)
+
+    async def start_run(self, order: RunOrder) -> None:
+        await self._ask(pb.START_RUN, order, type(None))
+
+    async def cancel_run(self, run: str) -> bool:
+        return await self._ask(pb.CANCEL_RUN, run, bool)
+
+    async def datasets(self, query: DatasetQuery) -> list[DatasetSummary]:
+        return await self._ask(pb.DATASETS, query, list[DatasetSummary])
 
     async def news(self, cursor: int) -> News:
         return await self._ask(pb.NEWS, cursor, News)

@@ -24,19 +24,19 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ctidegate/tunnel/tunnel.proto\x12\x0ftidegate.tunnel\"0\n\x06\x46rames\x12&\n\x06\x66rames\x18\x01 \x03(\x0b\x32\x16.tidegate.tunnel.Frame\"\xa3\x01\n\x05\x46rame\x12\x10\n\x08\x65xchange\x18\x01 \x01(\x04\x12#\n\x04kind\x18\x02 \x01(\x0e\x32\x15.tidegate.tunnel.Kind\x12\x0c\n\x04\x62ody\x18\x03 \x01(\x0c\x12\x0c\n\x04more\x18\x04 \x01(\x08\x12\x0e\n\x06status\x18\x05 \x01(\r\x12\x12\n\nidentifier\x18\x06 \x01(\t\x12\x12\n\ndeployment\x18\x07 \x01(\t\x12\x0f\n\x07timeout\x18\x08 \x01(\x01*s\n\x04Kind\x12\t\n\x05REPLY\x10\x00\x12\n\n\x06\x43\x41NCEL\x10\x01\x12\x08\n\x04\x43\x41LL\x10\x02\x12\n\n\x06\x46OLLOW\x10\x03\x12\t\n\x05\x43HECK\x10\x04\x12\x0b\n\x07PREPARE\x10\x05\x12\x08\n\x04NEWS\x10\x06\x12\x0b\n\x07NEW_KEY\x10\x07\x12\x0f\n\x0b\x43\x45RTIFICATE\x10\x08\x32I\n\x06Tunnel\x12?\n\x07\x43onnect\x12\x17.tidegate.tunnel.Frames\x1a\x17.tidegate.tunnel.Frames(\x01\x30\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ctidegate/tunnel/tunnel.proto\x12\x0ftidegate.tunnel\"0\n\x06\x46rames\x12&\n\x06\x66rames\x18\x01 \x03(\x0b\x32\x16.tidegate.tunnel.Frame\"\xa3\x01\n\x05\x46rame\x12\x10\n\x08\x65xchange\x18\x01 \x01(\x04\x12#\n\x04kind\x18\x02 \x01(\x0e\x32\x15.tidegate.tunnel.Kind\x12\x0c\n\x04\x62ody\x18\x03 \x01(\x0c\x12\x0c\n\x04more\x18\x04 \x01(\x08\x12\x0e\n\x06status\x18\x05 \x01(\r\x12\x12\n\nidentifier\x18\x06 \x01(\t\x12\x12\n\ndeployment\x18\x07 \x01(\t\x12\x0f\n\x07timeout\x18\x08 \x01(\x01*\xa0\x01\n\x04Kind\x12\t\n\x05REPLY\x10\x00\x12\n\n\x06\x43\x41NCEL\x10\x01\x12\x08\n\x04\x43\x41LL\x10\x02\x12\n\n\x06\x46OLLOW\x10\x03\x12\t\n\x05\x43HECK\x10\x04\x12\x0b\n\x07PREPARE\x10\x05\x12\x08\n\x04NEWS\x10\x06\x12\x0b\n\x07NEW_KEY\x10\x07\x12\x0f\n\x0b\x43\x45RTIFICATE\x10\x08\x12\r\n\tSTART_RUN\x10\t\x12\x0e\n\nCANCEL_RUN\x10\n\x12\x0c\n\x08\x44\x41TASETS\x10\x0b\x32I\n\x06Tunnel\x12?\n\x07\x43onnect\x12\x17.tidegate.tunnel.Frames\x1a\x17.tidegate.tunnel.Frames(\x01\x30\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'tidegate.tunnel.tunnel_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_KIND']._serialized_start=265
-  _globals['_KIND']._serialized_end=380
+  _globals['_KIND']._serialized_start=266
+  _globals['_KIND']._serialized_end=426
   _globals['_FRAMES']._serialized_start=49
   _globals['_FRAMES']._serialized_end=97
   _globals['_FRAME']._serialized_start=100
   _globals['_FRAME']._serialized_end=263
-  _globals['_TUNNEL']._serialized_start=382
-  _globals['_TUNNEL']._serialized_end=455
+  _globals['_TUNNEL']._serialized_start=428
+  _globals['_TUNNEL']._serialized_end=501
 # @@protoc_insertion_point(module_scope)

@@ -18,6 +18,9 @@ class Kind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     NEWS: _ClassVar[Kind]
     NEW_KEY: _ClassVar[Kind]
     CERTIFICATE: _ClassVar[Kind]
+    START_RUN: _ClassVar[Kind]
+    CANCEL_RUN: _ClassVar[Kind]
+    DATASETS: _ClassVar[Kind]
 REPLY: Kind
 CANCEL: Kind
 CALL: Kind
@@ -27,6 +30,9 @@ PREPARE: Kind
 NEWS: Kind
 NEW_KEY: Kind
 CERTIFICATE: Kind
+START_RUN: Kind
+CANCEL_RUN: Kind
+DATASETS: Kind
 
 class Frames(_message.Message):
     __slots__ = ("frames",)

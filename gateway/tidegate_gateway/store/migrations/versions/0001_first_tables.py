@@ -35,9 +35,11 @@ def upgrade() -> None:
         sa.Column("engine", sa.Text(), nullable=True),
         sa.Column("document", sa.JSON(), nullable=False),
         sa.Column("problems", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("due", sa.Double(), nullable=True),
         sa.PrimaryKeyConstraint("id"),
         sa.UniqueConstraint("key"),
     )
+    op.create_index(op.f("ix_configurations_due"), "configurations", ["due"], unique=False)
     op.create_index(op.f("ix_configurations_pipeline"), "configurations", ["pipeline"], unique=False)
     op.create_table(
         "connections",
@@ -66,6 +68,34 @@ def upgrade() -> None:
         sa.Column("version", sa.Integer(), nullable=False),
         sa.PrimaryKeyConstraint("key"),
     )
+    op.create_table(
+        "runs",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("configuration", sa.Text(), nullable=False),
+        sa.Column("holds", sa.Text(), nullable=True),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("document", sa.JSON(), nullable=False),
+        sa.Column("version", sa.Integer(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("engine", sa.Text(), nullable=False),
+        sa.Column("instance", sa.Text(), nullable=True),
+        sa.Column("trigger", sa.Text(), nullable=False),
+        sa.Column("created", sa.Double(), nullable=False),
+        sa.Column("deadline", sa.Double(), nullable=False),
+        sa.Column("round", sa.Integer(), nullable=False),
+        sa.Column("record", sa.JSON(), nullable=False),
+        sa.Column("earlier", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("wrote", sa.Boolean(), nullable=False),
+        sa.Column("errand", sa.Text(), nullable=True),
+        sa.Column("unnotified", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+        sa.UniqueConstraint("holds"),
+    )
+    op.create_index(op.f("ix_runs_created"), "runs", ["created"], unique=False)
+    op.create_index(op.f("ix_runs_errand"), "runs", ["errand"], unique=False)
+    op.create_index("ix_runs_key_created", "runs", ["key", "created"], unique=False)
+    op.create_index(op.f("ix_runs_unnotified"), "runs", ["unnotified"], unique=False)
     op.create_table(
         "deployments",
         sa.Column("configuration", sa.Text(), nullable=False),

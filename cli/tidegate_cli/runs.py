@@ -1,0 +1,141 @@
+"""`run`, and `runs list`, `show`, `resume` and `cancel`."""
+
+import time
+from collections.abc import Callable
+from typing import Annotated, Any, Literal
+
+import typer
+
+from tidegate.schema.errors import Unavailable
+from tidegate_cli.client import Client, path_of
+from tidegate_cli.output import Json, print_json, print_table, tell
+from tidegate_cli.run_view import draw, progress
+
+app = typer.Typer()
+runs = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
+app.add_typer(runs, name="runs")
+
+Run = dict[str, Any]
+RunId = Annotated[str, typer.Argument(metavar="ID")]
+Detach = Annotated[bool, typer.Option("--detach", help="Return at once, and leave it running.")]
+Status = Literal["queued", "running", "succeeded", "failed", "timed_out", "cancelled"]
+
+_ACTIVE = ("queued", "running")
+_RESUMABLE = ("failed", "timed_out", "cancelled")
+_OUTAGE_SECONDS = 600
+
+
+def follow(client: Client, run: Run) -> Run:
+    """Shows progress until the run ends. A gateway outage does not touch the run, so it is waited out."""
+    heard, pause = time.monotonic(), 0.05
+    try:
+        with progress() as show:
+            while run["status"] in _ACTIVE:
+                show(run)
+                time.sleep(pause := min(pause * 1.5, 0.5))
+                try:
+                    run, heard = client.send("GET", path_of("runs", run["id"])), time.monotonic()
+                except Unavailable:
+                    if time.monotonic() - heard > _OUTAGE_SECONDS:
+                        raise
+    except KeyboardInterrupt:
+        tell(f"\nThe run goes on. To stop it: tidegate runs cancel {run['id']}")
+        raise typer.Exit(1) from None
+    return run
+
+
+def _text(run: Run) -> str:
+    resume = (
+        f"\n\nTo go on from here: tidegate runs resume {run['id']}" if run["status"] in _RESUMABLE else ""
+    )
+    return draw(run).rstrip("\n") + resume
+
+
+def _show(run: Run, as_json: bool) -> None:
+    if as_json:
+        print_json(run)
+    else:
+        print(_text(run), flush=True)
+
+
+def conclude(run: Run, show: Callable[[str], None] | None) -> None:
+    """Exits with 1 if the run stopped short."""
+    if show:
+        show(_text(run))
+    if run["status"] in _RESUMABLE:
+        tell(f"The run {run['status'].replace('_', ' ')}: {run['error']}")
+        raise typer.Exit(1)
+
+
+def _launch(path: str, detach: bool, as_json: bool) -> None:
+    client = Client.configured()
+    run = client.send("POST", path)
+    run = run if detach else follow(client, run)
+    _show(run, as_json)
+    conclude(run, None)
+
+
+@app.command()
+def run(
+    name: Annotated[str, typer.Argument(help="The batch's name.")],
+    detach: Detach = False,
+    as_json: Json = False,
+) -> None:
+    _launch(path_of("configurations", name, "runs"), detach, as_json)
+
+
+@runs.command()
+def resume(run_id: RunId, detach: Detach = False, as_json: Json = False) -> None:
+    """Go on with a failed, timed-out or cancelled run. Nodes that succeeded are not run again."""
+    _launch(path_of("runs", run_id, "resume"), detach, as_json)
+
+
+@runs.command()
+def show(run_id: RunId, as_json: Json = False) -> None:
+    """Show a run's nodes, with their attempts and counts."""
+    _show(Client.configured().send("GET", path_of("runs", run_id)), as_json)
+
+
+@runs.command()
+def cancel(
+    run_id: RunId,
+    force: Annotated[
+        bool, typer.Option("--force", help="Free the batch without waiting for its site.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Stop a run. Its outputs stay as they were, or wholly written."""
+    client = Client.configured()
+    run = client.send("POST", path_of("runs", run_id, "cancel"), force=force)
+    if run["out_of_contact"]:
+        tell(f"{run['engine']} is out of contact, and stops the run when it is back. --force does not wait.")
+    else:
+        run = follow(client, run)
+    _show(run, as_json)
+
+
+@runs.command("list")
+def list_runs(
+    name: Annotated[str | None, typer.Argument(help="Only this batch's.")] = None,
+    status: Status | None = None,
+    limit: Annotated[int, typer.Option(min=1, max=1000)] = 20,
+    as_json: Json = False,
+) -> None:
+    """List runs, newest first."""
+    query = {key: value for key, value in (("configuration", name), ("status", status)) if value}
+    found = Client.configured().send("GET", "runs", limit=limit, **query)
+    if as_json:
+        return print_json(found)
+    rows = []
+    for run in found:
+        writes = [
+            node for key, node in run["nodes"].items() if key.startswith("write:") and key != "write:rejected"
+        ]
+        written = sum(node["rows_out"] for node in writes if node["status"] == "succeeded")
+        rejected = sum(node["rows_rejected"] for node in run["nodes"].values())
+        state = run["status"] + (" (out of contact)" if run["out_of_contact"] else "")
+        created = run["created"][:19] + "Z"
+        rows.append(
+            [run["id"], run["configuration"], state, run["engine"], created, f"{written:,}", f"{rejected:,}"]
+        )
+    return print_table(["id", "batch", "status", "engine", "created", "written", "rejected"], rows)

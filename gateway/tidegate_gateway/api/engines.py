@@ -1,0 +1,79 @@
+"""Engines, their connections, and the names and columns of datasets."""
+
+import asyncio
+from dataclasses import dataclass
+
+import msgspec
+from fastapi import APIRouter
+
+from tidegate.schema.errors import TimedOut
+from tidegate.site.messages import DatasetQuery
+from tidegate.spec.dataset import Dataset
+from tidegate_gateway.api.access import OPERATE, Body, PathName, TheGateway
+from tidegate_gateway.gateway import Gateway
+from tidegate_gateway.registry.verdicts import site_of, usable_sites
+from tidegate_gateway.store import connections
+
+router = APIRouter(tags=["engines"], dependencies=[OPERATE])
+
+_SECONDS = 60
+
+
+class WantedDataset(Dataset, Body):
+    pass
+
+
+@dataclass
+class ConnectionView:
+    name: str
+    kind: str
+    allow: list[str]
+
+
+@dataclass
+class EngineView:
+    name: str
+    online: bool
+    connections: list[ConnectionView]
+
+
+@dataclass
+class DatasetView:
+    name: str
+    columns: dict[str, str] | None
+
+
+@router.get("/engines")
+async def list_engines(gateway: TheGateway) -> list[EngineView]:
+    reported = await gateway.database.read(connections.by_site)
+    return [
+        EngineView(
+            site,
+            bool(gateway.router.online(site)),
+            [ConnectionView(each.name, each.kind, each.allow) for each in reported.get(site, [])],
+        )
+        for site in await gateway.database.read(usable_sites)
+    ]
+
+
+async def _ask(gateway: Gateway, site: str, query: DatasetQuery) -> list[DatasetView]:
+    instance = gateway.router.require_online(await gateway.database.read(site_of, site))[0]
+    try:
+        async with asyncio.timeout(_SECONDS):
+            return [
+                DatasetView(**msgspec.structs.asdict(each)) for each in await instance.link.datasets(query)
+            ]
+    except TimeoutError:
+        raise TimedOut(f"the connection did not answer within {_SECONDS} s") from None
+
+
+@router.get("/sites/{site}/connections/{connection}/datasets")
+async def list_datasets(gateway: TheGateway, site: PathName, connection: PathName) -> list[DatasetView]:
+    return await _ask(gateway, site, DatasetQuery(connection))
+
+
+@router.post("/sites/{site}/schemas")
+async def describe_dataset(gateway: TheGateway, site: PathName, dataset: WantedDataset) -> DatasetView:
+    """A dataset's columns, with the types that it holds them in."""
+    query = DatasetQuery(dataset.connection, dataset.dataset, dataset.properties.as_written())
+    return (await _ask(gateway, site, query))[0]

@@ -1,0 +1,47 @@
+"""Starting, watching, resuming and cancelling runs."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+
+from tidegate.runs.record import RunStatus
+from tidegate.site.messages import Json
+from tidegate_gateway.api.access import OPERATE, PathName, QueryName, TheGateway
+from tidegate_gateway.store import runs
+
+router = APIRouter(tags=["runs"], dependencies=[OPERATE])
+
+
+@router.post("/configurations/{name}/runs", status_code=201)
+async def start_run(gateway: TheGateway, name: PathName) -> Json:
+    """Answers once the site has the order."""
+    return gateway.dispatcher.view(await gateway.dispatcher.start(name))
+
+
+@router.get("/runs")
+async def list_runs(
+    gateway: TheGateway,
+    configuration: QueryName = None,
+    status: RunStatus | None = None,
+    before: QueryName = None,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 20,
+) -> list[Json]:
+    """Newest first. For the next page, `before` is the id of this one's last run."""
+    found = await gateway.database.read(runs.newest, limit, configuration, status, before)
+    return [gateway.dispatcher.view(run) for run in found]
+
+
+@router.get("/runs/{run}")
+async def get_run(gateway: TheGateway, run: PathName) -> Json:
+    return gateway.dispatcher.view(await gateway.database.read(runs.get, run))
+
+
+@router.post("/runs/{run}/resume")
+async def resume_run(gateway: TheGateway, run: PathName) -> Json:
+    return gateway.dispatcher.view(await gateway.dispatcher.resume(run))
+
+
+@router.post("/runs/{run}/cancel")
+async def cancel_run(gateway: TheGateway, run: PathName, force: bool = False) -> Json:
+    """The run stays active until its site says that it has stopped. `force` does not wait for that."""
+    return gateway.dispatcher.view(await gateway.dispatcher.cancel(run, force))

@@ -1,0 +1,179 @@
+"""Orders runs from their sites. An order is in the store before it is sent, so a lost one is sent again."""
+
+import asyncio
+import logging
+import time
+from contextlib import suppress
+from datetime import UTC, datetime
+
+import msgspec
+
+from tidegate.runs.record import RunOrder
+from tidegate.schema.errors import Conflict, Invalid, NotFound, TidegateError, Unavailable
+from tidegate.schema.names import fold, quoted
+from tidegate.site.messages import Json
+from tidegate.spec.batch import Batch
+from tidegate.spec.durations import seconds
+from tidegate.spec.pipeline import Pipeline
+from tidegate_gateway.registry.verdicts import Verdicts, version_for
+from tidegate_gateway.router import Attached, Router
+from tidegate_gateway.store import configurations, pipelines, runs
+from tidegate_gateway.store.database import Database, Db
+
+log = logging.getLogger(__name__)
+
+_ERRAND_SECONDS = 120
+_GRACE_SECONDS = 10
+"""After the deadline, for the site's own report to arrive."""
+
+
+def _timeout(db: Db, pipeline: str) -> float:
+    return seconds(Pipeline.parse(pipelines.get(db, pipeline).document).timeout)
+
+
+def _create(db: Db, saved: configurations.Saved, engine: str, trigger: runs.Trigger) -> runs.Run:
+    batch = Batch.parse(saved.document)
+    return runs.create(db, saved, engine, version_for(db, batch), _timeout(db, batch.pipeline), trigger)
+
+
+def _fire(db: Db, saved: configurations.Saved) -> None:
+    """While a run is active this raises, and the firing stays due. An invalid batch lets its firing pass."""
+    if configurations.advance(db, saved) and saved.engine and not saved.problems:
+        _create(db, saved, saved.engine, "schedule")
+
+
+def _pipeline_of(db: Db, run: runs.Run) -> Json:
+    name = run.document["pipeline"]
+    version = pipelines.version_of(db, name, run.version)
+    if version.digest != run.digest:
+        raise NotFound(f"version {run.version} of the pipeline {quoted(name)} has been deleted")
+    return pipelines.with_settings(db, name, version)
+
+
+class Dispatcher:
+    def __init__(self, database: Database, router: Router, verdicts: Verdicts) -> None:
+        self._database, self._router, self._verdicts = database, router, verdicts
+        self._errands: dict[tuple[str, int, str | None], asyncio.Task[TidegateError | None]] = {}
+
+    async def start(self, name: str) -> runs.Run:
+        saved = await self._database.read(configurations.get, name)
+        if saved.kind != "batch":
+            raise Conflict(f"{quoted(saved.name)} is a service; `tidegate deploy` deploys it")
+        verdict = await self._verdicts.renew(saved)
+        if verdict.problems or not verdict.engine:
+            raise Invalid(verdict.problems or [])
+        self._router.require_online(verdict.engine)
+        return await self._delivered(await self._database.write(_create, saved, verdict.engine, "request"))
+
+    async def resume(self, run_id: str) -> runs.Run:
+        """With the run's own version of the pipeline, and today's configuration and settings."""
+        run = await self._database.read(runs.get, run_id)
+        name, pipeline = run.document["name"], run.document["pipeline"]
+        saved = await self._database.read(configurations.find, name)
+        if saved is None or saved.id != run.configuration:
+            raise Conflict(f"the run's configuration, {quoted(name)}, has been deleted")
+        if (saved.engine, fold(saved.document["pipeline"])) != (run.engine, fold(pipeline)):
+            raise Conflict(f"{quoted(name)} has another engine or pipeline now; start a new run")
+        content = await self._database.read(_pipeline_of, run)
+        if problems := (
+            await self._verdicts.judge(Batch.parse(saved.document), content, run.engine)
+        ).problems:
+            raise Invalid(problems)
+        if self._instance_of(run) is None:
+            raise Unavailable(
+                f"the instance of {quoted(run.engine)} that has the run's checkpoints is offline"
+            )
+        timeout = await self._database.read(_timeout, pipeline)
+        return await self._delivered(await self._database.write(runs.resume, run, saved, timeout))
+
+    async def cancel(self, run_id: str, force: bool) -> runs.Run:
+        return await self._delivered(await self._database.write(runs.cancel, run_id, force))
+
+    async def tick(self) -> None:
+        """Fires what is due, ends what is past its deadline, and runs the errands that are left."""
+        for saved in await self._database.read(configurations.due_now):
+            with suppress(Conflict, Invalid):
+                await self._database.write(_fire, saved)
+        for run in await self._database.read(runs.unsettled):
+            if run.active and run.deadline + (_GRACE_SECONDS if run.instance else 0) < time.time():
+                await self._database.write(
+                    runs.end, run, "timed_out", f"{run.engine} did not report by the deadline"
+                )
+            elif run.errand:
+                self._errand(run)
+
+    def view(self, run: runs.Run) -> Json:
+        """A run as the API and notifications show it."""
+        view: Json = msgspec.to_builtins(run.record)
+        del view["revision"]
+        return view | {
+            "round": run.round,
+            "configuration": run.document["name"],
+            "pipeline": run.document["pipeline"],
+            "version": run.version,
+            "engine": run.engine,
+            "trigger": run.trigger,
+            "created": msgspec.to_builtins(datetime.fromtimestamp(run.created, UTC)),
+            "deadline": msgspec.to_builtins(datetime.fromtimestamp(run.deadline, UTC)),
+            "out_of_contact": run.active and self._instance_of(run) is None,
+        }
+
+    def _instance_of(self, run: runs.Run) -> Attached | None:
+        """A run stays with its instance. Only a start may go to another, if that one is revoked."""
+        online = self._router.online(run.engine)
+        own = next((each for each in online if each.id == run.instance), None)
+        is_free = run.instance is None or not (
+            self._router.is_enrolled(run.instance) or run.record.status == "running"
+        )
+        return own or (min(online, key=lambda each: each.runs) if online and is_free else None)
+
+    async def _delivered(self, run: runs.Run) -> runs.Run:
+        if run.errand and (refusal := await asyncio.shield(self._errand(run))) and run.earlier:
+            raise refusal
+        return await self._database.read(runs.get, run.id)
+
+    def _errand(self, run: runs.Run) -> asyncio.Task[TidegateError | None]:
+        key = run.id, run.round, run.errand
+        if key not in self._errands:
+            # A cancel must not overtake its run's start.
+            before = [task for (other, _, _), task in self._errands.items() if other == run.id]
+            self._errands[key] = asyncio.create_task(self._deliver(run, before))
+            self._errands[key].add_done_callback(lambda _: self._errands.pop(key))
+        return self._errands[key]
+
+    async def _deliver(
+        self, run: runs.Run, after: list[asyncio.Task[TidegateError | None]]
+    ) -> TidegateError | None:
+        """Returns the site's refusal, if there is one."""
+        if after:
+            await asyncio.wait(after)
+        instance = self._instance_of(run)
+        if instance is None:
+            return None
+        try:
+            async with asyncio.timeout(_ERRAND_SECONDS):
+                if run.errand == "start":
+                    await self._order(run, instance)
+                elif not await instance.link.cancel_run(run.id):
+                    await self._database.write(
+                        runs.end, run, "cancelled", f"{run.engine} no longer knows the run"
+                    )
+            await self._database.write(runs.errand_done, run)
+        except (Unavailable, TimeoutError):
+            log.info("the run %s waits for %s", run.id, run.engine)
+        except TidegateError as refusal:
+            if run.errand == "start":
+                await self._database.write(runs.refused, run, str(refusal))
+                return refusal
+            log.error("%s could not cancel the run %s: %s", run.engine, run.id, refusal)
+        return None
+
+    async def _order(self, run: runs.Run, instance: Attached) -> None:
+        pipeline = await self._database.read(_pipeline_of, run)
+        if await self._database.write(runs.assign, run, instance.id):
+            instance.runs += 1
+            created, left = datetime.fromtimestamp(run.created, UTC), run.deadline - time.time()
+            order = RunOrder(
+                run.id, run.round, run.configuration, created, left, run.document, pipeline, run.earlier
+            )
+            await instance.link.start_run(order)

@@ -1,0 +1,243 @@
+"""Runs: what was ordered, and what the site last reported."""
+
+import dataclasses
+import secrets
+import time
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+import msgspec
+import sqlalchemy as sa
+from msgspec.structs import replace
+
+from tidegate.runs.record import ACTIVE, WRITE, Earlier, RunRecord, RunStatus
+from tidegate.schema.errors import Conflict, NotFound
+from tidegate.schema.names import fold, quoted
+from tidegate.site.messages import Json
+from tidegate_gateway.store.configurations import Saved
+from tidegate_gateway.store.database import Db
+from tidegate_gateway.store.pipelines import Version
+from tidegate_gateway.store.tables import runs
+
+Trigger = Literal["request", "schedule"]
+Errand = Literal["start", "cancel"]
+
+_FAILED = ("failed", "timed_out")
+
+
+@dataclass(frozen=True)
+class Run:
+    id: str
+    configuration: str
+    """Its id."""
+    document: Json
+    version: int
+    digest: str
+    engine: str
+    instance: str | None
+    """The one that has its checkpoints."""
+    trigger: Trigger
+    created: float
+    deadline: float
+    round: int
+    record: RunRecord
+    """The site's, but with the gateway's own status where that has ended or resumed the run."""
+    earlier: Earlier | None
+    errand: Errand | None
+    """What the site has yet to be told."""
+
+    @property
+    def active(self) -> bool:
+        return self.record.status in ACTIVE
+
+
+def _run(row: sa.Row[*tuple[Any, ...]]) -> Run:
+    values = {name: getattr(row, name) for name in Run.__annotations__}
+    values["record"] = msgspec.convert(row.record, RunRecord)
+    values["earlier"] = msgspec.convert(row.earlier, Earlier | None)
+    return Run(**values)
+
+
+def _where(db: Db, condition: sa.ColumnElement[bool]) -> list[Run]:
+    return [_run(row) for row in db.execute(sa.select(runs).where(condition).order_by(runs.c.created))]
+
+
+def get(db: Db, run: str) -> Run:
+    if found := _where(db, runs.c.id == run):
+        return found[0]
+    raise NotFound(f"no run {quoted(run)}; `tidegate runs list` shows them")
+
+
+def newest(db: Db, limit: int, name: str | None, status: RunStatus | None, before: str | None) -> list[Run]:
+    query = sa.select(runs).order_by(runs.c.created.desc()).limit(limit)
+    if name:
+        query = query.filter_by(key=fold(name))
+    if status:
+        query = query.filter_by(status=status)
+    if before:
+        query = query.where(runs.c.created < get(db, before).created)
+    return [_run(row) for row in db.execute(query)]
+
+
+def unsettled(db: Db) -> list[Run]:
+    """Those that are active or have an errand."""
+    found = _where(db, runs.c.holds > "") + _where(db, runs.c.errand > "")
+    return list({run.id: run for run in found}.values())
+
+
+def _holding(db: Db, saved: Saved, statement: sa.Executable) -> None:
+    """The unique constraint on `holds` decides a race."""
+    try:
+        with db.begin_nested():
+            db.execute(statement)
+    except sa.exc.IntegrityError:
+        other = db.scalar(sa.select(runs.c.id).filter_by(holds=saved.id))
+        raise Conflict(
+            f"{quoted(saved.name)} has an active run, {other}; wait for it, or cancel it"
+        ) from None
+
+
+def _state(configuration: str, record: RunRecord) -> Json:
+    return {
+        "record": msgspec.to_builtins(record),
+        "status": record.status,
+        "holds": configuration if record.status in ACTIVE else None,
+        "wrote": any(
+            name.startswith(WRITE) and node.status == "succeeded" for name, node in record.nodes.items()
+        ),
+    }
+
+
+def create(db: Db, saved: Saved, engine: str, version: Version, seconds: float, trigger: Trigger) -> Run:
+    """Targets order runs by `created`, so it grows even when the clock is set back."""
+    run, now = secrets.token_hex(6), time.time()
+    latest = db.scalar(sa.select(sa.func.max(runs.c.created))) or 0
+    insert = sa.insert(runs).values(
+        id=run,
+        configuration=saved.id,
+        key=fold(saved.name),
+        document=saved.document,
+        version=version.version,
+        digest=version.digest,
+        engine=engine,
+        trigger=trigger,
+        created=max(now, latest + 0.001),
+        deadline=now + seconds,
+        round=1,
+        errand="start",
+        unnotified=False,
+        **_state(saved.id, RunRecord(run, round=0)),
+    )
+    _holding(db, saved, insert)
+    return get(db, run)
+
+
+def resume(db: Db, run: Run, saved: Saved, seconds: float) -> Run:
+    run = get(db, run.id)
+    if run.active or run.record.status == "succeeded":
+        raise Conflict(f"the run {run.id} is {run.record.status}; only one that has stopped short is resumed")
+    later = (runs.c.configuration == run.configuration) & (runs.c.created > run.created) & runs.c.wrote
+    if writers := _where(db, later):
+        raise Conflict(f"the later run {writers[-1].id} has written since, and this one would undo its work")
+    update = (
+        sa.update(runs)
+        .filter_by(id=run.id)
+        .values(
+            document=saved.document,
+            deadline=time.time() + seconds,
+            round=run.round + 1,
+            earlier=msgspec.to_builtins(Earlier(run.document, run.record)),
+            errand="start",
+            **_state(saved.id, replace(run.record, status="queued", error=None, ended=None)),
+        )
+    )
+    _holding(db, saved, update)
+    return get(db, run.id)
+
+
+def _change(db: Db, run: Run, **values: object) -> None:
+    """Only in the round that the caller saw."""
+    db.execute(sa.update(runs).filter_by(id=run.id, round=run.round).values(values))
+
+
+def assign(db: Db, run: Run, instance: str) -> bool:
+    """False if the run no longer waits to be started."""
+    update = sa.update(runs).filter_by(id=run.id, round=run.round, errand="start", instance=run.instance)
+    return bool(db.execute(update.values(instance=instance)).rowcount)
+
+
+def errand_done(db: Db, run: Run) -> None:
+    db.execute(sa.update(runs).filter_by(id=run.id, round=run.round, errand=run.errand).values(errand=None))
+
+
+def refused(db: Db, run: Run, reason: str) -> None:
+    """A refused resume leaves the run as it was."""
+    if run.earlier:
+        before = run.earlier
+        _change(
+            db, run, document=before.configuration, errand=None, **_state(run.configuration, before.record)
+        )
+    else:
+        end(db, run, "failed", reason)
+
+
+def end(db: Db, run: Run, status: RunStatus, error: str | None) -> None:
+    """Without the site's word. If the site may have the run, it is told to stop."""
+    now = get(db, run.id)
+    if now.active:
+        record = replace(now.record, status=status, error=error, ended=datetime.now(UTC))
+        notice = {"unnotified": True} if status in _FAILED else {}
+        _change(
+            db, run, errand="cancel" if now.instance else None, **notice, **_state(run.configuration, record)
+        )
+
+
+def cancel(db: Db, run: str, force: bool) -> Run:
+    found = get(db, run)
+    if not found.active:
+        raise Conflict(f"the run {found.id} has ended: it is {found.record.status}")
+    if found.errand == "start":
+        end(db, found, "cancelled", "cancelled before it started")
+    elif force:
+        end(db, found, "cancelled", "cancelled by force, without waiting for its site")
+    else:
+        _change(db, found, errand="cancel")
+    return get(db, run)
+
+
+def take_reports(db: Db, instance: str, records: list[RunRecord]) -> None:
+    """An instance speaks only for its own runs."""
+    for record in records:
+        for run in _where(db, (runs.c.id == record.id) & (runs.c.instance == instance)):
+            if (record.round, record.revision) <= (run.record.round, run.record.revision):
+                continue
+            # A run that the gateway has ended or resumed stays so, unless it turns out to have succeeded.
+            current = run.active and record.round == run.round
+            if not current and (run.active or record.status != "succeeded"):
+                ours = run.record
+                record = replace(record, status=ours.status, error=ours.error, ended=ours.ended)
+            values = _state(run.configuration, record)
+            if current and run.errand == "start":
+                values["errand"] = None
+            if current and record.status in _FAILED:
+                values["unnotified"] = True
+            _change(db, run, **values)
+
+
+def unnotified(db: Db) -> list[Run]:
+    """Each as it failed, even if it has been resumed since."""
+    return [
+        dataclasses.replace(run, record=run.earlier.record)
+        if run.earlier and run.record.status not in _FAILED
+        else run
+        for run in _where(db, runs.c.unnotified == sa.true())
+    ]
+
+
+def notified(db: Db, run: Run) -> None:
+    _change(db, run, unnotified=False)
+
+
+def forget_before(db: Db, moment: float) -> None:
+    db.execute(sa.delete(runs).where(runs.c.created < moment, runs.c.holds.is_(None)))

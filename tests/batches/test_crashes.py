@@ -1,0 +1,116 @@
+"""Kills a worker, the agent or the gateway at seeded moments. TIDEGATE_CRASH_ROUNDS sets how often."""
+
+import csv
+import itertools
+import os
+import random
+import signal
+import time
+from collections import Counter
+from contextlib import closing, suppress
+
+import pytest
+
+from tests.batches.jobs import batch, ended, resumed, start
+from tests.cluster import children_of, eventually
+from tests.databases import connect, sql
+
+ROUNDS = int(os.environ.get("TIDEGATE_CRASH_ROUNDS", 9))
+ROWS = 20_000
+KINDS, MODES, VICTIMS = (
+    ("file", "sqlite", "postgresql"),
+    ("append", "truncate", "drop"),
+    ("worker", "agent", "gateway"),
+)
+
+
+class Target:
+    def __init__(self, kind, url, number):
+        self.kind, self.url = kind, url
+        self.dataset = f"t{number}" + (".csv" if kind == "file" else "")
+
+    def fill(self):
+        if self.kind == "file":
+            (self.url / self.dataset).write_text("id,name\n-1,old\n")
+        else:
+            sql(self.url, f"create table {self.dataset} (id bigint, name text)")
+            sql(self.url, f"insert into {self.dataset} values (-1, 'old')")
+
+    def ids(self):
+        if self.kind != "file":
+            return sorted(row[0] for row in sql(self.url, f"select id from {self.dataset}"))
+        with (self.url / self.dataset).open(newline="") as file:
+            return sorted(int(row["id"]) for row in csv.DictReader(file))
+
+    def wait_for_the_commit(self):
+        """Without a pause, to return before the worker has told its site."""
+        deadline, new = time.monotonic() + 60, f"select 1 from {self.dataset} where id >= 0 limit 1"
+        if self.kind == "file":
+            while (self.url / self.dataset).stat().st_size < 100:
+                assert time.monotonic() < deadline
+            return
+        with closing(connect(self.url)) as db:
+            while not db.execute(new).fetchall():
+                assert time.monotonic() < deadline
+
+
+def kill(cluster, victim, workers):
+    if victim == "worker":
+        for worker in workers or children_of(cluster.agent.process.pid):
+            with suppress(ProcessLookupError):
+                os.kill(worker, signal.SIGKILL)
+    else:
+        getattr(cluster, victim).kill()
+
+
+@pytest.mark.timeout(60 * ROUNDS)
+def test_a_target_is_wholly_old_or_wholly_new_and_ends_with_each_row_once(
+    cluster, sqlite_url, postgres_url, tmp_path
+):
+    (tmp_path / "in.csv").write_text("id,name\n" + "".join(f"{number},new\n" for number in range(ROWS)))
+    urls = {"file": tmp_path, "sqlite": sqlite_url, "postgresql": postgres_url}
+    for kind, url in urls.items():
+        cluster.agent.connect(kind, url, "write")
+    cluster.apply(batch("timing", "file/in.csv", "postgresql/timing", engine="plant-1"))
+    began = time.monotonic()
+    assert ended(cluster, start(cluster, "timing"))["status"] == "succeeded"
+    usual = time.monotonic() - began
+
+    chance, seen = random.Random(4), Counter()
+    for number, (kind, mode) in zip(
+        range(ROUNDS), itertools.cycle(itertools.product(KINDS, MODES)), strict=False
+    ):
+        victim, at_commit = VICTIMS[(number + number // 3 + number // 9) % 3], number % 2 == 0
+        target = Target(kind, urls[kind], number)
+        target.fill()
+        old, new = [-1], [-1] * (mode == "append") + list(range(ROWS))
+        cluster.apply(batch(f"c{number}", "file/in.csv", f"{kind}/{target.dataset}", mode, engine="plant-1"))
+
+        run, workers = start(cluster, f"c{number}"), []
+        if at_commit:
+            workers = eventually(lambda: children_of(cluster.agent.process.pid))
+            target.wait_for_the_commit()
+        else:
+            time.sleep(usual * chance.uniform(0, 1) ** 0.5)
+        kill(cluster, victim, workers)
+        assert target.ids() in (old, new), (number, kind, mode, victim)
+
+        if victim == "agent":
+            cluster.start_agent(cluster.agent)
+        elif victim == "gateway":
+            cluster.start_gateway()
+            eventually(lambda: cluster.is_online(cluster.agent))
+        record, left = ended(cluster, run), target.ids()
+        assert left in (old, new), (number, kind, mode, victim)
+        seen[victim, record["status"], "new" if left == new else "old"] += 1
+        if record["status"] != "succeeded":
+            assert victim != "gateway"
+            record = resumed(cluster, run)
+        assert (record["status"], target.ids() == new) == ("succeeded", True), (
+            number,
+            kind,
+            mode,
+            victim,
+            record,
+        )
+    print(*(f"{count:4} {' '.join(outcome)}" for outcome, count in sorted(seen.items())), sep="\n")
