@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 from urllib.parse import quote
 
 import typer
@@ -20,6 +20,7 @@ from tidegate.spec import yaml_text
 from tidegate.spec.batch import Batch
 from tidegate.spec.documents import Places, read_text
 from tidegate.spec.pipeline import Pipeline
+from tidegate_cli.table_files import inline_tables
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class LocalBatch:
     def __init__(self, file: Path, name: str | None, arguments: Arguments) -> None:
         data, places = _pipeline_in(file, name)
         with places.locating():
-            self.pipeline = Pipeline.parse(data)
+            self.pipeline = cast(Pipeline, inline_tables([(Pipeline.parse(data), places)])[0][0])
             plan = resolve(self.pipeline)
         self._arguments = arguments
         self.connections: dict[str, Entry] = {}

@@ -17,7 +17,7 @@ _PLAIN_ROWS_SECONDS = 5
 
 
 def draw(run: Json) -> str:
-    sections = [_heading(run), _table(run), _rejects(run), _failed_attempts(run)]
+    sections = [_heading(run), _table(run), _rejects(run), _rules(run), _failed_attempts(run)]
     sections.append([f"Note: {note}" for note in run.get("notes", ())])
     sections.append(f"Error: {run['error']}".splitlines() if run.get("error") else [])
     return "\n\n".join("\n".join(map(_printable, lines)) for lines in sections if lines)
@@ -142,6 +142,18 @@ def _rejects(run: Json) -> list[str]:
         for step, rows in node.get("rejected_by_step", {}).items()
     ]
     return lines and ["Rejected rows, by node and step:", *lines]
+
+
+def _rules(run: Json) -> list[str]:
+    lines = [
+        f"  {name}, {each['rule']} needs {each['demand']}: {each['status']} "
+        f"({each['evaluated']:,} evaluated, {each['passed']:,} passed, {each['failed']:,} failed, "
+        f"{each['null']:,} null)"
+        for name, node in run["nodes"].items()
+        for each in node.get("checks", ())
+        if each["demand"]
+    ]
+    return lines and ["Rules on whole datasets:", *lines]
 
 
 def _failed_attempts(run: Json) -> list[str]:

@@ -178,3 +178,39 @@ def test_a_table_is_read_and_replaced(site, database, request):
     assert site.run(pipeline(), bound).error is None
     assert sql(url, "SELECT * FROM t") == [("a", 1)]
     assert sql(url, "SELECT _node, _step, _row, id, n FROM bad") == [("main", "positive", 2, "b", "0")]
+
+
+@pytest.mark.parametrize(
+    ("other", "error"), [("z,1", None), ("z,0", '2 of 4 rows of "more" and "rows" rejected')]
+)
+def test_united_inputs_share_their_limits_and_pass_their_extras(site, other, error):
+    site.put("in.csv", "id,n", "a,1", "b,0")
+    site.put("more.csv", "id,n,note", "y,3,kept", f"{other},")
+    steps = [{"union": {"with": "more", "allow_missing": True}}, {"sort": {"by": ["n"]}}, POSITIVE]
+    inputs = {"rows": file("in.csv", max_rejected=0), "more": file("more.csv", max_rejected="50%")}
+    run = site.run(
+        pipeline(inputs={"rows": ROWS, "more": ROWS}, steps=steps), batch(inputs=inputs, rejected=REJECTED)
+    )
+    if error:
+        assert error in run.error
+    else:
+        assert counts(run.nodes["main"]) == (4, 3, 1, 0)
+        assert site.lines("out.csv") == ["id,n,note", "a,1,", "z,1,", "y,3,kept"]
+
+
+def test_rows_are_rejected_before_and_after_a_group(site):
+    site.put("in.csv", "id,n", "a,1", "a,2", "b,x", "c,-1", "d,-1")
+    group = {"group": {"by": ["id"], "aggregates": {"total": "sum(n)"}}}
+    steps = [group, {"check": {"name": "large", "rule": "total > 0"}}]
+    run = site.run(pipeline(steps=steps), batch(rejected=REJECTED, max_rejected=2))
+    assert '3 of 5 rows of "rows" rejected' in run.error
+    assert counts(run.nodes["main"]) == (5, 1, 3, 1)
+    found = [(row["_step"], row["id"], row["total"]) for row in site.rows("rejected.csv")]
+    assert found == [("read", "b", ""), ("large", "c", "-1"), ("large", "d", "-1")]
+
+
+@pytest.mark.parametrize(("least", "verdict"), [(2, "passed"), (3, "failed")])
+def test_a_rule_on_the_whole_dataset_is_recorded_and_can_stop_the_run(site, least, verdict):
+    run = site.run(pipeline(steps=[{"check_dataset": {"rules": [{"rows": {"min": least}}]}}]), batch())
+    assert [(each.status, each.evaluated) for each in run.nodes["main"].checks] == [(verdict, 2)]
+    assert (site.files / "out.csv").exists() == (run.status == "succeeded") == (verdict == "passed")

@@ -60,11 +60,13 @@ def compute(graph: Graph, checkpoints: Checkpoints, node: Computation, entry: En
         ]
         counts = execute(outcomes, sinks)
     return NodeRecord(
-        rows_in=counts[0].rows_in,
+        rows_in=counts[0].rows_in + sum(each.rows_added for each in counts[1:]),
         rows_out=counts[-1].rows_out,
         rows_rejected=sum(each.rows_rejected for each in counts),
         rows_filtered=sum(each.rows_filtered for each in counts),
         rejected_by_step=dict(sum((Counter(each.rejects) for each in counts), Counter[str]())),
+        rows_added=counts[-1].rows_added,
+        checks=counts[-1].checks,
     )
 
 

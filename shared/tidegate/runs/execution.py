@@ -10,12 +10,13 @@ from datetime import UTC, datetime
 from functools import partial
 
 from tidegate.connections.catalog import Catalog
+from tidegate.engines.checks import ChecksFailed
 from tidegate.plan.batch import require_apart
 from tidegate.runs import jobs
 from tidegate.runs.ending import Ending, conclude
 from tidegate.runs.graph import Computation, Delivery, Graph
 from tidegate.runs.logbook import Logbook
-from tidegate.runs.record import Attempt
+from tidegate.runs.record import COUNTS, Attempt
 from tidegate.schema.errors import BadData, Failed, NotFound, TidegateError
 from tidegate.schema.names import quoted
 from tidegate.workers.crew import Crew
@@ -170,10 +171,11 @@ class Execution:
             counts, seal = await worker.run(
                 jobs.compute, self._job, node, source, self._sealed, listener=on_progress
             )
-        except BaseException:
+        except BaseException as error:
+            record.checks = error.checks if isinstance(error, ChecksFailed) else []
             await asyncio.to_thread(self._book.checkpoints.discard, node.name)
             raise
-        for name in ("rows_in", "rows_out", "rows_rejected", "rows_filtered", "rejected_by_step"):
+        for name in COUNTS:
             setattr(record, name, getattr(counts, name))
         self._book.state.seals[node.name] = seal
 

@@ -1,6 +1,5 @@
 """The nodes of a run: what each does, and which it waits for."""
 
-from collections import Counter
 from dataclasses import dataclass
 
 from tidegate.plan.batch import REJECTED, bind_batch
@@ -21,8 +20,8 @@ class Computation:
     reruns: int
     input: str | None
     """The input whose dataset it reads itself."""
-    origin: str
-    """The input whose rows it passes on or rejects."""
+    origins: frozenset[str]
+    """The inputs whose rows it passes on or rejects: one, but for a union."""
     is_read: bool
     is_output: bool
 
@@ -83,23 +82,25 @@ def graph_of(order: RunOrder) -> Graph:
 
 
 def _computations(plan: Plan, pipeline: Pipeline) -> dict[str, Computation]:
-    followers = Counter(node.source for node in plan.nodes.values())
-    looked_in = {name for node in plan.nodes.values() for name in node.others}
+    used = {name for node in plan.nodes.values() for name in (node.source, *node.others)}
     found = {
-        name: Computation(name, (), pipeline.rerun_attempts, name, name, is_read=True, is_output=False)
-        for name in plan.inputs
-        if followers[name] > 1 or name in looked_in
+        name: Computation(
+            name, (), pipeline.rerun_attempts, name, frozenset([name]), is_read=True, is_output=False
+        )
+        for name, each in plan.inputs.items()
+        if name in used and each.reader == name
     }
     written = pipeline.all_nodes()
     for name, node in plan.nodes.items():
-        source, reruns = found.get(node.source), written[name].rerun_attempts
+        reruns = written[name].rerun_attempts
+        origins = (found[each].origins if each in found else [each] for each in (node.source, *node.united))
         found[name] = Computation(
             name,
             reads=tuple(each for each in dict.fromkeys((node.source, *node.others)) if each in found),
             reruns=pipeline.rerun_attempts if reruns is None else reruns,
-            input=None if source else node.source,
-            origin=source.origin if source else node.source,
-            is_read=name in followers or name in looked_in,
+            input=None if node.source in found else node.source,
+            origins=frozenset[str]().union(*origins),
+            is_read=name in used,
             is_output=name in plan.outputs.values(),
         )
     return found

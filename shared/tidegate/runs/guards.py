@@ -28,22 +28,25 @@ def objection(
             f"{_rows(total)} rejected ({_by_step(rejecting, counts)}), with nowhere to keep rejected rows; "
             'set "rejected" to a dataset (run-local: --rejected)'
         )
-    for name in output.inputs:
-        stated = batch.inputs[name].max_rejected or batch.max_rejected
-        nodes = [each for each in rejecting if each.origin == name]
-        if not nodes or not (stated or replaces_rows):
+    # Below a union, nothing tells which input a row came from, so those inputs share what they allow.
+    for inputs in dict.fromkeys(each.origins for each in rejecting if each.origins <= {*output.inputs}):
+        stated = {name: batch.inputs[name].max_rejected or batch.max_rejected for name in sorted(inputs)}
+        if not (replaces_rows or all(stated.values())):
             continue
-        rows = next(counts[each.name].rows_in for each in graph.computations.values() if each.input == name)
-        most = most_rejected(stated or DEFAULT_LIMIT, rows)
-        # Two branches may both reject one row.
-        if (
-            sum(counts[each.name].rows_rejected for each in nodes) > most
-            and (lost := distinct_rejected(nodes)) > most
-        ):
-            limit = stated or f"{DEFAULT_LIMIT}, the default where a run would replace rows"
+        nodes = [each for each in rejecting if each.origins <= inputs]
+        rows = {
+            each.input: counts[each.name].rows_in - counts[each.name].rows_added
+            for each in graph.computations.values()
+            if each.input in inputs
+        }
+        most = sum(most_rejected(limit or DEFAULT_LIMIT, rows[name]) for name, limit in stated.items())
+        lost = sum(counts[each.name].rows_rejected for each in nodes)
+        if lost > most and (lost := distinct_rejected(nodes)) > most:
+            default = f"{DEFAULT_LIMIT}, the default where a run would replace rows"
+            limits = " and ".join(dict.fromkeys(limit or default for limit in stated.values()))
             reasons.append(
-                f"the input {quoted(name)} had {lost:,} of {_rows(rows)} rejected "
-                f"({_by_step(nodes, counts)}), which is more than {limit}; "
+                f"{lost:,} of {_rows(sum(rows.values()))} of {' and '.join(map(quoted, stated))} rejected "
+                f"({_by_step(nodes, counts)}), which is more than {limits}; "
                 'mend the source, or raise "max_rejected" (run-local: --max-rejected)'
             )
     if replaces_rows and not counts[output.reads[0]].rows_out and not output.target.allow_empty:

@@ -16,23 +16,18 @@ from tidegate.spec.dataset import Dataset
 def open_input(connection: Connection, dataset: Dataset, plan: Plan, name: str) -> Iterator[Source]:
     """Rejected rows have the columns of every node, and not all of those are the input's own extras.
 
-    One that a step makes of this input is left out, to be made anew. So is one that the pipeline knows from
-    another input, unless it holds a value: finding that out takes a second reading.
+    One that a step would make beside those extras is left out, to be made anew. So is any other that the
+    pipeline knows, unless it holds a value: finding that out takes a second reading.
     """
     declared = plan.inputs[name].schema
-    extra = plan.inputs[name].extra == "refuse" or any(
-        plan.chain(node)[0] == name for node in plan.outputs.values()
-    )
+    is_delivered = any(name in plan.feeders(node) for node in plan.outputs.values())
+    extra = is_delivered or plan.inputs[name].extra == "refuse"
     arguments = dataset.dataset, dataset.properties, declared
     with connection.read(*arguments, extra=extra) as source:
-        spellings = {fold(column): column for column in source.schema.names if not declared.find(column)}
+        extras = {fold(column): column for column in source.schema.names if not declared.find(column)}
         made, foreign = set[str](), set[str]()
-        if spellings.keys() & REJECTED_COLUMNS:
-            for other in (*plan.inputs, *plan.nodes):
-                columns = spellings.keys() & map(fold, plan.schema_of(other))
-                (made if plan.chain(other)[0] == name else foreign).update(
-                    map(spellings.__getitem__, columns)
-                )
+        if extras.keys() & REJECTED_COLUMNS:
+            made, foreign = ({extras[each] for each in names & extras.keys()} for names in _known(plan, name))
         if foreign <= made:
             yield _without(source, made)
             return
@@ -40,6 +35,17 @@ def open_input(connection: Connection, dataset: Dataset, plan: Plan, name: str) 
             foreign = {column for column in foreign if batch.column(column).null_count == batch.num_rows}
     with connection.read(*arguments, extra=extra) as source:
         yield _without(source, made | foreign)
+
+
+def _known(plan: Plan, input_: str) -> tuple[set[str], set[str]]:
+    """The folded names of columns in the nodes that the input's extras pass, and in all the rest."""
+    carriers, beside = {input_}, set[str]()
+    elsewhere = {fold(column) for each in plan.inputs.values() for column in each.schema}
+    for node in plan.nodes.values():
+        if carriers.intersection(node.extras_from):
+            carriers.add(node.name)
+        (beside if node.name in carriers else elsewhere).update(node.names)
+    return beside, elsewhere
 
 
 def _without(source: Source, columns: set[str]) -> Source:

@@ -52,7 +52,7 @@ class Logbook:
     def __init__(self, folder: Path, state: State, on_change: Callable[[], None]) -> None:
         self.state, self.record = state, state.record
         self.checkpoints = checkpoints_in(folder)
-        self.published = msgspec.json.decode(msgspec.json.encode(state.record), type=RunRecord)
+        self.published = self._snapshot()
         self._folder, self._on_change = folder, on_change
         self._saving = asyncio.Lock()
         self._progress_due = 0.0
@@ -86,16 +86,19 @@ class Logbook:
     async def _save(self, *, changed: bool) -> Failed | None:
         async with self._saving:
             self.record.revision += changed
-            content, failure = msgspec.json.encode(self.state), None
+            content, snapshot, failure = msgspec.json.encode(self.state), self._snapshot(), None
             try:
                 await asyncio.to_thread(self._write, content)
             except OSError as error:
                 log.error("the record of the run %s cannot be saved: %s", self.record.id, error)
                 failure = disk_failure(error.errno)
             if changed:
-                self.published = msgspec.json.decode(content, type=State).record
+                self.published = snapshot
                 self._on_change()
             return failure
+
+    def _snapshot(self) -> RunRecord:
+        return msgspec.json.decode(msgspec.json.encode(self.record), type=RunRecord)
 
     def _write(self, content: bytes) -> None:
         for folder in (self._folder.parent, self._folder):

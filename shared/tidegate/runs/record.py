@@ -5,6 +5,8 @@ from typing import Any, Literal
 
 from msgspec import Struct, field
 
+from tidegate.engines.checks import CheckResult
+
 RunStatus = Literal["queued", "running", "succeeded", "failed", "timed_out", "cancelled"]
 NodeStatus = Literal["pending", "running", "waiting", "succeeded", "failed", "stopped", "skipped"]
 """`waiting` is between reruns; `stopped` was cut off by a timeout or cancel; `skipped` never began."""
@@ -29,9 +31,17 @@ class NodeRecord(Struct):
     rows_rejected: int = 0
     rows_filtered: int = 0
     rejected_by_step: dict[str, int] = {}
+    rows_added: int = 0
+    """Those of `rows_in` that came through a union."""
+    checks: list[CheckResult] = []
+    """What came of each rule."""
     reads: list[str] = []
     """The nodes whose results it takes."""
     history: list[Attempt] = []
+
+
+COUNTS = ("rows_in", "rows_out", "rows_rejected", "rows_filtered", "rejected_by_step", "rows_added", "checks")
+"""The fields of a node's record that come of its rows."""
 
 
 class RunRecord(Struct):

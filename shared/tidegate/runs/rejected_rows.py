@@ -7,7 +7,7 @@ import polars as pl
 
 from tidegate.engines.frame.outcome import ROW, collect
 from tidegate.engines.frame.sheet import Sheet, named
-from tidegate.runs.checkpoints import Checkpoints
+from tidegate.runs.checkpoints import Checkpoints, Part
 from tidegate.runs.graph import Computation, Graph
 from tidegate.schema.names import fold
 
@@ -16,35 +16,48 @@ def scan_checkpoint(file: Path) -> pl.LazyFrame:
     return pl.scan_parquet(file, glob=False, hive_partitioning=False)
 
 
-def _of_node(checkpoints: Checkpoints, node: Computation) -> pl.LazyFrame:
-    """In the order of the source."""
-    if node.input is None:
-        return scan_checkpoint(checkpoints.file(node.name, "rejected"))
-    unread = scan_checkpoint(checkpoints.file(node.name, "unread"))
-    if node.input == node.name:
-        return unread
-    return unread.merge_sorted(scan_checkpoint(checkpoints.file(node.name, "rejected")), ROW)
+def _parts(checkpoints: Checkpoints, node: Computation) -> list[pl.LazyFrame]:
+    """The rows that reading rejected, and those that steps did."""
+    parts: dict[Part, bool] = {"unread": node.input is not None, "rejected": node.input != node.name}
+    return [scan_checkpoint(checkpoints.file(node.name, part)) for part, has in parts.items() if has]
+
+
+def _in_order(parts: list[pl.LazyFrame]) -> list[pl.LazyFrame]:
+    """One, in the order of the source, unless a step over the whole dataset has changed it."""
+    if len(parts) == 2 and parts[0].collect_schema() == parts[1].collect_schema():
+        places = collect([parts[1].select(ROW)])[0].to_series()
+        if not places.has_nulls() and places.is_sorted():
+            return [parts[0].merge_sorted(parts[1], ROW)]
+    return parts
 
 
 def unite(checkpoints: Checkpoints, graph: Graph, run: str, file: Path) -> None:
     """Nodes that rejected nothing give their columns too, so that every run has the same ones."""
     nodes = list(graph.computations.values())
-    sheets = {node.name: Sheet(_of_node(checkpoints, node)) for node in nodes}
-    origins = {node.origin for node in nodes if node.is_output}
+    sheets = {node: [*map(Sheet, _in_order(_parts(checkpoints, node)))] for node in nodes}
+    delivered = {name for node in nodes if node.is_output for name in node.origins}
     spellings = {"_run": "_run"}
-    for node in sorted(nodes, key=lambda node: node.origin not in origins):
-        for name in sheets[node.name].given:
-            spellings.setdefault(fold(name), name)
+    for node in sorted(nodes, key=lambda node: not node.origins <= delivered):
+        for sheet in sheets[node]:
+            for name in sheet.given:
+                spellings.setdefault(fold(name), name)
 
-    frames, absent = [], pl.lit(None, pl.String)
-    for name, sheet in sheets.items():
-        cells = {fold(column): value for column, value in sheet.given.items()}
-        cells |= {"_run": pl.lit(run), "_node": pl.lit(name)}
-        frames.append(named(sheet.frame, {spelt: cells.get(key, absent) for key, spelt in spellings.items()}))
-    collect([pl.concat(frames).sink_parquet(file, lazy=True)])
+    def widened(sheet: Sheet) -> pl.LazyFrame:
+        cells = {"_run": pl.lit(run), **{fold(name): value for name, value in sheet.given.items()}}
+        absent = pl.lit(None, pl.String)
+        return named(sheet.frame, {name: cells.get(key, absent) for key, name in spellings.items()})
+
+    united = pl.concat(widened(sheet) for node in nodes for sheet in sheets[node])
+    collect([united.sink_parquet(file, lazy=True)])
 
 
 def count_distinct(checkpoints: Checkpoints, nodes: Sequence[Computation]) -> int:
-    """How many rows of their one input these nodes rejected."""
-    places = pl.concat([_of_node(checkpoints, node).select(ROW) for node in nodes])
-    return int(collect([places.select(pl.col(ROW).n_unique())])[0].item())
+    """A row that two branches reject counts once, as far as its input and its place tell that it is one."""
+    places: dict[frozenset[str], list[pl.LazyFrame]] = {}
+    for node in nodes:
+        places.setdefault(node.origins, []).extend(part.select(ROW) for part in _parts(checkpoints, node))
+    distinct = pl.col(ROW).drop_nulls().n_unique() + pl.col(ROW).null_count()
+    counts = [
+        pl.concat(parts).select(pl.len() if len(inputs) > 1 else distinct) for inputs, parts in places.items()
+    ]
+    return sum(count.item() for count in collect(counts))
