@@ -1,4 +1,4 @@
-"""Matching's quality beside Splink models set up by hand, then its memory on a million rows.
+"""Matching's memory on a million rows, and its quality beside Splink models set up by hand.
 
 python -m benchmarks.matching [--data FOLDER] [--rows 0]
 """
@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Hashable, Sequence
+from itertools import chain
 from pathlib import Path
 
 import pyarrow as pa
@@ -108,7 +109,7 @@ def print_scale(rows: int) -> None:
     with tempfile.TemporaryDirectory() as name:
         folder, columns = Path(name), ", ".join(sets.PERSON_COLUMNS)
         with (folder / "in.csv").open("w", newline="") as file:
-            csv.writer(file).writerows([["person", *sets.PERSON_COLUMNS], *sets.people(rows)])
+            csv.writer(file).writerows(chain([["person", *sets.PERSON_COLUMNS]], sets.people(rows)))
         declared = ", ".join(f"{column}: text" for column in sets.PERSON_COLUMNS)
         (folder / "p.yaml").write_text(
             f"kind: pipeline\nname: people\ninputs: {{people: {{columns: {{{declared}}}}}}}\n"
@@ -124,8 +125,8 @@ def print_scale(rows: int) -> None:
         with (folder / "out.csv").open(newline="") as file:
             groups, truth = zip(*((r["match_group"], r["person"]) for r in csv.DictReader(file)), strict=True)
     peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
-    print(f"\n{rows:,} synthetic people: {seconds:.0f} s, largest process {peak:.2f} GB")
-    print(f"precision | recall | F1: {_figures(sets.quality(groups, truth))}")
+    print(f"{rows:,} synthetic people: {seconds:.0f} s, largest process {peak:.2f} GB")
+    print(f"precision | recall | F1: {_figures(sets.quality(groups, truth))}\n")
 
 
 def main() -> None:
@@ -134,9 +135,10 @@ def main() -> None:
     parser.add_argument("--data", type=Path, default=data, help="the folder of public data sets")
     parser.add_argument("--rows", type=int, default=1_000_000, help="of synthetic people; 0 skips them")
     options = parser.parse_args()
-    print_quality(options.data)
+    # First, since a child's peak memory starts from that of its parent.
     if options.rows:
         print_scale(options.rows)
+    print_quality(options.data)
 
 
 if __name__ == "__main__":
