@@ -1,6 +1,7 @@
 """The benchmark's cleanse written by hand: `python -m benchmarks.batch_peers PEER SOURCE TARGET`.
 
 Each only drops the bad rows. Tidegate also counts them, keeps them with reasons, and writes all or nothing.
+All compress with zstd at their own default level: 3 in Polars, 1 in Tidegate.
 """
 
 import sys

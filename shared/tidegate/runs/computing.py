@@ -22,7 +22,7 @@ from tidegate.runs.graph import Computation, Graph
 from tidegate.runs.inputs import open_input
 from tidegate.runs.logbook import PROGRESS_SECONDS
 from tidegate.runs.record import NodeRecord
-from tidegate.runs.rejected_rows import scan_checkpoint
+from tidegate.runs.rejected_rows import scan_checkpoint, sink_checkpoint
 from tidegate.spec.pipeline import Pipeline
 from tidegate.workers.child import tell
 
@@ -55,9 +55,7 @@ def compute(graph: Graph, checkpoints: Checkpoints, node: Computation, entry: En
             parts["rows"] = outcomes[-1].rows
         if node.is_output:
             parts["output"] = outcomes[-1].rows.drop(ROW)
-        sinks = [
-            frame.sink_parquet(checkpoints.file(node.name, part), lazy=True) for part, frame in parts.items()
-        ]
+        sinks = [sink_checkpoint(frame, checkpoints.file(node.name, part)) for part, frame in parts.items()]
         counts = execute(outcomes, sinks)
     return NodeRecord(
         rows_in=counts[0].rows_in + sum(each.rows_added for each in counts[1:]),

@@ -16,6 +16,11 @@ def scan_checkpoint(file: Path) -> pl.LazyFrame:
     return pl.scan_parquet(file, glob=False, hive_partitioning=False)
 
 
+def sink_checkpoint(frame: pl.LazyFrame, file: Path) -> pl.LazyFrame:
+    """A new Parquet target is a copy of this file. Level 1 is quicker, and only a little larger."""
+    return frame.sink_parquet(file, compression="zstd", compression_level=1, lazy=True)
+
+
 def _parts(checkpoints: Checkpoints, node: Computation) -> list[pl.LazyFrame]:
     """The rows that reading rejected, and those that steps did."""
     parts: dict[Part, bool] = {"unread": node.input is not None, "rejected": node.input != node.name}
@@ -48,7 +53,7 @@ def unite(checkpoints: Checkpoints, graph: Graph, run: str, file: Path) -> None:
         return named(sheet.frame, {name: cells.get(key, absent) for key, name in spellings.items()})
 
     united = pl.concat(widened(sheet) for node in nodes for sheet in sheets[node])
-    collect([united.sink_parquet(file, lazy=True)])
+    collect([sink_checkpoint(united, file)])
 
 
 def count_distinct(checkpoints: Checkpoints, nodes: Sequence[Computation]) -> int:
