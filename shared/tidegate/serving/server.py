@@ -17,7 +17,9 @@ import uvloop
 
 from tidegate.schema.errors import Failed, Invalid
 from tidegate.serving.asgi import App
+from tidegate.serving.protocol import HttpProtocol
 
+SILENT_SECONDS = 75
 _DRAIN_SECONDS = 30
 _SIGNALS = signal.SIGINT, signal.SIGTERM
 
@@ -70,7 +72,7 @@ async def serving(app: App, listener: socket.socket, tls: ssl.SSLContext | None)
     """On the way out, calls in progress finish first."""
     config = uvicorn.Config(
         app,
-        http="httptools",
+        http=HttpProtocol,
         ws="none",
         lifespan="off",
         interface="asgi3",
@@ -79,7 +81,7 @@ async def serving(app: App, listener: socket.socket, tls: ssl.SSLContext | None)
         log_level="warning",
         proxy_headers=False,
         server_header=False,
-        timeout_keep_alive=75,
+        timeout_keep_alive=SILENT_SECONDS,
         timeout_graceful_shutdown=_DRAIN_SECONDS,
         ssl_context_factory=(lambda *_: tls) if tls else None,
     )
