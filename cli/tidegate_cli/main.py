@@ -1,6 +1,7 @@
 """The entry point. A command's module is imported only when that command runs."""
 
 import importlib
+import io
 import sys
 from typing import Any
 
@@ -82,6 +83,9 @@ def _root(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # As for the documents that it reads, whatever the locale.
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     try:
         app(prog_name="tidegate")
     except (TidegateError, OSError) as error:

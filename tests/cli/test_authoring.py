@@ -1,5 +1,7 @@
 import json
+import os
 import re
+import subprocess
 import sys
 from pathlib import Path
 
@@ -135,3 +137,13 @@ def test_the_schema_leads_to_each_steps_options(tidegate):
             "title",
         ]
     assert set(re.findall(r'"#/\$defs/(\w+)"', text)) <= set(definitions)
+
+
+@pytest.mark.parametrize("name", ["ग्राहक सूची", "ลูกค้า", "Cafe\u0301"])
+def test_a_name_in_any_script_is_valid_and_printed_in_any_locale(name, tmp_path):
+    file = tmp_path / "p.yaml"
+    file.write_text(PIPELINE.replace("name: orders", f"name: {name}"), encoding="utf-8")
+    command = [Path(sys.executable).with_name("tidegate"), "validate", file]
+    done = subprocess.run(command, env={**os.environ, "PYTHONIOENCODING": "ascii"}, capture_output=True)
+    assert done.returncode == 0, done.stderr
+    assert f'pipeline "{name}" is valid' in done.stdout.decode()

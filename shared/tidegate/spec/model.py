@@ -1,6 +1,7 @@
 """The base of every document and options model, and its errors in users' words."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from typing import Annotated, Any, Self, get_args
 
@@ -36,7 +37,11 @@ class Model(BaseModel):
 
 
 def _name(text: str) -> str:
-    if not re.fullmatch(r"\w(?:[\w .-]{0,98}\w)?", text):
+    # `\w` leaves out combining marks, without which Hindi or Thai cannot be written.
+    letters = text[:1] + "".join(
+        "_" if unicodedata.category(each)[0] == "M" else each for each in text[1:101]
+    )
+    if not re.fullmatch(r"\w(?:[\w .-]{0,98}\w)?", letters):
         raise ValueError(
             f"{quoted(text)} is not a name: use up to 100 letters, digits and underscores, "
             "with spaces, points or hyphens between them"
