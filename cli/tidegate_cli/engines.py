@@ -32,7 +32,7 @@ def engines(as_json: Json = False) -> None:
     return print_table(["engine", "online", "connection", "kind", "allows"], rows)
 
 
-def _site_with(client: Client, connection: str) -> str:
+def site_with(client: Client, connection: str) -> str:
     known = [
         (engine["name"], each["name"])
         for engine in client.send("GET", "engines")
@@ -74,7 +74,7 @@ def datasets(
         found = _from_home(home, connection, dataset, given)
     else:
         client = Client.configured()
-        site = site or _site_with(client, connection)
+        site = site or site_with(client, connection)
         if dataset:
             body = {"connection": connection, "dataset": dataset, "properties": given}
             found = client.send("POST", path_of("sites", site, "schemas"), body)

@@ -17,6 +17,8 @@ COMMANDS = {
     "test": ("authoring", "Run the tests that pipelines carry."),
     "steps": ("authoring", "List the steps, or describe one."),
     "schema": ("authoring", "Print the JSON Schema of documents, for editors."),
+    "profile": ("profile", "Show what each column of a file or dataset holds."),
+    "suggest": ("profile", "Print a pipeline that cleans a file or dataset, and loses nothing."),
     "run-local": ("local", "Run a pipeline on files, with no gateway."),
     "login": ("access", "Save a gateway's address and an API key."),
     "token": ("access", "Print a bearer token."),

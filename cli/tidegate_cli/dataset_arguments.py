@@ -1,0 +1,60 @@
+"""A file and its properties, as the command line gives them."""
+
+import os
+import re
+from pathlib import Path
+from typing import Annotated, Any
+from urllib.parse import quote
+
+import typer
+
+from tidegate.connections.kinds.folder import Folder
+from tidegate.schema.errors import Invalid
+from tidegate.spec import yaml_text
+from tidegate.spec.dataset import Properties
+
+PropertyOptions = Annotated[
+    list[str] | None,
+    typer.Option("--property", metavar="K=V", help="Such as encoding=windows-1252. Repeatable."),
+]
+
+
+def real_path(text: str) -> Path:
+    """The last part keeps its name, which gives the format, even if it is a link."""
+    path = Path(os.path.expanduser(text))  # noqa: PTH111 (Path's raises for a file named like ~draft.csv)
+    return Path(os.path.realpath(path.parent)) / path.name
+
+
+def in_folder(path: Path) -> tuple[str, str]:
+    """The URL of the nearest folder that exists and holds what a link leads to, and the dataset in it."""
+    both = Path(os.path.commonpath([path.parent, Path(os.path.realpath(path)).parent]))
+    folder = next(each for each in (both, *both.parents) if each.is_dir())
+    return f"file://{quote(str(folder))}", path.relative_to(folder).as_posix()
+
+
+def open_file(text: str) -> tuple[Folder, str]:
+    url, dataset = in_folder(real_path(text))
+    return Folder(url), dataset
+
+
+def set_property(properties: dict[str, Any], key: str, text: str) -> None:
+    """`null_values` adds up, and is `NA,-` or a list as a document has it."""
+    if key != "null_values":
+        properties[key] = text
+        return
+    listed = yaml_text.load(text, "--property")[0][0] if text.startswith("[") else None
+    properties[key] = [*properties.get(key, ()), *(listed if isinstance(listed, list) else text.split(","))]
+
+
+def parse_properties(given: list[str] | None) -> Properties:
+    properties: dict[str, Any] = {}
+    for text in given or ():
+        match = re.fullmatch(r"(\w+)=(.*)", text, re.DOTALL)
+        if match is None:
+            raise typer.BadParameter("write K=V, such as encoding=windows-1252", param_hint="--property")
+        set_property(properties, *match.groups())
+    try:
+        return Properties.parse(properties)
+    except Invalid as error:
+        message = "; ".join(each.message for each in error.problems)
+        raise typer.BadParameter(message, param_hint="--property") from None

@@ -1,0 +1,75 @@
+"""The steps that suggestions are made of, and the names of the columns that they add."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from tidegate.expressions.syntax import KEYWORDS
+from tidegate.profiling.model import counted
+from tidegate.profiling.traits import Facts
+from tidegate.profiling.trial import Trial
+from tidegate.schema.columns import REJECTED_COLUMNS
+from tidegate.schema.names import fold, quoted
+
+Steps = list[dict[str, Any]]
+
+
+def identifier(name: str) -> str:
+    """A column in an expression."""
+    is_plain = re.fullmatch("[A-Za-z][A-Za-z0-9_]*", name) and name.lower() not in KEYWORDS
+    return name if is_plain else '"' + name.replace('"', '""') + '"'
+
+
+def as_name(text: str, otherwise: str) -> str:
+    return "_".join(re.findall(r"[^\W_]+", text))[:60].rstrip("_") or otherwise
+
+
+def such_as(values: Iterable[str]) -> str:
+    return "such as " + ", ".join(map(quoted, values))
+
+
+def failures(trial: Trial) -> str:
+    """How many values failed, where and why."""
+    places = trial.failures.most_common(3)
+    if list(trial.failures) == [None]:
+        where = f", {such_as(trial.examples[None])}"
+    else:
+        parts = [f"{rows:,} in {at or 'no country'}, {such_as(trial.examples[at])}" for at, rows in places]
+        rest = trial.failed - sum(rows for _, rows in places)
+        where = ": " + "; ".join([*parts, *([f"{rest:,} elsewhere"] if rest else [])])
+    reasons = ", ".join(f"{rows:,} ({reason})" for reason, rows in trial.reasons.most_common() if reason)
+    found = f"{counted(trial.failed, 'value')} {'is' if trial.failed == 1 else 'are'} malformed or doubtful"
+    return f"{found}{where}." + (f" By reason: {reasons}." if reasons else "")
+
+
+class Draft:
+    def __init__(self, names: Iterable[str]) -> None:
+        self._taken = {*map(fold, names), *REJECTED_COLUMNS}
+
+    def new_name(self, column: Facts, suffix: str) -> str:
+        """For a column or a step."""
+        name = first = f"{as_name(column.name, 'column')}_{suffix}"
+        number = 1
+        while fold(name) in self._taken:
+            number += 1
+            name = f"{first}_{number}"
+        self._taken.add(fold(name))
+        return name
+
+    def flag(self, column: Facts, rule: str) -> tuple[str, Steps]:
+        """A sentence, and the steps. A blank cell passes."""
+        name = self.new_name(column, "ok")
+        check = {"name": name, "rule": f"is_blank({identifier(column.name)}) or {rule}", "on_fail": "flag"}
+        return f"{name} is false in those rows.", [{"check": check}]
+
+    def beside(
+        self, column: Facts, keyword: str, options: dict[str, Any], suffix: str, trial: Trial
+    ) -> tuple[str, Steps]:
+        """Puts the step's result in a new column, and flags the rows where it has none."""
+        into = self.new_name(column, suffix)
+        steps = [{keyword: {"column": column.name, **options, "into": into, "on_error": "clear"}}]
+        kept = f"The result goes in {into}, and the column stays as it is."
+        if not trial.failed:
+            return kept, steps
+        flagged, check = self.flag(column, f"{identifier(into)} is not null")
+        return f"{kept} {failures(trial)} {flagged}", steps + check

@@ -1,0 +1,79 @@
+"""The results. Nothing here imports Polars."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+Meaning = Literal[
+    "email", "phone", "postal code", "country", "date", "url", "boolean", "identifier", "code", "number"
+]
+
+
+class Count(Struct, frozen=True):
+    value: str
+    rows: int
+
+
+class ColumnProfile(Struct, frozen=True):
+    """Every count is exact, and of all rows. A long value is cut, and ends with `…`."""
+
+    name: str
+    type: str
+    """As the dataset holds it."""
+    meaning: Meaning | None
+    """A guess, from the name and from what most cells look like."""
+    nulls: int
+    blanks: int
+    """Text that is empty or only white space."""
+    distinct: int
+    """Null is not a value."""
+    minimum: str | None
+    maximum: str | None
+    ordered_as: Literal["number", "date", "text"]
+    """For a number or a date, the range and the histogram leave out the cells that are not one."""
+    shortest: int | None
+    longest: int | None
+    top_values: list[Count]
+    distinct_patterns: int
+    patterns: list[Count]
+    histogram: list[int]
+    """Rows in equal parts of the range."""
+
+
+class Profile(Struct, frozen=True):
+    dataset: str
+    rows: int
+    repeated_rows: int
+    """Those that equal an earlier row."""
+    unreadable_rows: int
+    """Those that cannot be split into the columns. No other count includes them."""
+    columns: list[ColumnProfile]
+
+
+class Suggestion(Struct, frozen=True):
+    columns: list[str]
+    """What it is about. None stands for the whole dataset."""
+    finding: str
+    steps: list[dict[str, Any]] = []
+    """As a pipeline has them. One that would lose information has `enabled: false`."""
+    needs: list[dict[str, Any]] = []
+    """Steps of an earlier suggestion, which make a column that these read."""
+
+
+class Advice(Struct, frozen=True):
+    profile: Profile
+    columns: dict[str, str]
+    """The input's declared columns, with their types."""
+    suggestions: list[Suggestion]
+    pipeline: str
+    """All of it as commented YAML."""
+
+
+def counted(number: int, one: str, many: str = "") -> str:
+    return f"{number:,} {one if number == 1 else many or one + 's'}"
+
+
+def share(part: int, whole: int) -> str:
+    """Only none is 0%, and only all is 100%."""
+    percent = round(100 * part / whole) if whole else 0
+    return "<1%" if part and not percent else ">99%" if part < whole and percent == 100 else f"{percent}%"

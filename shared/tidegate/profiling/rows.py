@@ -1,0 +1,59 @@
+"""A dataset's rows as text, a batch at a time, as often as they are wanted."""
+
+from collections.abc import Iterator
+
+import polars as pl
+import pyarrow as pa
+
+from tidegate.connections.base import FAULT, Connection, Source
+from tidegate.connections.matching import type_name
+from tidegate.engines.frame.cells import adopt, spelt
+from tidegate.engines.frame.sheet import Sheet
+from tidegate.engines.frame.sources import scan
+from tidegate.schema.columns import Schema
+from tidegate.schema.types import TEXT, Type
+from tidegate.spec.dataset import Properties
+
+
+class TextRows:
+    """A frame's columns are named by their places. The attributes are set once it has been read."""
+
+    def __init__(self, connection: Connection, dataset: str, properties: Properties) -> None:
+        self._connection, self.dataset, self.properties = connection, dataset, properties
+        self.names: list[str] = []
+        self.held_as: list[str] = []
+        self.types: list[Type | None] = []
+        """None where no type of ours is the column's own."""
+        self.unreadable = 0
+        self.first_fault = ""
+
+    def __iter__(self) -> Iterator[pl.DataFrame]:
+        with self._connection.read(self.dataset, self.properties, Schema(), extra=True) as source:
+            fields = [field for field in source.schema if field.name != FAULT]
+            schema = pa.schema(fields)
+            self.names, self.held_as = schema.names, [type_name(field.type) for field in fields]
+            self.types = [_own(each) for each in scan(Source(schema, iter(()))).collect_schema().dtypes()]
+            self.unreadable, self.first_fault = 0, ""
+            for batch in source.batches:
+                frame = _as_text(Source(source.schema, iter([batch])))
+                if frame.width > len(fields):
+                    faults = frame.drop_in_place(frame.columns[-1])
+                    self.unreadable += faults.count()
+                    self.first_fault = self.first_fault or next(iter(faults.drop_nulls()), "")
+                    frame = frame.filter(faults.is_null())
+                if frame.width and frame.height:
+                    yield frame
+
+
+def _own(dtype: pl.DataType) -> Type | None:
+    type_ = adopt(pl.first(), dtype).type
+    return None if type_ == TEXT and dtype != pl.String else type_
+
+
+def _as_text(source: Source) -> pl.DataFrame:
+    sheet = Sheet(scan(source))
+    columns = {
+        str(place): value if sheet.dtypes[name] == pl.String else spelt(sheet, value, sheet.dtypes[name])
+        for place, (name, value) in enumerate(sheet.given.items())
+    }
+    return sheet.settle(*columns.values()).select(**columns).collect()

@@ -1,0 +1,112 @@
+"""Suggests a pipeline: one reading profiles the dataset, and a second tries each step on every row."""
+
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+
+from tidegate.profiling import pipeline_text
+from tidegate.profiling.draft import Draft, as_name
+from tidegate.profiling.model import Advice, Profile, Suggestion, counted
+from tidegate.profiling.profile import examine
+from tidegate.profiling.rows import TextRows
+from tidegate.profiling.rules import RULES, Context, Rule
+from tidegate.profiling.traits import Facts
+from tidegate.schema.columns import REJECTED_COLUMNS
+from tidegate.schema.errors import BadData, Failed
+from tidegate.schema.names import fold, quoted
+from tidegate.schema.types import TEXT
+
+MAX_COLUMNS = 200
+_LONGEST_NAME = 200
+"""With these two, the pipeline stays within a document's limits."""
+
+_SPELLINGS = {"float": "number", "date": "iso", "timestamp": "iso", "timestamptz": "iso"}
+
+
+def suggest(rows: TextRows) -> Advice:
+    profile, facts = examine(rows)
+    if not facts:
+        raise BadData(f"{quoted(rows.dataset)} has no columns")
+    declared = [each for each in facts if _can_declare(each)][:MAX_COLUMNS]
+    texts = [each for each in declared if each.type == TEXT]
+    suggestions = [
+        *_of_dataset(rows, profile, facts, declared),
+        *_tidying(texts),
+        *_of_columns(rows, profile, texts),
+    ]
+    columns = {each.name: str(each.type) for each in declared}
+    name = as_name(PurePosixPath(rows.dataset).name.partition(".")[0], "data")
+    text = pipeline_text.write(name, profile, rows.properties, columns, suggestions)
+    return Advice(profile, columns, suggestions, text)
+
+
+def _can_declare(column: Facts) -> bool:
+    """Declaring it must reject no row: a float may hold NaN, and a time nanoseconds."""
+    if column.type is None or fold(column.name) in ("", *REJECTED_COLUMNS):
+        return False
+    spelling = _SPELLINGS.get(column.type.kind)
+    is_whole = spelling is None or column.counts[spelling] == column.filled
+    is_bare = column.name == column.name.strip()
+    return is_whole and is_bare and len(pipeline_text.scalar(column.name)) <= _LONGEST_NAME
+
+
+def _of_dataset(
+    rows: TextRows, profile: Profile, facts: list[Facts], declared: list[Facts]
+) -> Iterator[Suggestion]:
+    if profile.unreadable_rows:
+        found = f"{counted(profile.unreadable_rows, 'row')} cannot be split into the columns"
+        yield Suggestion([], f"{found} ({rows.first_fault}). A run needs a dataset for rejected rows.")
+    if reserved := [each.name for each in facts if fold(each.name) in REJECTED_COLUMNS]:
+        yield Suggestion(reserved, "These names are kept for rejected rows, so no pipeline passes them on.")
+    if others := len(facts) - len(declared) - len(reserved):
+        yield Suggestion([], f"Not declared, and passed on unchanged: {counted(others, 'column')}.")
+    if profile.repeated_rows:
+        found = f"The same as an earlier row: {counted(profile.repeated_rows, 'row')}."
+        yield Suggestion([], f"{found} Enable this to remove them.", [{"distinct": {"enabled": False}}])
+    for column in declared:
+        if column.profile.meaning == "identifier" and column.profile.distinct == profile.rows > 1:
+            step = {"check_dataset": {"rules": [{"unique": [column.name]}]}}
+            yield Suggestion([column.name], "Each row has its own. A run fails if that changes.", [step])
+            break
+
+
+def _tidying(texts: list[Facts]) -> Iterator[Suggestion]:
+    if names := [each.name for each in texts if each.counts["padded"]]:
+        cells = counted(sum(each.counts["padded"] for each in texts), "cell")
+        yield Suggestion(names, f"White space at the ends of {cells}.", [{"trim": {"columns": names}}])
+    for column in texts:
+        if column.placeholders and (column.profile.meaning != "country" or column.placeholders != ["NA"]):
+            found = f"{counted(column.counts['placeholder'], 'cell')} may stand for no value."
+            values = [each for each in column.placeholders if len(each) < 10][:10]
+            step = {"null_if": {"columns": [column.name], "values": values, "enabled": False}}
+            if values:
+                yield Suggestion([column.name], f"{found} Enable this to make them null.", [step])
+
+
+def _of_columns(rows: TextRows, profile: Profile, texts: list[Facts]) -> Iterator[Suggestion]:
+    countries = [each for each in texts if each.profile.meaning == "country"]
+    context = Context(Draft(rows.names), countries, rows.properties.decimal)
+    rules = [
+        RULES[each.profile.meaning](each, context)
+        for each in sorted(texts, key=lambda each: each.profile.meaning != "country")
+        if each.profile.meaning in RULES
+    ]
+    if trials := [trial for rule in rules if (trial := next(rule))]:
+        names, seen = rows.names, 0
+        for frame in rows:
+            if rows.names != names:
+                break
+            seen += frame.height
+            for trial in trials:
+                trial.take(frame)
+        if seen != profile.rows:
+            raise Failed(f"{quoted(rows.dataset)} changed while it was being read")
+    return filter(None, map(_outcome, rules))
+
+
+def _outcome(rule: Rule) -> Suggestion | None:
+    try:
+        next(rule)
+    except StopIteration as end:
+        suggestion: Suggestion | None = end.value
+        return suggestion
+    raise AssertionError("a rule yields once")

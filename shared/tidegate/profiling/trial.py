@@ -1,0 +1,84 @@
+"""Tries a step on every row of a column, with the engine that would run it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from typing import Any
+
+import polars as pl
+
+from tidegate.engines.frame.expressions import NO_CODE, Translator
+from tidegate.engines.frame.sheet import Sheet
+from tidegate.expressions import build
+from tidegate.expressions.tree import Expression
+from tidegate.profiling.traits import Facts
+from tidegate.schema.cells import WHITESPACE
+from tidegate.schema.columns import Schema
+from tidegate.schema.types import TEXT
+from tidegate.steps.base import CellStep
+from tidegate.steps.catalog import built_in_steps
+from tidegate.steps.scope import Scope
+
+_SCOPE = Scope(Schema({"value": TEXT, "country": TEXT}))
+_EXAMPLES = 3
+_VALUE = pl.col("value")
+
+
+def _result(keyword: str, options: Mapping[str, Any], column: str = "value") -> Expression:
+    step = built_in_steps()[keyword].parse({**options, "column": column})
+    assert isinstance(step, CellStep)
+    return build.cast(step.cells(_SCOPE)[column], TEXT)
+
+
+class Trial:
+    """The step sees the column, trimmed, as `value`, and the code of the row's country as `country`."""
+
+    def __init__(self, column: Facts, result: Expression, country: Facts | None = None) -> None:
+        self._result = result
+        self._places = column.place, country and country.place
+        self.changed = 0
+        self.reasons = Counter[str]()
+        self.failures = Counter[str | None]()
+        """By country."""
+        self.examples = defaultdict[str | None, list[str]](list)
+        """The first values that failed, by country."""
+
+    @classmethod
+    def of_step(
+        cls, column: Facts, keyword: str, options: Mapping[str, Any], country: Facts | None = None
+    ) -> "Trial":
+        return cls(column, _result(keyword, options), country)
+
+    @classmethod
+    def of_rule(cls, column: Facts, rule: str) -> "Trial":
+        return cls(column, build.refusing(_SCOPE.column("value"), (build.not_(_SCOPE.condition(rule)), "")))
+
+    @property
+    def failed(self) -> int:
+        return self.reasons.total()
+
+    def take(self, frame: pl.DataFrame) -> None:
+        value, country = (
+            pl.lit(None, pl.String) if place is None else pl.col(str(place)) for place in self._places
+        )
+        cells = frame.select(value=value.str.strip_chars(WHITESPACE), country=country).filter(_VALUE != "")
+        distinct = cells.group_by("value", "country", maintain_order=True).len("rows")
+        sheet, reasons = Sheet(distinct.lazy()), dict[str, int]()
+        columns = dict(sheet.given)
+        if self._places[1] is not None:
+            code = Translator(sheet, sheet.given, lambda _: pl.lit(0, pl.Int32)).compute(
+                _result("standardize_country", {}, "country")
+            )
+            assert code.failure is not None
+            columns["country"] = sheet.let(pl.when(code.failure.is_null()).then(code.value))
+        result, failure = Translator(
+            sheet, columns, lambda reason: pl.lit(reasons.setdefault(reason, len(reasons)), pl.Int32)
+        ).compute(self._result)
+        columns |= {"result": result, "failure": NO_CODE if failure is None else failure}
+        tried = sheet.settle(*columns.values()).select(**columns).collect()
+        changed = tried.filter(pl.col("failure").is_null(), pl.col("result").ne_missing(_VALUE))
+        self.changed += int(changed["rows"].sum())
+        failed = tried.drop_nulls("failure").group_by("country", "failure", maintain_order=True)
+        for where, number, rows, values in failed.agg(pl.sum("rows"), _VALUE.head(_EXAMPLES)).rows():
+            self.reasons[list(reasons)[number]] += rows
+            self.failures[where] += rows
+            self.examples[where] = list(dict.fromkeys([*self.examples[where], *values]))[:_EXAMPLES]
