@@ -79,7 +79,7 @@ def _example(keyword: str, example: Example) -> str:
 
 def section(step: type[Step]) -> str:
     """One step's part of the manual, in Markdown."""
-    own = [field.alias or name for name, field in step.model_fields.items() if name not in Step.model_fields]
+    own = [name for name in step.model_json_schema()["properties"] if name not in Step.model_fields]
     own.sort(key=lambda name: name == "on_error")
     examples = (_example(step.keyword, example) for example in step.examples)
     return "\n\n".join(

@@ -64,6 +64,11 @@ def _countries() -> tuple[dict[str, Country], dict[str, Country]]:
     return codes, names
 
 
+def all_countries() -> list[Country]:
+    codes = _countries()[0]
+    return [codes[code] for code in sorted(codes) if len(code) == 2]
+
+
 @lru_cache(4096)
 def find_country(text: str) -> Country | None:
     codes, names = _countries()
