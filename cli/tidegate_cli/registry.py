@@ -15,6 +15,7 @@ from tidegate_cli.client import Client, path_of
 from tidegate_cli.deployment import describe
 from tidegate_cli.output import Json, print_json, print_table, report, tell
 from tidegate_cli.runs import conclude, follow
+from tidegate_cli.table_files import inline_tables
 from tidegate_cli.variables import Variables, parse_variables
 
 app = typer.Typer()
@@ -47,7 +48,7 @@ def apply(
     as_json: Json = False,
 ) -> None:
     """Publish pipelines and save run configurations. What services are serving changes only with --deploy."""
-    documents = read_documents(files, parse_variables(variables))
+    documents = inline_tables(read_documents(files, parse_variables(variables)))
     client = Client.configured()
     body = {"documents": [document.as_written() for document, _ in documents], "dry_run": dry_run}
     try:
