@@ -186,3 +186,11 @@ def test_a_run_is_drawn():
         "",
         "Error: B failed",
     ]
+
+
+def test_a_lookup_table_is_read_from_beside_the_pipeline():
+    Path("codes.csv").write_text("key,value\n007,Bond\n")
+    step = "table_lookup: {column: id, file: codes.csv}"
+    Path("p.yaml").write_text(PIPELINE.replace("check: {name: positive, rule: n > 0}", step))
+    run_local("-i in.csv -o out.csv")
+    assert Path("out.csv").read_text() == "id,n\nBond,1\n"

@@ -7,6 +7,8 @@ import pytest
 from tests.cluster import eventually, is_running
 from tidegate.schema.errors import Failed, Invalid, Unavailable
 from tidegate.schema.types import parse_type
+from tidegate.workers.child import ask, tell
+from tidegate.workers.crew import Crew
 from tidegate.workers.pool import Pool
 
 
@@ -54,3 +56,38 @@ def test_cancelling_kills_the_worker_and_a_full_queue_refuses():
         eventually(lambda: not is_running(pid))
 
     in_pool(scenario)
+
+
+def test_a_worker_tells_and_asks_and_hears_a_refusal():
+    heard = []
+
+    async def listener(message):
+        heard.append(message)
+        if message == "too much":
+            raise Invalid("no")
+
+    async def scenario():
+        crew = Crew(0)
+        async with crew.worker() as worker:
+            await worker.run(tell, 5, listener=listener)
+            await worker.run(ask, "a little", listener=listener)
+            with pytest.raises(Invalid, match="no"):
+                await worker.run(ask, "too much", listener=listener)
+            assert await worker.run(abs, -1) == 1
+        await crew.close()
+
+    asyncio.run(scenario())
+    assert heard == [5, "a little", "too much"]
+
+
+def test_a_crew_reuses_its_worker_and_leaves_none_behind():
+    async def scenario():
+        crew, pids = Crew(0), []
+        for _ in range(2):
+            async with crew.worker() as worker:
+                pids.append(await worker.run(os.getpid))
+        await crew.close()
+        return pids
+
+    first, second = asyncio.run(scenario())
+    assert first == second and not is_running(first)

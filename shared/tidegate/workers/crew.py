@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
+from tidegate.schema.errors import Failed
 from tidegate.workers.process import Worker
 
 _MOST = 3
@@ -24,7 +25,7 @@ class Crew:
         async with self._turns:
             while self._idle and not self._idle[-1].alive:
                 self._idle.pop().kill()
-            worker = self._idle.pop() if self._idle else Worker(self._niceness)
+            worker = self._idle.pop() if self._idle else self._new()
             growth = asyncio.get_running_loop().call_later(_PATIENCE_SECONDS, self._grow)
             try:
                 yield worker
@@ -33,6 +34,12 @@ class Crew:
                 self._idle.append(worker)
                 if not worker.alive:
                     await worker.close()
+
+    def _new(self) -> Worker:
+        try:
+            return Worker(self._niceness)
+        except OSError as error:
+            raise Failed(f"cannot start a worker process: {error.strerror}") from None
 
     def _grow(self) -> None:
         if self._size < _MOST:
