@@ -13,6 +13,7 @@ from tidegate.schema.errors import Invalid
 from tidegate.serving.app import ServicesApp
 from tidegate.serving.server import listen, server_context, serving
 from tidegate.site.site import Site
+from tidegate_agent.control import control_socket, reloading
 from tidegate_agent.identity import Identity
 from tidegate_agent.uplink import Uplink
 
@@ -48,13 +49,15 @@ async def running_agent(settings: Settings) -> AsyncIterator[None]:
     tls = server_context(*settings.tls) if settings.tls else identity.tls
     async with AsyncExitStack() as stack:
         stack.enter_context(occupy(settings.home))
+        control = stack.enter_context(control_socket(settings.home))
         listener = stack.enter_context(
             listen(settings.host or _default_host(enrolment.hostnames), settings.port)
         )
-        site = Site(settings.home, settings.runs_at_once)
+        site = Site(settings.home, settings.runs_at_once, has_settings=True)
         uplink = Uplink(settings.tunnel_address or enrolment.tunnel, identity, site, url)
         await stack.enter_async_context(site.running())
         await stack.enter_async_context(serving(ServicesApp(site), listener, tls))
         stack.callback(asyncio.create_task(uplink.run()).cancel)
+        await stack.enter_async_context(reloading(control, site.reload))
         log.info("agent %s answers direct calls at %s", enrolment.agent, url)
         yield

@@ -1,4 +1,4 @@
-"""`agent invite`, `join`, `start`, `list` and `revoke`."""
+"""`agent invite`, `join`, `start`, `reload`, `list` and `revoke`."""
 
 import getpass
 import shlex
@@ -19,7 +19,7 @@ from tidegate_cli.options import (
     check_host,
     tls_pair,
 )
-from tidegate_cli.output import Json, print_json, print_table, report
+from tidegate_cli.output import Json, print_json, print_table, report, tell
 
 app = typer.Typer()
 agent = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
@@ -81,6 +81,22 @@ def start(
         home, host, port, public_url, tls_pair(tls_cert, tls_key), tunnel_address, runs_at_once
     )
     run_until_signalled(running_agent(settings))
+
+
+@agent.command()
+def reload(home: Home, as_json: Json = False) -> None:
+    """Have the running agent read its plug-ins and settings files anew, without failing a call."""
+    from tidegate_agent.control import request_reload
+
+    outcome = request_reload(home)
+    lines = ["Reloaded."]
+    for table in outcome["tables"]:
+        waiting = "disabled" if table["refused"] else "waiting for the gateway to register it"
+        lines.append(f"{table['identifier']}: {'serving' if table['serving'] else waiting}")
+    report(outcome, "\n".join(lines), as_json)
+    if refused := [f"{each['place']}: {each['refused']}" for each in outcome["tables"] if each["refused"]]:
+        tell("\n".join(refused))
+        raise typer.Exit(1)
 
 
 @agent.command("list")

@@ -1,23 +1,25 @@
 """Commands for writing documents. None needs a gateway."""
 
+import sys
 from collections.abc import Iterable
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from tidegate.plan.model import Plan
-from tidegate.plan.resolve import resolve
 from tidegate.plan.service import bind_service
+from tidegate.plugins.loader import plan_of
 from tidegate.schema.errors import Invalid, Problem
-from tidegate.schema.names import quoted, unknown
+from tidegate.schema.names import quoted
 from tidegate.spec.documents import Document, Places, read_documents
 from tidegate.spec.pipeline import Pipeline
 from tidegate.spec.service import Service
-from tidegate.steps import reference
-from tidegate.steps.catalog import built_in_steps
 from tidegate.steps.scope import Problems
-from tidegate_cli.output import Json, print_json, print_table
+from tidegate_cli.lending import borrowed
+from tidegate_cli.options import LentHome
+from tidegate_cli.output import Json, print_json
 from tidegate_cli.table_files import inline_tables
 from tidegate_cli.variables import Variables, parse_variables
 
@@ -27,14 +29,14 @@ Files = Annotated[list[Path], typer.Argument(metavar="FILE...", help="YAML files
 
 
 def _check(
-    files: list[Path], variables: dict[str, str]
+    files: list[Path], variables: dict[str, str], home: Path | None
 ) -> tuple[list[tuple[Document, Places]], dict[str, Plan], list[Problem]]:
     """The documents, the plans of the valid pipelines, and the problems of all the files."""
     problems, documents, plans = Problems(), [], {}
     for file in dict.fromkeys(files):
         with problems.at():
             documents += inline_tables(read_documents([file], variables))
-    seen = set()
+    seen, plugins = set(), borrowed(home)
     for document, places in documents:
         what = "pipeline" if isinstance(document, Pipeline) else "run configuration"
         with problems.at(), places.locating():
@@ -42,7 +44,8 @@ def _check(
                 raise Invalid(f"another {what} is named {quoted(document.name)}", "name")
             seen.add((what, document.name))
             if isinstance(document, Pipeline):
-                plans[document.name] = resolve(document)
+                with redirect_stdout(sys.stderr):
+                    plans[document.name] = plan_of(document, plugins)
     for document, places in documents:
         if isinstance(document, Service):
             with problems.at(), places.locating():
@@ -58,8 +61,8 @@ def _as_json(problems: Iterable[Problem]) -> list[dict[str, Any]]:
 
 
 @app.command()
-def validate(files: Files, var: Variables = None, json: Json = False) -> None:
-    documents, plans, problems = _check(files, parse_variables(var))
+def validate(files: Files, var: Variables = None, home: LentHome = None, json: Json = False) -> None:
+    documents, plans, problems = _check(files, parse_variables(var), home)
     if json:
         listed = [
             {"kind": each.kind, "name": each.name, "file": str(places.file)} for each, places in documents
@@ -74,15 +77,16 @@ def validate(files: Files, var: Variables = None, json: Json = False) -> None:
 
 
 @app.command()
-def test(files: Files, var: Variables = None, json: Json = False) -> None:
+def test(files: Files, var: Variables = None, home: LentHome = None, json: Json = False) -> None:
     from tidegate.engines.pipeline_tests import differences
 
-    documents, plans, problems = _check(files, parse_variables(var))
+    documents, plans, problems = _check(files, parse_variables(var), home)
     results = []
     for pipeline, places in [] if problems else documents:
         if isinstance(pipeline, Pipeline):
             for index, each in enumerate(pipeline.tests):
-                found = differences(plans[pipeline.name], each)
+                with redirect_stdout(sys.stderr):
+                    found = differences(plans[pipeline.name], each)
                 results.append(
                     (pipeline.name, each.name, [places.locate(one.under("tests", index)) for one in found])
                 )
@@ -105,35 +109,3 @@ def test(files: Files, var: Variables = None, json: Json = False) -> None:
         print(f"{len(results) - failed} passed, {failed} failed")
     if failed:
         raise typer.Exit(1)
-
-
-@app.command()
-def steps(
-    name: Annotated[str | None, typer.Argument(help="The step to describe.")] = None, json: Json = False
-) -> None:
-    catalog = built_in_steps()
-    if name is not None and name not in catalog:
-        raise Invalid(unknown("step", name, catalog))
-    if json:
-        described = {
-            keyword: {
-                "name": keyword,
-                "summary": reference.summary(step),
-                "options": step.model_json_schema(),
-            }
-            for keyword, step in catalog.items()
-        }
-        print_json(list(described.values()) if name is None else described[name])
-    elif name is None:
-        print_table(
-            ["step", "does"], ([keyword, reference.summary(step)] for keyword, step in catalog.items())
-        )
-    else:
-        print(reference.section(catalog[name]))
-
-
-@app.command()
-def schema(
-    json: Annotated[bool, typer.Option("--json", help="The result is JSON in any case.")] = False,
-) -> None:
-    print_json(reference.documents_schema(built_in_steps()))

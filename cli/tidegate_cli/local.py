@@ -9,6 +9,7 @@ import typer
 
 from tidegate.workers.crew import Crew
 from tidegate.workers.process import Worker
+from tidegate_cli.options import LentHome
 from tidegate_cli.output import Json, report, tell
 from tidegate_cli.run_view import draw
 
@@ -47,9 +48,7 @@ def run_local(
         bool, typer.Option("--allow-empty", help="Let an output with no rows replace rows.")
     ] = False,
     pipeline: Annotated[str | None, typer.Option(metavar="NAME", help="Which, if FILE has several.")] = None,
-    home: Annotated[
-        Path | None, typer.Option(metavar="D", exists=True, file_okay=False, help="A site's folder.")
-    ] = None,
+    home: LentHome = None,
     as_json: Json = False,
 ) -> None:
     """Run a pipeline on files, with no gateway. A file's name gives its format."""
@@ -64,7 +63,7 @@ def run_local(
             arguments = Arguments(
                 inputs, outputs, rejected, properties or [], mode and mode.value, max_rejected, allow_empty
             )
-            return await run_once(LocalBatch(file, pipeline, arguments), crew)
+            return await run_once(LocalBatch(file, pipeline, arguments, home), crew)
         finally:
             await crew.close()
 

@@ -2,7 +2,9 @@
 
 import os
 import re
+import sys
 from collections.abc import Collection
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
@@ -13,13 +15,15 @@ import typer
 from tidegate.connections.catalog import Entry
 from tidegate.connections.files.formats import require_name
 from tidegate.plan.batch import REJECTED, bind_batch
-from tidegate.plan.resolve import resolve
+from tidegate.plugins.loader import plan_of
+from tidegate.plugins.use import foreign_steps
 from tidegate.schema.errors import Invalid, Problem
 from tidegate.schema.names import quoted, unknown
 from tidegate.spec import yaml_text
 from tidegate.spec.batch import Batch
 from tidegate.spec.documents import Places, read_text
 from tidegate.spec.pipeline import Pipeline
+from tidegate_cli.lending import borrowed
 from tidegate_cli.table_files import inline_tables
 
 
@@ -35,11 +39,12 @@ class Arguments:
 
 
 class LocalBatch:
-    def __init__(self, file: Path, name: str | None, arguments: Arguments) -> None:
+    def __init__(self, file: Path, name: str | None, arguments: Arguments, home: Path | None) -> None:
         data, places = _pipeline_in(file, name)
-        with places.locating():
+        with places.locating(), redirect_stdout(sys.stderr):
             self.pipeline = cast(Pipeline, inline_tables([(Pipeline.parse(data), places)])[0][0])
-            plan = resolve(self.pipeline)
+            self.plugins = borrowed(home) if foreign_steps(self.pipeline) else None
+            plan = plan_of(self.pipeline, self.plugins)
         self._arguments = arguments
         self.connections: dict[str, Entry] = {}
         inputs = _paths("input", arguments.inputs, plan.inputs)

@@ -50,7 +50,13 @@ async def run_once(local: LocalBatch, crew: Crew) -> dict[str, Any]:
         if signal.getsignal(each) != signal.SIG_IGN:
             asyncio.get_running_loop().add_signal_handler(each, interrupt)
     with tempfile.TemporaryDirectory(prefix="tidegate-") as folder, progress() as show:
-        runs = Runs(Path(folder), _Given(Path(folder), local.connections), changed.set, temporary=crew)
+        runs = Runs(
+            Path(folder),
+            _Given(Path(folder), local.connections),
+            changed.set,
+            temporary=crew,
+            plugins=lambda _: local.plugins,
+        )
         async with runs.running():
             await runs.start(order)
             while (record := runs.unreported()[0]).status in ACTIVE:

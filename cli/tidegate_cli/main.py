@@ -15,10 +15,10 @@ COMMANDS = {
     "demo": ("demo", "Start a gateway and an agent with sample data, and show them working."),
     "validate": ("authoring", "Check documents without running anything."),
     "test": ("authoring", "Run the tests that pipelines carry."),
-    "steps": ("authoring", "List the steps, or describe one."),
-    "schema": ("authoring", "Print the JSON Schema of documents, for editors."),
     "profile": ("profile", "Show what each column of a file or dataset holds."),
     "suggest": ("profile", "Print a pipeline that cleans a file or dataset, and loses nothing."),
+    "steps": ("steps", "List the steps, or describe one."),
+    "schema": ("steps", "Print the JSON Schema of documents, for editors."),
     "run-local": ("local", "Run a pipeline on files, with no gateway."),
     "login": ("access", "Save a gateway's address and an API key."),
     "token": ("access", "Print a bearer token."),
@@ -36,7 +36,7 @@ COMMANDS = {
     "datasets": ("engines", "List a connection's datasets, or show one's columns."),
     "connection": ("connection", "Manage a site's connections."),
     "gateway": ("gateway", "Run the gateway."),
-    "agent": ("agent", "Invite, enrol, run, list and revoke agents."),
+    "agent": ("agent", "Invite, enrol, run, reload, list and revoke agents."),
 }
 """Each command's module, whose `app` has a command or group of that name, and its line in the help."""
 

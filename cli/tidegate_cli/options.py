@@ -12,6 +12,10 @@ Home = Annotated[
         metavar="D", envvar="TIDEGATE_HOME", file_okay=False, resolve_path=True, help="The site's folder."
     ),
 ]
+LentHome = Annotated[
+    Path | None,
+    typer.Option(metavar="D", exists=True, file_okay=False, help="A site's folder, to use its plug-ins."),
+]
 Port = Annotated[int, typer.Option(min=1, max=65535)]
 RunsAtOnce = Annotated[int, typer.Option(min=1, metavar="N", help="Further runs are queued.")]
 PublicUrl = Annotated[str | None, typer.Option(metavar="URL", help="The https:// URL that callers use.")]

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from tidegate.schema.errors import NotFound, TidegateError, Unavailable
 from tidegate.schema.names import quoted
-from tidegate.site.messages import Deployment, SiteLink, SiteState, Trust
+from tidegate.site.messages import Deployment, SiteLink, SiteState, TableOffer, Trust
 from tidegate.spec.run_configuration import CLOUD
 from tidegate_gateway.store import state
 from tidegate_gateway.store.database import Database
@@ -32,6 +32,8 @@ class Attached:
     """In progress."""
     runs: int = 0
     """Given to it so far."""
+    tables: dict[str, TableOffer] | None = None
+    """Those of its settings files, by identifier, once it has said."""
     told: SiteState | None = None
     following: asyncio.Task[None] | None = None
 
@@ -63,6 +65,8 @@ class Router:
         if identifier not in self.deployments:
             raise NotFound(f"no service {quoted(identifier)}")
         instances = self.require_online(self.deployments[identifier].site)
+        if len(instances) > 1 and self.deployments[identifier].is_table:
+            instances = [each for each in instances if identifier in (each.tables or ())] or instances
         instance = instances[0] if len(instances) == 1 else min(instances, key=lambda each: each.calls)
         instance.calls += 1
         try:

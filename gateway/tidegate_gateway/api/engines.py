@@ -7,7 +7,7 @@ import msgspec
 from fastapi import APIRouter
 
 from tidegate.schema.errors import TimedOut
-from tidegate.site.messages import DatasetQuery
+from tidegate.site.messages import DatasetQuery, Json
 from tidegate.spec.dataset import Dataset
 from tidegate_gateway.api.access import OPERATE, Body, PathName, TheGateway
 from tidegate_gateway.gateway import Gateway
@@ -43,6 +43,15 @@ class DatasetView:
     columns: dict[str, str] | None
 
 
+@dataclass
+class StepView:
+    name: str
+    summary: str
+    options: Json
+    manual: str
+    problem: str | None
+
+
 @router.get("/engines")
 async def list_engines(gateway: TheGateway) -> list[EngineView]:
     reported = await gateway.database.read(connections.by_site)
@@ -54,6 +63,13 @@ async def list_engines(gateway: TheGateway) -> list[EngineView]:
         )
         for site in await gateway.database.read(usable_sites)
     ]
+
+
+@router.get("/sites/{site}/steps")
+async def list_steps(gateway: TheGateway, site: PathName) -> list[StepView]:
+    """The named steps of the site's plug-ins."""
+    steps = await gateway.verdicts.steps_of(await gateway.database.read(site_of, site))
+    return [StepView(**msgspec.structs.asdict(each)) for each in steps]
 
 
 async def _ask(gateway: Gateway, site: str, query: DatasetQuery) -> list[DatasetView]:

@@ -2,10 +2,12 @@
 
 import asyncio
 import json
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Literal
 
-from tidegate.plan.resolve import resolve
+from tidegate.plugins.step import Plugin
+from tidegate.plugins.use import foreign_steps, outline
 from tidegate.schema.errors import Invalid, Problem
 from tidegate.schema.names import fold, quoted
 from tidegate.spec.documents import Document, parse_document
@@ -40,7 +42,17 @@ def _require_json(data: object) -> None:
         raise Invalid("the document is not plain JSON") from None
 
 
-def _checked(given: list[object]) -> list[Document]:
+def _named_steps(given: list[object]) -> set[str]:
+    names = set[str]()
+    for data in given:
+        with suppress(Invalid):
+            _require_json(data)
+            if isinstance(document := parse_document(data), Pipeline):
+                names |= foreign_steps(document)
+    return names - {Plugin.keyword}
+
+
+def _checked(given: list[object], named_steps: set[str]) -> list[Document]:
     """The paths of problems begin with the document's place in the list."""
     documents: list[Document] = []
     problems: list[Problem] = []
@@ -50,7 +62,7 @@ def _checked(given: list[object]) -> list[Document]:
             _require_json(data)
             document = parse_document(data)
             if isinstance(document, Pipeline):
-                resolve(document)
+                outline(document, named_steps)
             if (name := (isinstance(document, Pipeline), fold(document.name))) in seen:
                 raise Invalid(f"{quoted(document.name)} is given twice", "name")
             seen.add(name)
@@ -77,7 +89,10 @@ def _save(db: Db, documents: list[Document], dry_run: bool) -> list[Applied]:
 
 async def apply(database: Database, verdicts: Verdicts, given: list[object], dry_run: bool) -> list[Applied]:
     """A document that is wrong in itself stops the whole. A configuration that cannot run is saved anyway."""
-    documents = await asyncio.to_thread(_checked, given)
+    wanted = await asyncio.to_thread(_named_steps, given)
+    documents = await asyncio.to_thread(
+        _checked, given, await verdicts.named_steps(wanted) if wanted else wanted
+    )
     results = await database.write(_save, documents, dry_run)
     fresh = {
         (fold(document.name), version): document.versioned()

@@ -26,6 +26,12 @@ class Deployer:
         async with self._turns[saved.id]:
             if saved.kind != "service":
                 raise Conflict(f"{quoted(saved.name)} is a batch; `tidegate run` runs it")
+            if saved.owner and saved.deployment:
+                return saved.deployment
+            if saved.owner:
+                raise Conflict(
+                    f"{quoted(saved.name)} is a table of {saved.owner}; `agent reload` there deploys it"
+                )
             if problems := (await self._verdicts.renew(saved)).problems:
                 raise Invalid(problems)
             service = Service.parse(saved.document)

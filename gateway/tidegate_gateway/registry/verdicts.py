@@ -1,17 +1,18 @@
 """Whether a run configuration can run, and where. Its site has the last word."""
 
 import asyncio
+from contextlib import suppress
 from dataclasses import dataclass
 
-from tidegate.schema.errors import Invalid, NotFound, Problem, TidegateError
+from tidegate.schema.errors import Invalid, NotFound, Problem, TidegateError, TimedOut
 from tidegate.schema.names import fold, quoted, unknown
-from tidegate.site.checks import binding_problems
-from tidegate.site.messages import Json, Proposal
+from tidegate.site.checks import outline_problems
+from tidegate.site.messages import Json, Proposal, StepSummary
 from tidegate.spec.documents import Configuration, parse_configuration
 from tidegate.spec.run_configuration import CLOUD
 from tidegate.spec.service import Service
 from tidegate_gateway.router import Router
-from tidegate_gateway.store import agents, configurations, connections, pipelines
+from tidegate_gateway.store import agents, configurations, connections, pipelines, steps
 from tidegate_gateway.store.database import Database, Db
 
 _CHECK_SECONDS = 30
@@ -70,7 +71,7 @@ class Verdicts:
                 instances = self._router.require_online(site)
                 found = await asyncio.gather(*(each.link.check(proposal) for each in instances))
         except (TidegateError, TimeoutError):
-            return await asyncio.to_thread(binding_problems, configuration, pipeline) or None
+            return await asyncio.to_thread(outline_problems, configuration, pipeline) or None
         return list(dict.fromkeys(problem for problems in found for problem in problems))
 
     async def _choose(self, configuration: Configuration, pipeline: Json) -> Verdict:
@@ -92,9 +93,11 @@ class Verdicts:
             return Verdict(None, on)
         names = ", ".join(map(quoted, sorted(wanted)))
         missing = Problem(f"no engine has all of the connections {names}; `tidegate engines` lists them")
-        return Verdict(None, [*await asyncio.to_thread(binding_problems, configuration, pipeline), missing])
+        return Verdict(None, [*await asyncio.to_thread(outline_problems, configuration, pipeline), missing])
 
     async def renew(self, saved: configurations.Saved) -> Verdict:
+        if saved.owner:
+            return Verdict(saved.engine, saved.problems)  # Its agent offers only what it has loaded.
         verdict = await self.judge(parse_configuration(saved.document), chosen=saved.engine)
         if verdict != Verdict(saved.engine, saved.problems):
             await self._database.write(configurations.record_verdict, saved, verdict.engine, verdict.problems)
@@ -103,3 +106,26 @@ class Verdicts:
     async def renew_all(self, *, pipeline: str | None = None, site: str | None = None) -> None:
         for saved in await self._database.read(configurations.every, pipeline=pipeline, site=site):
             await self.renew(saved)
+
+    async def steps_of(self, site: str) -> list[StepSummary]:
+        """Asks for the named steps of its plug-ins, and keeps their names for when it is offline."""
+        try:
+            async with asyncio.timeout(_CHECK_SECONDS):
+                found = await asyncio.gather(
+                    *(each.link.steps() for each in self._router.require_online(site))
+                )
+        except TimeoutError:
+            raise TimedOut(f"{site} did not list its steps within {_CHECK_SECONDS} s") from None
+        named = {step.name: step for each in found for step in each}
+        await self._database.write(steps.report, site, named)
+        return list(named.values())
+
+    async def learn_steps(self, site: str) -> None:
+        with suppress(TidegateError):
+            await self.steps_of(site)
+
+    async def named_steps(self, wanted: set[str]) -> set[str]:
+        """Those of any site. A file may have been copied a moment ago, so a name that is new is asked for."""
+        if not wanted <= await self._database.read(steps.every):
+            await asyncio.gather(*map(self.learn_steps, await self._database.read(usable_sites)))
+        return await self._database.read(steps.every)

@@ -15,7 +15,7 @@ from tidegate.site.messages import Deployment, Json
 from tidegate.spec.batch import Batch
 from tidegate.spec.documents import Configuration
 from tidegate_gateway.store.database import Db
-from tidegate_gateway.store.pipelines import Change
+from tidegate_gateway.store.pipelines import Change, require_owner
 from tidegate_gateway.store.tables import configurations, deployments, runs
 
 
@@ -32,6 +32,8 @@ class Saved:
     deployment: Deployment | None
     due: float | None
     """When its schedule fires next."""
+    owner: str | None
+    """The agent whose settings files it comes from."""
 
 
 _SAVED = (
@@ -42,7 +44,9 @@ _SAVED = (
 def _saved(row: sa.Row[*tuple[Any, ...]]) -> Saved:
     problems = msgspec.convert(row.problems, list[Problem] | None)
     deployment = msgspec.convert(row.current, Deployment | None)
-    return Saved(row.id, row.name, row.kind, row.engine, row.document, problems, deployment, row.due)
+    return Saved(
+        row.id, row.name, row.kind, row.engine, row.document, problems, deployment, row.due, row.owner
+    )
 
 
 def every(db: Db, *, pipeline: str | None = None, site: str | None = None) -> list[Saved]:
@@ -86,10 +90,12 @@ def _connections(document: Json) -> object:
     return document.get("engine"), {fold(each["connection"]) for each in bound}
 
 
-def save(db: Db, configuration: Configuration) -> Change:
+def save(db: Db, configuration: Configuration, owner: str | None = None) -> Change:
     document, before = configuration.as_written(), find(db, configuration.name)
     if before and before.document == document:
         return "unchanged"
+    if before:
+        require_owner(before.name, before.owner, owner)
     if before and before.kind != configuration.kind:
         raise Conflict(f"{quoted(before.name)} is a {before.kind}; delete it, or use another name")
     same_schedule = before and before.document.get("schedule") == document.get("schedule")
@@ -103,6 +109,7 @@ def save(db: Db, configuration: Configuration) -> Change:
         "due": before.due if before and same_schedule else next_due(configuration),
         "document": document,
         "problems": None,
+        "owner": owner,
     }
     if before:
         db.execute(sa.update(configurations).filter_by(id=before.id).values(values))

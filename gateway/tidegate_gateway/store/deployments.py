@@ -13,16 +13,21 @@ from tidegate_gateway.store.tables import configurations, deployments
 MAX_EARLIER = 20
 
 
-def require_free(db: Db, identifier: str, configuration: str) -> None:
+def holder_of(db: Db, identifier: str, configuration: str) -> str | None:
+    """In words, unless it is this configuration."""
     holder = db.execute(
         sa.select(configurations.c.name, deployments.c.current)
         .join(deployments)
         .where(deployments.c.identifier == identifier, configurations.c.id != configuration)
     ).first()
-    if holder:
+    return f"the service {quoted(holder.name)} on {holder.current['site']}" if holder else None
+
+
+def require_free(db: Db, identifier: str, configuration: str) -> None:
+    if holder := holder_of(db, identifier, configuration):
         raise Conflict(
-            f"the identifier {quoted(identifier)} is held by the service {quoted(holder.name)} on "
-            f'{holder.current["site"]}; set another "identifier", or undeploy that service'
+            f"the identifier {quoted(identifier)} is held by {holder}; "
+            'set another "identifier", or undeploy that service'
         )
 
 

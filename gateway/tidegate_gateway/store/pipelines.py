@@ -26,6 +26,8 @@ class Published:
     """The newest."""
     document: Json
     """The newest version, with today's timeout and rerun settings."""
+    owner: str | None
+    """The agent whose settings files it comes from."""
 
 
 @dataclass(frozen=True)
@@ -42,12 +44,22 @@ def _version(row: sa.Row[*tuple[Any, ...]]) -> Version:
 
 def every(db: Db) -> list[Published]:
     rows = db.execute(sa.select(pipelines).order_by(pipelines.c.key))
-    return [Published(row.name, row.version, row.document) for row in rows]
+    return [Published(row.name, row.version, row.document, row.owner) for row in rows]
 
 
 def find(db: Db, name: str) -> Published | None:
     row = db.execute(sa.select(pipelines).filter_by(key=fold(name))).first()
-    return Published(row.name, row.version, row.document) if row else None
+    return Published(row.name, row.version, row.document, row.owner) if row else None
+
+
+def owned_by(db: Db, agent: str) -> list[str]:
+    return list(db.scalars(sa.select(pipelines.c.name).filter_by(owner=agent)))
+
+
+def require_owner(name: str, owner: str | None, changer: str | None) -> None:
+    if owner != changer:
+        origin = f"comes from the settings files of the agent {quoted(owner)}" if owner else "was applied"
+        raise Conflict(f"{quoted(name)} {origin}; change it there, or use another name")
 
 
 def get(db: Db, name: str) -> Published:
@@ -78,15 +90,17 @@ def with_settings(db: Db, name: str, version: Version) -> Json:
     return content | {key: today[key] for key in SETTINGS if key in today}
 
 
-def publish(db: Db, pipeline: Pipeline) -> tuple[Change, int]:
+def publish(db: Db, pipeline: Pipeline, owner: str | None = None) -> tuple[Change, int]:
     """Makes a version only if the versioned content differs from the newest."""
     key, document, before = fold(pipeline.name), pipeline.as_written(), find(db, pipeline.name)
     if before and json.dumps(before.document) == json.dumps(document):
         return "unchanged", before.version
+    if before:
+        require_owner(before.name, before.owner, owner)
     is_new = before is None or version_of(db, key).digest != pipeline.digest()
     version = (before.version if before else 0) + is_new
     save = sa.update(pipelines).filter_by(key=key) if before else sa.insert(pipelines)
-    db.execute(save.values(key=key, name=pipeline.name, document=document, version=version))
+    db.execute(save.values(key=key, name=pipeline.name, document=document, version=version, owner=owner))
     if is_new:
         content = {"digest": pipeline.digest(), "content": pipeline.versioned(), "published": time.time()}
         db.execute(sa.insert(versions).values(pipeline=key, version=version, **content))

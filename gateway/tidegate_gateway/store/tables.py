@@ -86,6 +86,13 @@ connections = Table(
     Column("allow", JSON, nullable=False),
 )
 
+steps = Table(
+    "steps",
+    metadata,
+    Column("site", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+)
+
 pipelines = Table(
     "pipelines",
     metadata,
@@ -93,6 +100,8 @@ pipelines = Table(
     Column("name", Text, nullable=False),
     Column("document", JSON, nullable=False),
     Column("version", Integer, nullable=False),
+    # The agent whose settings files it comes from. Null for what users apply.
+    Column("owner", ForeignKey("agents.name")),
 )
 
 versions = Table(
@@ -117,6 +126,7 @@ configurations = Table(
     Column("document", JSON, nullable=False),
     Column("problems", JSON(none_as_null=True)),
     Column("due", Double, index=True),
+    Column("owner", ForeignKey("agents.name")),
 )
 
 deployments = Table(

@@ -4,13 +4,13 @@ from tidegate.schema.errors import BadData
 from tidegate.schema.names import quoted
 
 
-def _place(node: str, step: str, row: int | None) -> str:
+def place(node: str, step: str, row: int | None) -> str:
     return f"step {quoted(step)} of {quoted(node)}" + (f", row {row}" if row else "")
 
 
 def stopped(node: str, step: str, reason: str, row: int | None) -> BadData:
     """For `on_error: fail`."""
-    return BadData(f"{_place(node, step, row)}: {reason}")
+    return BadData(f"{place(node, step, row)}: {reason}")
 
 
 def repeated_key(other: str) -> str:
@@ -19,7 +19,7 @@ def repeated_key(other: str) -> str:
 
 def rejected_reference(node: str, step: str, reason: str, row: int | None) -> BadData:
     """An answer has no place for a rejected row that the caller did not send."""
-    return BadData(f"{_place(node, step, row)}: {reason}; a service cannot reject rows of a bound dataset")
+    return BadData(f"{place(node, step, row)}: {reason}; a service cannot reject rows of a bound dataset")
 
 
 def colliding_extra(name: str) -> str:
@@ -33,3 +33,7 @@ def unlike_extra(name: str, other: str) -> str:
     return (
         f"the undeclared column {quoted(name)} has another type in {quoted(other)}; declare it on both sides"
     )
+
+
+def unannounced(name: object) -> str:
+    return f'returned the field {quoted(str(name))}, which is no column; declare it in "adds"'

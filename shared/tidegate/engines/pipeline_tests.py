@@ -10,9 +10,10 @@ from tidegate.engines.frame.outcome import ROW
 from tidegate.engines.frame.reading import read_input
 from tidegate.plan.model import Plan
 from tidegate.plan.pipeline_tests import REJECTED
+from tidegate.plugins.step import running
 from tidegate.schema.cells import BadCell, reader, to_text
 from tidegate.schema.columns import Schema
-from tidegate.schema.errors import BadData, Problem
+from tidegate.schema.errors import BadData, Failed, Problem
 from tidegate.schema.names import fold, quoted, unknown
 from tidegate.schema.types import INTEGER, TEXT, Type
 from tidegate.spec.pipeline import PipelineTest
@@ -27,8 +28,9 @@ def differences(plan: Plan, test: PipelineTest) -> list[Problem]:
             name: result_of(read_input(input_, _frame(input_.schema, test.given.get(name, ()))))
             for name, input_ in plan.inputs.items()
         }
-        results = read | run_nodes(plan, {name: each.rows for name, each in read.items()}, plan.nodes)
-    except BadData as error:
+        with running(plan.nodes.values()):
+            results = read | run_nodes(plan, {name: each.rows for name, each in read.items()}, plan.nodes)
+    except (BadData, Failed) as error:
         return [Problem(str(error))]
     rejected = [row for result in results.values() for row in result.rejected]
     problems: list[Problem] = []

@@ -35,7 +35,7 @@ class Program(Protocol):
 
     @property
     def light(self) -> bool:
-        """Whether a small call may run in the site's own process: no Polars and no plug-in."""
+        """Whether it does without Polars, so that a small call is quick and stays on its thread."""
 
     @property
     def reads(self) -> Mapping[str, Collection[tuple[str, ...] | None]]:

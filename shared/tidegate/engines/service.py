@@ -5,11 +5,15 @@ from collections.abc import Callable, Collection, Mapping
 from tidegate.engines.answers import Record
 from tidegate.engines.program import Answer, Program, Reference
 from tidegate.engines.row.program import RowProgram, can_run
+from tidegate.engines.row.whole_records import WholeRecordsProgram
 from tidegate.plan.model import Plan
+from tidegate.plugins.step import processes
 
 
 def compile_service(plan: Plan, request: str, output: str) -> Program:
     node = plan.outputs[output]
+    if any(each.sees_extra for *_, each in processes(plan.nodes.values())):
+        return WholeRecordsProgram(plan, node)
     return RowProgram(plan, node) if can_run(plan, request, node) else FrameProgram(plan, request, node)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
+from importlib.util import find_spec
 from typing import Any
 
 from tidegate.plan.model import Plan, PlannedInput, PlannedNode, PlannedStep
@@ -25,11 +26,28 @@ class _Entry:
     options: Mapping[str, Any]
     kind: type[Step] | None = None
     step: Step | None = None
+    is_foreign: bool = False
+    """Only a site can tell what it does."""
 
 
 def resolve(pipeline: Pipeline, catalog: Catalog | None = None) -> Plan:
     """Raises `Invalid` with every problem found, each with its path in the document."""
     return _Resolution(pipeline, built_in_steps() if catalog is None else catalog).plan()
+
+
+def resolve_outline(pipeline: Pipeline, foreign: Mapping[str, type[Step] | None]) -> Plan:
+    """For a pipeline that will run elsewhere, with these further steps and whatever libraries are there.
+
+    A foreign step's options are checked if its class is given. The steps after it are checked in themselves
+    but not against their columns, and are left out of the plan: it can be bound, but not run.
+    """
+    return _Resolution(pipeline, built_in_steps(), foreign).plan()
+
+
+def _require_libraries(step: Step) -> None:
+    if missing := [module for module in step.needs if not find_spec(module)]:
+        packages = " ".join(dict.fromkeys(f"'{step.needs[module]}'" for module in missing))
+        raise Invalid(f"this step needs {', '.join(missing)}: pip install {packages}")
 
 
 def _reader(input_: str, nodes: Mapping[str, PlannedNode]) -> str:
@@ -39,8 +57,13 @@ def _reader(input_: str, nodes: Mapping[str, PlannedNode]) -> str:
 
 
 class _Resolution:
-    def __init__(self, pipeline: Pipeline, catalog: Catalog) -> None:
+    def __init__(
+        self, pipeline: Pipeline, catalog: Catalog, foreign: Mapping[str, type[Step] | None] | None = None
+    ) -> None:
         self.pipeline, self.catalog, self.problems = pipeline, catalog, Problems()
+        self.foreign, self.runs_here = foreign or {}, foreign is None
+        self.untold = set[str]()
+        """The nodes whose columns depend on a foreign step."""
         self.nodes = pipeline.all_nodes()
         if sum(len(node.steps) or 1 for node in self.nodes.values()) > MAX_STEPS:
             raise Invalid(f"a pipeline has at most {MAX_STEPS:,} steps")
@@ -48,7 +71,10 @@ class _Resolution:
             name: PlannedInput(name, each.declared(), each.extra, each.on_error, reader=name)
             for name, each in pipeline.inputs.items()
         }
-        self.scopes = {name: Scope(each.schema) for name, each in self.inputs.items()}
+        self.scopes = {
+            name: Scope(each.schema, pipeline=pipeline.name, catalog=catalog)
+            for name, each in self.inputs.items()
+        }
         self.entries = {
             name: [self.entry(each, (*pipeline.steps_path(name), at)) for at, each in enumerate(node.steps)]
             for name, node in self.nodes.items()
@@ -76,13 +102,17 @@ class _Resolution:
             return _Entry(path, {})
         ((keyword, options),) = written.items()
         path, options = (*path, keyword), {} if options is None else options
-        entry = _Entry(path, options if isinstance(options, dict) else {}, self.catalog.get(keyword))
+        entry = _Entry(path, options if isinstance(options, dict) else {})
         with self.problems.at(*path):
-            if entry.kind is None:
-                raise Invalid(unknown("step", keyword, self.catalog))
+            if kind := self.catalog.get(keyword):
+                entry = replace(entry, kind=kind)
+            elif keyword in self.foreign:
+                entry = replace(entry, kind=self.foreign[keyword], is_foreign=True)
+            else:
+                raise Invalid(unknown("step", keyword, [*self.catalog, *self.foreign]))
             if not isinstance(options, dict):
                 raise Invalid(f"the options of {keyword} are a mapping; see `tidegate steps {keyword}`")
-            return replace(entry, step=entry.kind.parse(options))
+            return replace(entry, step=entry.kind.parse(options)) if entry.kind else entry
         return entry
 
     def mentions(self, entry: _Entry) -> Mapping[str, str]:
@@ -97,7 +127,7 @@ class _Resolution:
         yield ("nodes", node, "from"), self.nodes[node].source
         for entry in self.entries[node]:
             for option, name in self.mentions(entry).items():
-                if entry.step or name != node:
+                if entry.step or (name != node and not entry.is_foreign):
                     yield (*entry.path, option), name
 
     def check_names(self, graph: Mapping[str, Mapping[KeyPath, str]]) -> None:
@@ -110,6 +140,8 @@ class _Resolution:
         for output, name in outputs.items():
             if name not in self.nodes:
                 self.problems.add(unknown("node", name, self.nodes), "outputs", output)
+        if any(each.is_foreign and not each.kind for entries in self.entries.values() for each in entries):
+            return  # It may read anything.
         if not used <= set(known):
             return  # What looks unused is likely what the misspelt name meant.
         for name in known:
@@ -133,10 +165,16 @@ class _Resolution:
         source = self.nodes[name].source
         scope, steps, others = self.scopes[source], dict[str, PlannedStep](), list[str]()
         names = set(map(fold, scope.schema))
+        if source in self.untold:
+            self.untold.add(name)
         for place, entry in enumerate(self.entries[name], 1):
             if entry.options.get("enabled") is False or (entry.step and not entry.step.enabled):
                 continue
             reads = self.mentions(entry).values()
+            if entry.is_foreign or self.untold & {name, *reads}:
+                self.untold.add(name)
+                others += reads
+                continue
             scope = replace(scope, others={each: self.scopes[each] for each in reads if each in self.scopes})
             step = self.step(entry, scope, place) if set(reads) <= set(scope.others) else None
             if step is None:
@@ -158,6 +196,8 @@ class _Resolution:
     def step(self, entry: _Entry, scope: Scope, place: int) -> PlannedStep | None:
         if entry.step:
             with self.problems.at(*entry.path):
+                if self.runs_here:
+                    _require_libraries(entry.step)
                 name = entry.step.name or f"{entry.step.keyword}#{place}"
                 return PlannedStep(name, tuple(entry.step.operations(scope)))
         return None

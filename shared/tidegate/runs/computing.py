@@ -16,7 +16,8 @@ from tidegate.engines.frame.outcome import ROW, Outcome, execute
 from tidegate.engines.frame.reading import read_input
 from tidegate.engines.frame.sources import scan
 from tidegate.plan.model import Plan
-from tidegate.plan.resolve import resolve
+from tidegate.plugins.loader import plan_of
+from tidegate.plugins.step import running
 from tidegate.runs.checkpoints import Checkpoints, Part
 from tidegate.runs.graph import Computation, Graph
 from tidegate.runs.inputs import open_input
@@ -29,15 +30,19 @@ from tidegate.workers.child import tell
 
 @lru_cache(1)
 def _plan(pipeline: str) -> Plan:
-    return resolve(Pipeline.model_validate_json(pipeline))
+    return plan_of(Pipeline.model_validate_json(pipeline), None)
 
 
 def compute(graph: Graph, checkpoints: Checkpoints, node: Computation, entry: Entry | None) -> NodeRecord:
     """The record has only the counts."""
-    plan = _plan(graph.pipeline.model_dump_json())
+    plan = (
+        plan_of(graph.pipeline, graph.plugins) if graph.plugins else _plan(graph.pipeline.model_dump_json())
+    )
     frames = {name: scan_checkpoint(checkpoints.file(name, "rows")) for name in node.reads}
     outcomes: Sequence[Outcome]
     with ExitStack() as stack:
+        if node.name in plan.nodes:
+            stack.enter_context(running([plan.nodes[node.name]]))
         if node.input and entry:
             dataset = graph.batch.inputs[node.input]
             connection = stack.enter_context(closing(entry.open()))

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from tidegate.plan.batch import REJECTED, bind_batch
 from tidegate.plan.model import Plan
-from tidegate.plan.resolve import resolve
+from tidegate.plugins.loader import plan_of
+from tidegate.plugins.snapshot import Snapshot
 from tidegate.runs.record import WRITE, RunOrder
 from tidegate.spec.batch import Batch, Target
 from tidegate.spec.durations import seconds
@@ -51,6 +52,7 @@ class Graph:
     """Each after those that it reads."""
     deliveries: dict[str, Delivery]
     """The rejected rows come first, so that no output stands without them."""
+    plugins: Snapshot | None
 
     @property
     def nodes(self) -> dict[str, Computation | Delivery]:
@@ -61,10 +63,10 @@ class Graph:
         return seconds(self.pipeline.rerun_delay) * (1 << (rerun - 1))
 
 
-def graph_of(order: RunOrder) -> Graph:
-    """Raises `Invalid`."""
+def graph_of(order: RunOrder, plugins: Snapshot | None) -> Graph:
+    """Raises `Invalid`. With plug-ins, this is for a worker."""
     pipeline, batch = Pipeline.parse(order.pipeline), Batch.parse(order.configuration)
-    plan = resolve(pipeline)
+    plan = plan_of(pipeline, plugins)
     bind_batch(plan, batch)
     computations = _computations(plan, pipeline)
     deliveries = [
@@ -78,7 +80,7 @@ def graph_of(order: RunOrder) -> Graph:
         deliveries.insert(
             0, Delivery(REJECTED, reads, pipeline.rerun_attempts, batch.rejected, of_rejected=True)
         )
-    return Graph(batch, pipeline, computations, {each.name: each for each in deliveries})
+    return Graph(batch, pipeline, computations, {each.name: each for each in deliveries}, plugins)
 
 
 def _computations(plan: Plan, pipeline: Pipeline) -> dict[str, Computation]:

@@ -16,13 +16,14 @@ from weakref import WeakValueDictionary
 import msgspec
 
 from tidegate.connections.catalog import Catalog
+from tidegate.plugins.snapshot import LOAD_SECONDS, Snapshot
 from tidegate.runs.ending import Ending, conclude
 from tidegate.runs.execution import Execution
 from tidegate.runs.graph import Graph, graph_of
 from tidegate.runs.logbook import Logbook, State, checkpoints_in, read_state
 from tidegate.runs.record import ACTIVE, NodeRecord, RunOrder, RunRecord
 from tidegate.runs.resume import resumed, where_it_stood
-from tidegate.schema.errors import Conflict, Invalid, Unavailable
+from tidegate.schema.errors import Conflict, Failed, Invalid, Unavailable
 from tidegate.workers.crew import Crew
 
 log = logging.getLogger(__name__)
@@ -58,9 +59,11 @@ class Runs:
         *,
         at_once: int = 2,
         temporary: Crew | None = None,
+        plugins: Callable[[dict[str, Any]], Snapshot | None] = lambda pipeline: None,
     ) -> None:
         """`temporary` is the crew of a site that exists for one run. No resume can follow, so its checkpoints
-        are not made to outlast a crash."""
+        are not made to outlast a crash. `plugins` gives a pipeline's, if it has any."""
+        self._plugins = plugins
         self._folder, self._catalog, self._on_change = home.absolute() / "runs", catalog, on_change
         self._turns, self._temporary = asyncio.Semaphore(at_once), temporary
         self._runs: dict[str, _Run] = {}
@@ -151,7 +154,7 @@ class Runs:
         """There is no graph for a run that is invalid, and has thus failed."""
         kept = msgspec.structs.replace(order, earlier=None)
         try:
-            graph = await asyncio.to_thread(graph_of, order)
+            graph = await self._graph(order, crew)
             if order.round > 1:
                 checkpoints = checkpoints_in(self._folder / order.id)
                 state = where_it_stood(known, order)
@@ -159,9 +162,22 @@ class Runs:
         except Invalid as error:
             if order.round > 1:
                 raise Conflict(f"the batch is not valid: {error}") from None
+            await crew.close()
             return State(kept, RunRecord(order.id, "failed", str(error), ended=datetime.now(UTC))), None
         nodes = {name: NodeRecord(reads=list(node.reads)) for name, node in graph.nodes.items()}
         return State(kept, RunRecord(order.id, nodes=nodes)), graph
+
+    async def _graph(self, order: RunOrder, crew: Crew) -> Graph:
+        plugins = await asyncio.to_thread(self._plugins, order.pipeline)
+        if plugins is None:
+            return await asyncio.to_thread(graph_of, order, None)
+        try:
+            async with asyncio.timeout(LOAD_SECONDS), crew.worker() as worker:
+                return await worker.run(graph_of, order, plugins)
+        except TimeoutError:
+            raise Invalid(f"its plug-ins were not imported within {LOAD_SECONDS} s") from None
+        except Failed as error:
+            raise Invalid(f"its plug-ins cannot be loaded: {error}") from None
 
     async def _retire(self, run: _Run) -> None:
         run_id = run.book.record.id

@@ -45,6 +45,18 @@ class Number(str):
     __slots__ = ()
 
 
+class LiteralFloat(float):
+    """A JSON number for Python code to compute with. Left alone, it is written back digit for digit."""
+
+    __slots__ = ("_digits",)
+
+    def __init__(self, digits: str) -> None:
+        self._digits = str(digits)
+
+    def __repr__(self) -> str:
+        return self._digits
+
+
 class BadCell(ValueError):
     """The message says what was wanted, and never repeats the cell."""
 

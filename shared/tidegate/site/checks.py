@@ -1,9 +1,14 @@
 """A site's verdict on a run configuration."""
 
+from collections.abc import Callable
+
 from tidegate.connections.catalog import Catalog
 from tidegate.plan.batch import bind_batch
-from tidegate.plan.resolve import resolve
+from tidegate.plan.model import Plan
 from tidegate.plan.service import bind_service
+from tidegate.plugins.loader import plan_of
+from tidegate.plugins.snapshot import Snapshot
+from tidegate.plugins.use import foreign_steps, outline
 from tidegate.schema.errors import Invalid, Problem
 from tidegate.schema.names import quoted
 from tidegate.site.messages import Json, Proposal
@@ -12,8 +17,21 @@ from tidegate.spec.documents import Configuration, parse_configuration
 from tidegate.spec.pipeline import Pipeline
 
 
-def binding_problems(configuration: Configuration, pipeline: Json) -> list[Problem]:
-    """Whether the configuration fits its pipeline."""
+def binding_problems(
+    configuration: Configuration, pipeline: Json, plugins: Snapshot | None = None
+) -> list[Problem]:
+    """Whether the configuration fits its pipeline, here. With plug-ins, this is for a worker."""
+    return _problems(configuration, pipeline, lambda parsed: plan_of(parsed, plugins))
+
+
+def outline_problems(configuration: Configuration, pipeline: Json) -> list[Problem]:
+    """Those that it would have at any site."""
+    return _problems(configuration, pipeline, lambda parsed: outline(parsed, foreign_steps(parsed)))
+
+
+def _problems(
+    configuration: Configuration, pipeline: Json, resolve: Callable[[Pipeline], Plan]
+) -> list[Problem]:
     try:
         plan = resolve(Pipeline.parse(pipeline))
     except Invalid as error:
@@ -30,10 +48,10 @@ def binding_problems(configuration: Configuration, pipeline: Json) -> list[Probl
     return []
 
 
-def problems_of(proposal: Proposal, catalog: Catalog) -> list[Problem]:
+def connection_problems(proposal: Proposal, catalog: Catalog) -> list[Problem]:
     """Reads no dataset."""
     configuration = parse_configuration(proposal.configuration)
-    problems = binding_problems(configuration, proposal.pipeline)
+    problems = []
     for path, dataset, need in configuration.datasets():
         try:
             catalog.entry(dataset.connection, need)

@@ -29,6 +29,8 @@ class Deployment(Struct, frozen=True):
     service: Json
     timeout: float
     signature: Signature
+    is_table: bool = False
+    """Of the agent's settings files. It answers with the table as it has loaded it."""
 
 
 class Trust(Struct, frozen=True):
@@ -66,11 +68,42 @@ class ConnectionSummary(Struct, frozen=True):
     allow: list[str]
 
 
+class StepSummary(Struct, frozen=True):
+    name: str
+    summary: str = ""
+    options: Json = {}
+    """As JSON Schema."""
+    manual: str = ""
+    problem: str | None = None
+    """Why it cannot be used."""
+
+
+class TableOffer(Struct, frozen=True):
+    """A table of an agent's settings files, as the documents to register. They hold no settings."""
+
+    identifier: str
+    pipeline: Json
+    service: Json
+    signature: Signature | None
+    """None while it is starting. The registry then keeps what it has."""
+
+
+class Registration(Struct, frozen=True):
+    """What became of the tables in some news."""
+
+    loads: int
+    refused: dict[str, str]
+    """The reason, by identifier."""
+
+
 class News(Struct, frozen=True):
     cursor: int
     connections: list[ConnectionSummary]
     runs: list[RunRecord]
     """Those that have changed. Asking for the next news acknowledges them."""
+    tables: list[TableOffer] = []
+    loads: int = 0
+    """How often the instance has reloaded its plug-ins and settings files."""
 
 
 class DatasetQuery(Struct, frozen=True):
@@ -104,6 +137,11 @@ class SiteLink(Protocol):
         """Whether the site knows the run."""
 
     async def datasets(self, query: DatasetQuery) -> list[DatasetSummary]: ...
+
+    async def steps(self) -> list[StepSummary]:
+        """The named steps of its plug-ins."""
+
+    async def registered(self, registration: Registration) -> None: ...
 
     async def news(self, cursor: int) -> News:
         """Waits until something has changed since `cursor`. The first cursor is 0."""

@@ -8,8 +8,10 @@ import msgspec
 from tidegate.connections.caller import Caller
 from tidegate.connections.catalog import Catalog
 from tidegate.engines.service import compile_service
-from tidegate.plan.resolve import resolve
 from tidegate.plan.service import bind_service
+from tidegate.plugins.loader import plan_of
+from tidegate.plugins.snapshot import Snapshot
+from tidegate.plugins.use import uses_tables
 from tidegate.schema.errors import BadData, Forbidden, Invalid, NotFound
 from tidegate.site.messages import Proposal, Signature
 from tidegate.site.references import DatasetReference, caller
@@ -21,12 +23,15 @@ from tidegate.spec.service import Service
 class Responder:
     """Making one reads no dataset."""
 
-    def __init__(self, proposal: Proposal, catalog: Catalog) -> None:
+    def __init__(self, proposal: Proposal, catalog: Catalog, plugins: Snapshot | None = None) -> None:
         service = Service.parse(proposal.configuration)
-        plan = resolve(Pipeline.parse(proposal.pipeline))
+        pipeline = Pipeline.parse(proposal.pipeline)
+        plan = plan_of(pipeline, plugins)
         binding = bind_service(plan, service)
         request = plan.inputs[binding.request]
         self.program = compile_service(plan, binding.request, binding.output)
+        needed = plan.needs(plan.outputs[binding.output])
+        self.nodes = [node for node in plan.nodes.values() if node.name in needed]
         self.signature = Signature(
             request=request.schema.as_text(),
             answer=plan.schema_of(plan.outputs[binding.output]).as_text(),
@@ -37,7 +42,9 @@ class Responder:
             for name, bound in service.inputs.items()
             if name in self.program.reads
         }
-        self._read = RequestReader(request.schema, self.signature.passes_extra)
+        self._read = RequestReader(
+            request.schema, self.signature.passes_extra, as_floats=uses_tables(pipeline)
+        )
 
     def warm(self, timeout: float) -> None:
         """Tries each dataset, and loads those that are kept."""

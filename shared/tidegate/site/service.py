@@ -61,6 +61,6 @@ class StartedService:
         finally:
             self._waiting -= 1
 
-    def close(self) -> None:
+    async def close(self) -> None:
         """Calls in progress finish first."""
         self._threads.shutdown(wait=False)

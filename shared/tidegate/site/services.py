@@ -3,19 +3,29 @@
 import asyncio
 import logging
 import time
+from collections.abc import Mapping
 from pathlib import Path
 
 from tidegate.connections.catalog import Catalog
+from tidegate.plugins.snapshot import Snapshot
+from tidegate.plugins.use import uses_tables
 from tidegate.schema.errors import Failed, NotFound, TidegateError
 from tidegate.schema.names import quoted
 from tidegate.site.messages import Deployment, Proposal, Signature, SiteState
+from tidegate.site.plugin_service import TEAR_DOWN_SECONDS, PluginService
+from tidegate.site.plugins import Plugins
 from tidegate.site.service import START_SECONDS, StartedService
+from tidegate.spec.pipeline import Pipeline
 from tidegate.workers.pool import Pool
 
 log = logging.getLogger(__name__)
 
 _DRAIN_SECONDS = 30
+_PLUGIN_DRAIN_SECONDS = 2
+"""Short, since plug-ins may hold things that their successors need."""
 _RETRY_SECONDS = 10
+
+Started = StartedService | PluginService
 
 
 class Services:
@@ -25,28 +35,42 @@ class Services:
     not matter whether the gateway or the site hears of a switch first.
     """
 
-    def __init__(self, home: Path, catalog: Catalog, workers: Pool) -> None:
+    def __init__(self, home: Path, catalog: Catalog, workers: Pool, plugins: Plugins) -> None:
         self.deployments: dict[str, Deployment] = {}
         self._home, self._catalog = home, catalog
-        self._workers = workers
-        self._started: dict[str, StartedService] = {}
+        self._workers, self._plugins = workers, plugins
+        self.tables: Mapping[str, Started] = {}
+        """By identifier. One is served only while the gateway's state names it."""
+        self._table_deployments: dict[str, Deployment] = {}
+        self._started: dict[str, Started] = {}
+        self._closing = set[asyncio.Task[None]]()
         self._kept_until: dict[str, float] = {}
         self._failures: dict[str, tuple[float, str]] = {}
 
-    def start(self, proposal: Proposal) -> StartedService:
-        return StartedService(proposal, self._home, self._catalog, self._workers)
+    def make(self, proposal: Proposal, plugins: Snapshot | None) -> Started:
+        if plugins is None:
+            return StartedService(proposal, self._home, self._catalog, self._workers)
+        return PluginService(
+            proposal, self._home, plugins, one_worker=uses_tables(Pipeline.parse(proposal.pipeline))
+        )
 
     async def prepare(self, proposal: Proposal) -> Signature:
         await self._start(proposal, warm=True)
-        return self._started[proposal.id].signature
+        signature = self._started[proposal.id].signature
+        assert signature
+        return signature
 
     async def _start(self, proposal: Proposal, *, warm: bool) -> None:
-        service = await asyncio.to_thread(self.start, proposal)
+        service = await asyncio.to_thread(
+            lambda: self.make(proposal, self._plugins.snapshot_for(proposal.pipeline))
+        )
         try:
             if warm:
                 await service.warm()
+            elif isinstance(service, PluginService):
+                service.begin()
         except BaseException:
-            service.close()
+            self.retire(service)
             raise
         self._started[proposal.id] = service
         self._kept_until[proposal.id] = time.monotonic() + START_SECONDS + _DRAIN_SECONDS
@@ -57,15 +81,17 @@ class Services:
             current = self.deployments.get(identifier)
             if current is None:
                 raise NotFound(f"no service {quoted(identifier)}")
-            service = self._started.get(current.id)
+            service = self.tables[identifier] if current.is_table else self._started.get(current.id)
             if service is None:
                 raise Failed(f"the service cannot start: {self._failures[current.id][1]}")
         return await service.call(body, timeout)
 
     async def reconcile(self, state: SiteState) -> None:
         """Called again and again, it retries what failed to start and drops what has drained."""
-        wanted = {deployment.identifier: deployment for deployment in state.deployments}
+        wanted = {each.identifier: each for each in state.deployments if not each.is_table}
         self.deployments = {name: each for name, each in self.deployments.items() if name in wanted}
+        self._table_deployments = {each.identifier: each for each in state.deployments if each.is_table}
+        self.serve_tables(self.tables)
         for identifier, deployment in wanted.items():
             current = self.deployments.get(identifier)
             has_fallback = current is not None and current.id in self._started
@@ -82,15 +108,50 @@ class Services:
                 self.deployments[identifier] = deployment
         self._drop_unused()
 
+    def serve_tables(self, tables: Mapping[str, Started]) -> None:
+        self.tables = tables
+        self.deployments = {name: each for name, each in self.deployments.items() if not each.is_table}
+        self.deployments |= {name: each for name, each in self._table_deployments.items() if name in tables}
+
+    def with_plugins(self) -> list[PluginService]:
+        """Those that are serving, other than tables."""
+        serving = (self._started.get(each.id) for each in self.deployments.values())
+        return [each for each in serving if isinstance(each, PluginService)]
+
+    def replace(self, successors: Mapping[PluginService, Started]) -> None:
+        for old, new in successors.items():
+            if self._started.get(old.proposal.id) is old:
+                self._started[old.proposal.id] = new
+                self.retire(old)
+            else:
+                self.retire(new)
+
+    def retire(self, *services: Started) -> None:
+        for service in services:
+            task = asyncio.create_task(service.close())
+            self._closing.add(task)
+            task.add_done_callback(self._closing.discard)
+
+    async def retired(self, seconds: float) -> None:
+        """Waits for that long at most."""
+        if self._closing:
+            await asyncio.wait(self._closing, timeout=seconds)
+
     def _drop_unused(self) -> None:
         now = time.monotonic()
         for deployment in self.deployments.values():
             if deployment.id in self._started:
-                self._kept_until[deployment.id] = now + _DRAIN_SECONDS
+                has_plugins = isinstance(self._started[deployment.id], PluginService)
+                self._kept_until[deployment.id] = now + (
+                    _PLUGIN_DRAIN_SECONDS if has_plugins else _DRAIN_SECONDS
+                )
         for unused in [each for each, until in self._kept_until.items() if until < now]:
             del self._kept_until[unused]
-            self._started.pop(unused).close()
+            self.retire(self._started.pop(unused))
 
-    def close(self) -> None:
-        for service in self._started.values():
-            service.close()
+    async def close(self) -> None:
+        self.retire(*self._started.values(), *self.tables.values())
+        await self.retired(TEAR_DOWN_SECONDS + 1)
+        for task in self._closing:
+            task.cancel()
+        await self.retired(1)

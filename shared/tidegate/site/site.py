@@ -4,7 +4,7 @@ import asyncio
 import logging
 import os
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 import msgspec
@@ -14,39 +14,54 @@ from tidegate.disk import write_private
 from tidegate.runs.record import RunOrder
 from tidegate.runs.runs import Runs
 from tidegate.schema.errors import Invalid, Problem
-from tidegate.site.checks import problems_of
+from tidegate.site.checks import connection_problems
 from tidegate.site.datasets import describe
 from tidegate.site.messages import (
     ConnectionSummary,
     DatasetQuery,
     DatasetSummary,
     Deployment,
+    Json,
     News,
     Proposal,
+    Registration,
     Signature,
     SiteState,
+    StepSummary,
     Trust,
 )
+from tidegate.site.plugins import Plugins
 from tidegate.site.services import Services
+from tidegate.site.tables import Tables
 from tidegate.workers.pool import Pool
 
 log = logging.getLogger(__name__)
 
 STATE_FILE = "state.json"
 _LOOK_EVERY_SECONDS = 0.5
+_TABLES_SECONDS = 10
+"""How long a start waits for its tables. One that is slower joins later."""
+_REGISTER_SECONDS = 30
+_TEAR_DOWN_SECONDS = 3
 
 
 class Site:
     """Implements `SiteLink`. It keeps the gateway's last word on disk, and serves from that when alone."""
 
-    def __init__(self, home: Path, runs_at_once: int = 2) -> None:
-        self._home = home
+    def __init__(self, home: Path, runs_at_once: int = 2, *, has_settings: bool = False) -> None:
+        self._home, self._has_settings = home, has_settings
         self._state_file = home / STATE_FILE
         self._state = SiteState()
         self._catalog = Catalog(home)
         self._workers = Pool(size=max(2, os.cpu_count() or 1), queue=64)
-        self._services = Services(home, self._catalog, self._workers)
-        self._runs = Runs(home, self._catalog, self._announce, at_once=runs_at_once)
+        self._plugins = Plugins(home)
+        self._services = Services(home, self._catalog, self._workers, self._plugins)
+        self._tables = Tables(home, self._plugins, self._services, self._announce)
+        self._loads, self._is_heard = 0, False
+        self._registration, self._registered = Registration(-1, {}), asyncio.Event()
+        self._runs = Runs(
+            home, self._catalog, self._announce, at_once=runs_at_once, plugins=self._plugins.snapshot_for
+        )
         self._saving, self._reconciling = asyncio.Lock(), asyncio.Lock()
         self._connections: list[ConnectionSummary] = []
         self._catalog_fault = ""
@@ -71,14 +86,19 @@ class Site:
             except msgspec.DecodeError as error:
                 log.error("%s is damaged (%s); waiting for the gateway to replace it", STATE_FILE, error)
         self._look_at_connections()
+        starting = await self._tables.open() if self._has_settings else None
         await self._reconcile()
         upkeep = asyncio.create_task(self._keep_up())
         try:
+            if starting:
+                await asyncio.wait([starting], timeout=_TABLES_SECONDS)
             async with self._runs.running():
                 yield
         finally:
             upkeep.cancel()
-            self._services.close()
+            if starting:
+                starting.cancel()
+            await self._services.close()
             self._workers.close()
             self._catalog.close()
 
@@ -99,7 +119,8 @@ class Site:
         await self.follow(SiteState(self._state.epoch, self._state.revision))
 
     async def check(self, proposal: Proposal) -> list[Problem]:
-        return await asyncio.to_thread(problems_of, proposal, self._catalog)
+        problems = await self._plugins.binding_problems(proposal)
+        return problems + await asyncio.to_thread(connection_problems, proposal, self._catalog)
 
     async def prepare(self, proposal: Proposal) -> Signature:
         return await self._services.prepare(proposal)
@@ -113,12 +134,52 @@ class Site:
     async def datasets(self, query: DatasetQuery) -> list[DatasetSummary]:
         return await self._workers.run(describe, self._home, query)
 
+    async def steps(self) -> list[StepSummary]:
+        return await self._plugins.named_steps()
+
+    async def reload(self) -> Json:
+        """Reads the plug-ins and settings files anew, and says what is served. Raises if nothing changed."""
+        await self._tables.reload()
+        self._loads += 1
+        self._announce()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_REGISTER_SECONDS):
+                while self._is_heard and self._registration.loads < self._loads:
+                    self._registered.clear()
+                    await self._registered.wait()
+        await self._services.retired(_TEAR_DOWN_SECONDS)
+        log.info("reloaded the plug-ins and settings files")
+        refused = self._registration.refused if self._registration.loads == self._loads else {}
+        tables = [
+            {
+                "identifier": name,
+                "place": self._tables.place_of(name),
+                "serving": name in self.deployments and self.deployments[name].is_table,
+                "refused": refused.get(name),
+            }
+            for name in self._services.tables
+        ]
+        return {"tables": tables}
+
+    async def registered(self, registration: Registration) -> None:
+        for identifier, reason in registration.refused.items():
+            if self._registration.loads != registration.loads or identifier not in self._registration.refused:
+                log.error("%s: %s; this is disabled", self._tables.place_of(identifier), reason)
+        self._registration = registration
+        self._registered.set()
+
     async def news(self, cursor: int) -> News:
         if self._last_news and self._last_news.cursor == cursor:
             self._runs.reported(self._last_news.runs)
-        while cursor == self._cursor:
-            await self._changed.wait()
-        self._last_news = News(self._cursor, self._connections, self._runs.unreported())
+        self._is_heard = True
+        try:
+            while cursor == self._cursor:
+                await self._changed.wait()
+        except asyncio.CancelledError:
+            self._is_heard = False
+            raise
+        runs, tables = self._runs.unreported(), self._tables.offers()
+        self._last_news = News(self._cursor, self._connections, runs, tables, self._loads)
         return self._last_news
 
     def _announce(self) -> None:

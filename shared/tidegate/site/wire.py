@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from tidegate.engines.program import Answer
-from tidegate.schema.cells import Number
+from tidegate.schema.cells import LiteralFloat, Number
 from tidegate.schema.columns import Schema
 from tidegate.schema.errors import BadData, Invalid, Malformed, TooLarge
 from tidegate.schema.names import fold, quoted, unknown
@@ -20,8 +20,23 @@ _SHAPE = 'the body must be {"records": [{…}, …]}'
 _KEY_END = re.compile(rb'"\s*:')
 _NEGATIVE_ZERO = re.compile(rb"-0\s*[,}]")
 
+
+def _float(digits: str) -> float:
+    value = float(digits)
+    return value if repr(value) == digits and "e" not in digits else LiteralFloat(digits)
+
+
+def _integer(digits: str) -> float:
+    return LiteralFloat(digits) if digits == "-0" else int(digits)
+
+
+def _digits(number: Number | LiteralFloat) -> msgspec.Raw:
+    return msgspec.Raw((number if isinstance(number, str) else repr(number)).encode())
+
+
 _decode = msgspec.json.Decoder(float_hook=Number).decode
-_encode = msgspec.json.Encoder(decimal_format="number", enc_hook=msgspec.Raw).encode
+_decode_floats = msgspec.json.Decoder(float_hook=_float).decode
+_encode = msgspec.json.Encoder(decimal_format="number", enc_hook=_digits).encode
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -33,8 +48,8 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return fields
 
 
-def _records(body: bytes) -> list[Any]:
-    request = _decode(body)
+def _records(body: bytes, as_floats: bool) -> list[Any]:
+    request = _decode_floats(body) if as_floats else _decode(body)
     if type(request) is not dict or type(records := request.get("records")) is not list:
         raise Invalid(_SHAPE)
     if len(request) > 1:
@@ -49,21 +64,23 @@ def _records(body: bytes) -> list[Any]:
     # The quick decoder keeps only the last of a repeated key, and reads -0 as 0. Where the text may hold
     # either, the careful one reads it again.
     if (body.count(b":") != keys and len(_KEY_END.findall(body)) != keys) or _NEGATIVE_ZERO.search(body):
-        request = json.loads(body, object_pairs_hook=_without_repeats, parse_float=Number, parse_int=Number)
+        point, whole = (_float, _integer) if as_floats else (Number, Number)
+        request = json.loads(body, object_pairs_hook=_without_repeats, parse_float=point, parse_int=whole)
     checked: list[Any] = request["records"]
     return checked
 
 
 class RequestReader:
-    def __init__(self, schema: Schema, passes_extra: bool) -> None:
-        self._schema = schema
+    def __init__(self, schema: Schema, passes_extra: bool, *, as_floats: bool = False) -> None:
+        """`as_floats` is for undeclared fields that Python code will see. Else such numbers are `Number`."""
+        self._schema, self._as_floats = schema, as_floats
         self._declared = frozenset(schema)
         self._passes_extra = passes_extra
 
     def __call__(self, body: bytes) -> list[dict[str, Any]]:
         """The records, with declared fields in their declared spelling."""
         try:
-            records = _records(body.removeprefix(b"\xef\xbb\xbf"))
+            records = _records(body.removeprefix(b"\xef\xbb\xbf"), self._as_floats)
         except msgspec.DecodeError as error:
             raise Malformed(f"the body is not JSON: {error}") from None
         except UnicodeDecodeError:
@@ -71,6 +88,10 @@ class RequestReader:
         except RecursionError:
             raise Malformed("the body is nested too deeply") from None
         declared = self._declared
+        if self._passes_extra and len(records) > 1:
+            names = declared.union(*records)
+            if len(set(map(fold, names))) == len(names):
+                return records
         for index, record in enumerate(records):
             if not declared.issuperset(record):
                 records[index] = self._respelt(record, index)

@@ -1,18 +1,22 @@
 """YAML 1.2 to plain JSON values, with the line of each.
 
 Only `null`, `true`, `false` and plainly written integers are interpreted. Every other scalar keeps its
-literal text, so `007`, `0.10` and `2024-01-31` reach a typed option or column unchanged.
+literal text, so `007`, `0.10` and `2024-01-31` reach a typed option or column unchanged. A
+plug-in's settings have no declared types, so there a number with a point or an exponent is a float.
 """
 
 import io
+import math
 import re
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import Any
 
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
 
+from tidegate.schema.cells import NUMBER_PATTERN
 from tidegate.schema.errors import Invalid, KeyPath, Problem
 from tidegate.schema.names import quoted
 
@@ -39,7 +43,7 @@ class _Conversion:
             raise self.refuse(node, f"the document is nested more than {MAX_DEPTH} deep")
         lines.setdefault(path, node.start_mark.line + 1)
         if isinstance(node, ScalarNode):
-            return self.scalar(node)
+            return self.scalar(node, ("plugin", "settings") in pairwise(path))
         if not isinstance(node, MappingNode):
             return [self.convert(item, (*path, index), lines) for index, item in enumerate(node.value)]
         mapping: dict[str, Any] = {}
@@ -52,7 +56,7 @@ class _Conversion:
             mapping[key.value] = self.convert(value, (*path, key.value), lines)
         return mapping
 
-    def scalar(self, node: ScalarNode) -> Any:
+    def scalar(self, node: ScalarNode, has_floats: bool) -> Any:
         text: str = node.value
         if re.search("[\ud800-\udfff]", text):
             raise self.refuse(node, "a \\u escape is half a character; write the character, or use \\U")
@@ -63,6 +67,8 @@ class _Conversion:
                 return text.lower() == "true"
             case "int" if re.fullmatch(r"0|-?[1-9][0-9]{0,17}", text):
                 return int(text)
+            case "float" if has_floats and re.fullmatch(NUMBER_PATTERN, text) and math.isfinite(float(text)):
+                return float(text)
         return text
 
 

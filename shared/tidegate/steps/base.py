@@ -65,6 +65,8 @@ class Step(Model):
     keyword: ClassVar[str]
     """What a pipeline calls the step. A class that sets it is found in its module."""
     examples: ClassVar[Sequence[Example]] = ()
+    needs: ClassVar[Mapping[str, str]] = {}
+    """Each module that it needs where it runs, and what to install for it."""
 
     name: Name | None = None
     """Stands in reasons and counts. The default is the step and its place, such as `convert#4`."""

@@ -5,22 +5,15 @@ is first called, and answers with text: a result, or a `refusal`.
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from importlib.util import find_spec
 
 from tidegate.expressions import build, texts
 from tidegate.expressions.tree import Expression
-from tidegate.schema.errors import Invalid
 from tidegate.schema.types import TEXT
 
 SEPARATOR = "\x1f"
 _REFUSAL = "\x00"
 MAX_LENGTH = 500
 TOO_LONG = f"longer than {MAX_LENGTH} characters"
-
-
-def require(module: str, extra: str) -> None:
-    if find_spec(module) is None:
-        raise Invalid(f"this step needs {module}: pip install 'tidegate[{extra}]'")
 
 
 def refusal(reason: str) -> str:

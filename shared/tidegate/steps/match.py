@@ -1,6 +1,5 @@
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
-from importlib.util import find_spec
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
@@ -17,7 +16,6 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 _ADDS = {"match_group": INTEGER, "match_score": FLOAT}
-_PACKAGES = ("numpy", "rapidfuzz", "scipy")
 _SPELT = ("text", "integer", "date")
 
 
@@ -45,6 +43,7 @@ class Match(Step):
     """
 
     keyword = "match"
+    needs = dict.fromkeys(("numpy", "rapidfuzz", "scipy"), "tidegate[match]")
 
     columns: Annotated[ColumnList, Field(max_length=MOST_COLUMNS)]
     """The columns in which duplicates tend to agree. Leave out row ids."""
@@ -66,9 +65,6 @@ class Match(Step):
 
     def operations(self, scope: Scope) -> Sequence[Operation]:
         problems = Problems()
-        with problems.at():
-            if missing := [name for name in _PACKAGES if not find_spec(name)]:
-                raise Invalid(f"matching needs {', '.join(missing)}: pip install 'tidegate[match]'")
         with problems.at():
             adds = {scope.new_column(name): kind for name, kind in _ADDS.items()}
         with problems.at("columns"):

@@ -51,11 +51,11 @@ class ParseAddress(PartsStep):
     """
 
     keyword = "parse_address"
+    needs = {"usaddress": "tidegate[address]"}
     all_parts = tuple(_PARTS)
     reasons = (_NOT_ONE,)
 
     def parsed(self, text: Expression) -> Expression:
-        libraries.require("usaddress", "address")
         return libraries.answer(_parse, text)
 
     examples = [

@@ -52,6 +52,9 @@ class Scope:
     problem in it, since the cause has been reported."""
     others: Mapping[str, "Scope"] = field(default_factory=dict)
     """The inputs and nodes that the step's `reads` named."""
+    pipeline: str = ""
+    catalog: Mapping[str, type] = field(default_factory=dict)
+    """The steps that the pipeline is planned with."""
 
     def column(self, name: str, *kinds: str) -> Expression:
         """The column of any spelling. If kinds are given, it must have one of them."""

@@ -9,7 +9,7 @@ import msgspec
 
 from tidegate.runs.record import RunOrder
 from tidegate.schema.errors import TidegateError
-from tidegate.site.messages import DatasetQuery, Proposal, SiteLink, SiteState
+from tidegate.site.messages import DatasetQuery, Proposal, Registration, SiteLink, SiteState
 from tidegate.tunnel import tunnel_pb2 as pb
 from tidegate.tunnel.framing import Inbox, Outbox
 from tidegate.tunnel.stream import Stream, drive
@@ -36,6 +36,8 @@ class SiteHost:
             pb.START_RUN: (RunOrder, lambda order: asyncio.shield(site.start_run(order))),
             pb.CANCEL_RUN: (str, lambda run: asyncio.shield(site.cancel_run(run))),
             pb.DATASETS: (DatasetQuery, site.datasets),
+            pb.STEPS: (None, lambda _: site.steps()),
+            pb.REGISTERED: (Registration, site.registered),
             pb.NEWS: (int, site.news),
             pb.NEW_KEY: (None, lambda _: identity.new_key()),
             pb.CERTIFICATE: (str, identity.use_certificate),

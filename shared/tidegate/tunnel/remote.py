@@ -9,7 +9,16 @@ import msgspec
 from tidegate.runs.record import RunOrder
 from tidegate.schema.errors import Failed, Problem, Unavailable, error_for
 from tidegate.schema.names import quoted
-from tidegate.site.messages import DatasetQuery, DatasetSummary, News, Proposal, Signature, SiteState
+from tidegate.site.messages import (
+    DatasetQuery,
+    DatasetSummary,
+    News,
+    Proposal,
+    Registration,
+    Signature,
+    SiteState,
+    StepSummary,
+)
 from tidegate.tunnel import tunnel_pb2 as pb
 from tidegate.tunnel.framing import Inbox, Outbox
 from tidegate.tunnel.stream import Stream, drive
@@ -94,6 +103,12 @@ class RemoteSite:
 
     async def datasets(self, query: DatasetQuery) -> list[DatasetSummary]:
         return await self._ask(pb.DATASETS, query, list[DatasetSummary])
+
+    async def steps(self) -> list[StepSummary]:
+        return await self._ask(pb.STEPS, None, list[StepSummary])
+
+    async def registered(self, registration: Registration) -> None:
+        await self._ask(pb.REGISTERED, registration, type(None))
 
     async def news(self, cursor: int) -> News:
         return await self._ask(pb.NEWS, cursor, News)

@@ -21,6 +21,8 @@ class Kind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     START_RUN: _ClassVar[Kind]
     CANCEL_RUN: _ClassVar[Kind]
     DATASETS: _ClassVar[Kind]
+    STEPS: _ClassVar[Kind]
+    REGISTERED: _ClassVar[Kind]
 REPLY: Kind
 CANCEL: Kind
 CALL: Kind
@@ -33,6 +35,8 @@ CERTIFICATE: Kind
 START_RUN: Kind
 CANCEL_RUN: Kind
 DATASETS: Kind
+STEPS: Kind
+REGISTERED: Kind
 
 class Frames(_message.Message):
     __slots__ = ("frames",)

@@ -56,6 +56,10 @@ class Flow:
     def is_live(self) -> pl.Expr:
         return pl.lit(True) if self._fate is None else self._fate.is_null()
 
+    @property
+    def has_shed(self) -> bool:
+        return bool(self._legs)
+
     def code(self, fate: Fate) -> pl.Expr:
         return pl.lit(self._fates.setdefault(fate, len(self._fates)), pl.Int32)
 

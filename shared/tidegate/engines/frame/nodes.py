@@ -12,9 +12,11 @@ from tidegate.engines.frame.flow import Flow
 from tidegate.engines.frame.groups import group
 from tidegate.engines.frame.outcome import Outcome
 from tidegate.engines.frame.reading import DecimalMark, typed
+from tidegate.engines.frame.record_steps import process
 from tidegate.engines.frame.setting import Frames, Setting
 from tidegate.engines.frame.sheet import Sheet
 from tidegate.plan.model import Plan
+from tidegate.plugins.step import Process, processes
 from tidegate.schema.errors import BadData
 from tidegate.schema.names import fold
 from tidegate.steps.operations import (
@@ -53,9 +55,14 @@ def read_and_run(
 
 def _run(plan: Plan, flow: Flow, frames: Frames) -> None:
     node = plan.nodes[flow.name]
+    replaceable = node.schema if any(each.sees_extra for *_, each in processes([node])) else ()
     for source in node.extras_from:
         for column in flow.entered if source == node.source else frames[source].collect_schema():
-            if column not in plan.schema_of(source) and fold(column) in node.names:
+            if (
+                column not in plan.schema_of(source)
+                and column not in replaceable
+                and fold(column) in node.names
+            ):
                 raise BadData(failures.colliding_extra(column))
     schema = plan.schema_of(node.source)
     for step in node.steps:
@@ -136,5 +143,6 @@ _OPERATIONS: dict[type[Operation], Callable[[Flow, Any, Setting], None]] = {
     Distinct: datasets.distinct,
     Measure: datasets.measure,
     Group: group,
+    Process: lambda flow, operation, _: process(flow, operation),
     Compute: lambda flow, operation, _: compute(flow, operation),
 }

@@ -1,7 +1,7 @@
 """What becomes of the rows of one input or node, and how that is computed in one pass."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -90,6 +90,11 @@ def collect(frames: Sequence[pl.LazyFrame]) -> list[pl.DataFrame]:
     except TidegateError as error:
         # Polars adds the expression in which a Python function raised.
         raise type(error)(str(error).partition("\n\nThis error occurred in")[0]) from None
+
+
+def stream(frame: pl.LazyFrame, rows: int) -> Iterator[pl.DataFrame]:
+    """In order, and no faster than they are taken."""
+    return frame.collect_batches(chunk_size=rows, lazy=True, engine="streaming", optimizations=_OPTIMIZATIONS)
 
 
 def execute(outcomes: Sequence[Outcome], sinks: Sequence[pl.LazyFrame]) -> list[Counts]:

@@ -11,10 +11,12 @@ from typing import Any
 from tidegate.engines import failures
 from tidegate.engines.answers import extras_passer
 from tidegate.engines.program import Reference, Rejection
+from tidegate.engines.record_steps import applier
 from tidegate.engines.row.code import Code
 from tidegate.engines.row.expressions import Writer
 from tidegate.expressions.tree import Expression
 from tidegate.plan.model import READ, Plan
+from tidegate.plugins.step import Process, processes
 from tidegate.schema.cells import BadCell, reader
 from tidegate.schema.types import MAX_INTEGER, MIN_INTEGER
 from tidegate.steps.operations import Assign, Join, Keep, Measure, OnError, Operation, Project
@@ -43,6 +45,22 @@ def over_records(plan: Plan, name: str) -> Chain:
         return writer.finish(f"{{{result}}}")
     with_extras = writer.code.constant(extras_passer(plan, writer.input.name, name))
     return writer.finish(f"{with_extras}(records[index], {{{result}}})")
+
+
+def over_whole_records(plan: Plan, name: str, settle: Callable[[Any, str, int], None]) -> Chain:
+    """Through steps that see every field. `settle` gets each resulting field that is not plain JSON."""
+    writer = _ChainWriter(plan, name)
+    code = writer.code
+    writer.read_records()
+    code.add(*(f"record[{code.constant(key)}] = {value}" for key, value in writer.columns.items()))
+    for node, step, operation in processes(writer.nodes):
+        writer.place = (node, step)
+        writer.apply(operation, "record", "record")
+    with code.block("for name, value in record.items()"):
+        code.add("kind = type(value)", "if kind is str or kind is int: continue")
+        with code.block("if (value - value if kind is float else value is not None and kind is not bool)"):
+            code.add(f"{code.constant(settle)}(record, name, index + 1)")
+    return writer.finish("record")
 
 
 def over_rows(plan: Plan, name: str) -> Chain:
@@ -110,7 +128,10 @@ class _ChainWriter:
         if on_error == "fail":
             self.stop(f"{subject}: {reason}")
             return
-        node, step, why = map(self.code.constant, (*self.place, f"{subject}: {reason}"))
+        self.reject(self.code.constant(f"{subject}: {reason}"))
+
+    def reject(self, why: str) -> None:
+        node, step = map(self.code.constant, self.place)
         rejection = f"{{'index': index, 'node': {node}, 'step': {step}, 'reason': {why}}}"
         self.code.add(f"rejected.append({rejection})", "continue")
 
@@ -133,6 +154,20 @@ class _ChainWriter:
 
     def project(self, operation: Project) -> None:
         self.columns = {new: self.columns[old] for old, new in operation.columns.items()}
+
+    def process(self, operation: Process) -> None:
+        code = self.code
+        record = ", ".join(f"{code.constant(name)}: {self.columns[name]}" for name in operation.before)
+        self.apply(operation, f"{{{record}}}", "result")
+        self.columns = {name: code.let(f"result[{code.constant(name)}]") for name in operation.after}
+
+    def apply(self, operation: Process, record: str, result: str) -> None:
+        code = self.code
+        code.add(f"{result} = {code.constant(applier(operation, *self.place))}({record}, index + 1)")
+        with code.block(f"if type({result}) is not dict"):
+            with code.block(f"if {result} is None"):
+                code.add("filtered.append(index)", "continue")
+            self.reject(result)
 
     def keep(self, operation: Keep) -> None:
         condition = self.compute(operation.condition, operation.on_error, operation.wording)
@@ -193,6 +228,7 @@ _OPERATIONS: dict[type[Operation], Callable[[_ChainWriter, Any], None]] = {
     Assign: _ChainWriter.assign,
     Keep: _ChainWriter.keep,
     Join: _ChainWriter.join,
+    Process: _ChainWriter.process,
     Project: _ChainWriter.project,
     Measure: lambda writer, operation: None,  # An answer has no place for counts.
 }

@@ -26,22 +26,6 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("key"),
     )
     op.create_table(
-        "configurations",
-        sa.Column("id", sa.Text(), nullable=False),
-        sa.Column("key", sa.Text(), nullable=False),
-        sa.Column("name", sa.Text(), nullable=False),
-        sa.Column("kind", sa.Text(), nullable=False),
-        sa.Column("pipeline", sa.Text(), nullable=False),
-        sa.Column("engine", sa.Text(), nullable=True),
-        sa.Column("document", sa.JSON(), nullable=False),
-        sa.Column("problems", sa.JSON(none_as_null=True), nullable=True),
-        sa.Column("due", sa.Double(), nullable=True),
-        sa.PrimaryKeyConstraint("id"),
-        sa.UniqueConstraint("key"),
-    )
-    op.create_index(op.f("ix_configurations_due"), "configurations", ["due"], unique=False)
-    op.create_index(op.f("ix_configurations_pipeline"), "configurations", ["pipeline"], unique=False)
-    op.create_table(
         "connections",
         sa.Column("site", sa.Text(), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
@@ -59,14 +43,6 @@ def upgrade() -> None:
         sa.Column("signing_key", sa.Text(), nullable=False),
         sa.CheckConstraint("id = 1", name="one_gateway"),
         sa.PrimaryKeyConstraint("id"),
-    )
-    op.create_table(
-        "pipelines",
-        sa.Column("key", sa.Text(), nullable=False),
-        sa.Column("name", sa.Text(), nullable=False),
-        sa.Column("document", sa.JSON(), nullable=False),
-        sa.Column("version", sa.Integer(), nullable=False),
-        sa.PrimaryKeyConstraint("key"),
     )
     op.create_table(
         "runs",
@@ -97,24 +73,32 @@ def upgrade() -> None:
     op.create_index("ix_runs_key_created", "runs", ["key", "created"], unique=False)
     op.create_index(op.f("ix_runs_unnotified"), "runs", ["unnotified"], unique=False)
     op.create_table(
-        "deployments",
-        sa.Column("configuration", sa.Text(), nullable=False),
-        sa.Column("identifier", sa.Text(), nullable=False),
-        sa.Column("pipeline", sa.Text(), nullable=False),
-        sa.Column("version", sa.Integer(), nullable=False),
-        sa.Column("current", sa.JSON(), nullable=False),
-        sa.Column("earlier", sa.JSON(), nullable=False),
-        sa.ForeignKeyConstraint(
-            ["configuration"],
-            ["configurations.id"],
-        ),
-        sa.ForeignKeyConstraint(
-            ["pipeline"],
-            ["pipelines.key"],
-        ),
-        sa.PrimaryKeyConstraint("configuration"),
-        sa.UniqueConstraint("identifier"),
+        "steps",
+        sa.Column("site", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("site", "name"),
     )
+    op.create_table(
+        "configurations",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("pipeline", sa.Text(), nullable=False),
+        sa.Column("engine", sa.Text(), nullable=True),
+        sa.Column("document", sa.JSON(), nullable=False),
+        sa.Column("problems", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("due", sa.Double(), nullable=True),
+        sa.Column("owner", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["owner"],
+            ["agents.name"],
+        ),
+        sa.PrimaryKeyConstraint("id"),
+        sa.UniqueConstraint("key"),
+    )
+    op.create_index(op.f("ix_configurations_due"), "configurations", ["due"], unique=False)
+    op.create_index(op.f("ix_configurations_pipeline"), "configurations", ["pipeline"], unique=False)
     op.create_table(
         "hostnames",
         sa.Column("hostname", sa.Text(), nullable=False),
@@ -149,6 +133,38 @@ def upgrade() -> None:
             ["agents.name"],
         ),
         sa.PrimaryKeyConstraint("secret_hash"),
+    )
+    op.create_table(
+        "pipelines",
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("document", sa.JSON(), nullable=False),
+        sa.Column("version", sa.Integer(), nullable=False),
+        sa.Column("owner", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["owner"],
+            ["agents.name"],
+        ),
+        sa.PrimaryKeyConstraint("key"),
+    )
+    op.create_table(
+        "deployments",
+        sa.Column("configuration", sa.Text(), nullable=False),
+        sa.Column("identifier", sa.Text(), nullable=False),
+        sa.Column("pipeline", sa.Text(), nullable=False),
+        sa.Column("version", sa.Integer(), nullable=False),
+        sa.Column("current", sa.JSON(), nullable=False),
+        sa.Column("earlier", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["configuration"],
+            ["configurations.id"],
+        ),
+        sa.ForeignKeyConstraint(
+            ["pipeline"],
+            ["pipelines.key"],
+        ),
+        sa.PrimaryKeyConstraint("configuration"),
+        sa.UniqueConstraint("identifier"),
     )
     op.create_table(
         "versions",

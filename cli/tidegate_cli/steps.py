@@ -1,0 +1,69 @@
+"""`steps` and `schema`."""
+
+import sys
+from contextlib import redirect_stdout
+from typing import Annotated
+
+import msgspec
+import typer
+
+from tidegate.plugins.loader import Loader, standard_steps
+from tidegate.schema.errors import Invalid
+from tidegate.schema.names import quoted, unknown
+from tidegate.site.messages import StepSummary
+from tidegate.site.step_summaries import summaries
+from tidegate.steps import reference
+from tidegate_cli.lending import borrowed
+from tidegate_cli.options import LentHome
+from tidegate_cli.output import Json, print_json, print_table, report, tell
+
+app = typer.Typer()
+
+
+def _of_site(site: str) -> list[StepSummary]:
+    from tidegate_cli.client import Client, path_of
+
+    named = Client.configured().send("GET", path_of("sites", site, "steps"))
+    return [*summaries(standard_steps(), {}), *msgspec.convert(named, list[StepSummary])]
+
+
+@app.command()
+def steps(
+    name: Annotated[str | None, typer.Argument(help="The step to describe.")] = None,
+    home: LentHome = None,
+    site: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Ask the gateway for this site's plug-ins.")
+    ] = None,
+    json: Json = False,
+) -> None:
+    if home and site:
+        raise typer.BadParameter("give --home or --site, and not both")
+    with redirect_stdout(sys.stderr):
+        found = _of_site(site) if site else summaries(*Loader(borrowed(home)).survey())
+    usable = {step.name: step for step in found if not step.problem}
+    broken = {step.name: f"the step {quoted(step.name)}: {step.problem}" for step in found if step.problem}
+    if name is not None:
+        if name not in usable:
+            raise Invalid(broken.get(name) or unknown("step", name, usable))
+        return report(_as_json(usable[name]), usable[name].manual, json)
+    if json:
+        print_json([_as_json(step) for step in usable.values()])
+    else:
+        print_table(["step", "does"], ([step.name, step.summary] for step in usable.values()))
+    for problem in broken.values():
+        tell(problem)
+    return None
+
+
+def _as_json(step: StepSummary) -> object:
+    return {"name": step.name, "summary": step.summary, "options": step.options}
+
+
+@app.command()
+def schema(
+    home: LentHome = None,
+    json: Annotated[bool, typer.Option("--json", help="The result is JSON in any case.")] = False,
+) -> None:
+    with redirect_stdout(sys.stderr):
+        catalog = Loader(borrowed(home)).survey()[0]
+    print_json(reference.documents_schema(catalog))

@@ -1,0 +1,129 @@
+"""Reads an agent's `settings/*.json` into tables. A fault costs only the file or the table that has it."""
+
+import json
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from tidegate.plugins.tables import SettingsTable, Written, find, table_of
+from tidegate.schema.errors import Invalid, Problem
+from tidegate.schema.names import fold, quoted
+
+FOLDER = "settings"
+MAX_BYTES = 16 << 20
+MAX_TABLES = 1000
+
+_EXTENSIONS = "PipelineExtensions"
+_MAX_DEPTH = 32
+
+
+@dataclass
+class SettingsFiles:
+    tables: dict[str, SettingsTable] = field(default_factory=dict)
+    """By identifier."""
+    problems: list[Problem] = field(default_factory=list)
+
+    def sections(self) -> dict[str, dict[str, Any]]:
+        return {fold(table.key): table.settings for table in self.tables.values()}
+
+
+def read_settings(home: Path) -> SettingsFiles:
+    """Files count in the order of their names. Where two set a value, the later holds."""
+    found, merged, written = SettingsFiles(), dict[str, Any](), list[Written]()
+    for file in sorted((home / FOLDER).glob("[!.]*.[jJ][sS][oO][nN]")):
+        name = f"{FOLDER}/{file.name}"
+        try:
+            content = _read(file, name)
+            written += list(_tables_in(content, name))
+            merged = _merged(merged, content)
+        except Invalid as error:
+            found.problems += (Problem(each.message, place=each.place or name) for each in error.problems)
+    for each in written:
+        try:
+            table = table_of(each, merged)
+            _require_new(table, found)
+            found.tables[table.identifier] = table
+        except Invalid as error:
+            found.problems += (each.locate(problem) for problem in error.problems)
+    return found
+
+
+def _require_new(table: SettingsTable, found: SettingsFiles) -> None:
+    if len(found.tables) >= MAX_TABLES:
+        raise Invalid(f"an agent has at most {MAX_TABLES:,} tables")
+    for other in found.tables.values():
+        if fold(other.key) == fold(table.key):
+            raise Invalid(f"a duplicate: {other.written.file} has this table already")
+        if other.identifier == table.identifier:
+            holder = f"{other.key} in {other.written.file}"
+            raise Invalid(f"a duplicate: the identifier {quoted(table.identifier)} is that of {holder}")
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    seen = set()
+    for key, _ in pairs:
+        if fold(key) in seen:
+            raise Invalid(f"the key {quoted(key)} is given twice in one object")
+        seen.add(fold(key))
+    return dict(pairs)
+
+
+def _require_plain(value: Any, depth: int = 0) -> None:
+    if depth > _MAX_DEPTH:
+        raise RecursionError
+    if isinstance(value, float) and not math.isfinite(value):
+        raise Invalid("a number is NaN, or too large")
+    if isinstance(value, str):
+        value.encode()
+    elif isinstance(value, dict | list):
+        for each in [*value, *value.values()] if isinstance(value, dict) else value:
+            _require_plain(each, depth + 1)
+
+
+def _read(file: Path, name: str) -> dict[str, Any]:
+    try:
+        with file.open("rb") as stream:
+            content = stream.read(MAX_BYTES + 1)
+        if len(content) > MAX_BYTES:
+            raise Invalid(f"the file is over {MAX_BYTES >> 20} MiB")
+        data = json.loads(content, object_pairs_hook=_object)
+        _require_plain(data)
+    except Invalid:
+        raise
+    except OSError as error:
+        raise Invalid(f"cannot be read: {error.strerror}") from None
+    except json.JSONDecodeError as error:
+        raise Invalid([Problem(f"not valid JSON: {error.msg}", place=f"{name}:{error.lineno}")]) from None
+    except UnicodeError:
+        raise Invalid("is not UTF-8 text; save it as UTF-8") from None
+    except ValueError:
+        raise Invalid("a number has too many digits") from None
+    except RecursionError:
+        raise Invalid(f"the file is nested more than {_MAX_DEPTH} deep") from None
+    return _members(data, "the file")
+
+
+def _members(value: object, what: str) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise Invalid(f"{what} must be a JSON object")
+    return value
+
+
+def _tables_in(content: dict[str, Any], file: str) -> Iterator[Written]:
+    for silo in (content, *content.values()):
+        if isinstance(silo, dict) and (extensions := find(silo, _EXTENSIONS)) is not None:
+            for pipeline, tables in _members(extensions, quoted(_EXTENSIONS)).items():
+                for table, entry in _members(tables, f"the pipeline {quoted(pipeline)}").items():
+                    yield Written(file, pipeline, table, entry)
+
+
+def _merged(earlier: dict[str, Any], later: dict[str, Any]) -> dict[str, Any]:
+    merged, spellings = dict(earlier), {fold(key): key for key in earlier}
+    for key, value in later.items():
+        before = merged.get(key := spellings.get(fold(key), key))
+        merged[key] = (
+            _merged(before, value) if isinstance(before, dict) and isinstance(value, dict) else value
+        )
+    return merged

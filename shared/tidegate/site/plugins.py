@@ -1,0 +1,87 @@
+"""A site's plug-ins, from outside: which snapshot a pipeline gets, and what workers say of it."""
+
+import asyncio
+from collections.abc import Callable
+from pathlib import Path
+
+import msgspec
+
+from tidegate.plugins.snapshot import Snapshot, installed, take_snapshot
+from tidegate.plugins.use import foreign_steps, uses_tables
+from tidegate.schema.errors import Failed, Invalid, Problem, TidegateError, TimedOut
+from tidegate.site import plugin_jobs
+from tidegate.site.checks import binding_problems
+from tidegate.site.messages import Json, Proposal, StepSummary
+from tidegate.spec.documents import parse_configuration
+from tidegate.spec.pipeline import Pipeline
+from tidegate.workers.process import Arguments, Result, Worker
+
+_SECONDS = 25
+"""Less than the gateway waits for a verdict."""
+_MAX_REMEMBERED = 1000
+
+
+class Plugins:
+    def __init__(self, home: Path) -> None:
+        self._home = home
+        self.loaded = Snapshot(home, {})
+        """As of the start, or of the last reload that succeeded."""
+        self._turns = asyncio.Semaphore(4)
+        self._valid = set[int]()
+        self._named: tuple[object, list[StepSummary]] = None, []
+
+    def snapshot_for(self, document: Json) -> Snapshot | None:
+        """None for a pipeline of built-in steps. A settings table's code and settings change together, at a
+        reload; any other pipeline starts with the files as they are now."""
+        pipeline = Pipeline.parse(document)
+        if not foreign_steps(pipeline):
+            return None
+        return self.loaded if uses_tables(pipeline) else take_snapshot(self._home)
+
+    async def binding_problems(self, proposal: Proposal) -> list[Problem]:
+        configuration = parse_configuration(proposal.configuration)
+        try:
+            snapshot = await asyncio.to_thread(self.snapshot_for, proposal.pipeline)
+            if snapshot is None:
+                return await asyncio.to_thread(binding_problems, configuration, proposal.pipeline)
+            key = hash((snapshot.digest, msgspec.json.encode(proposal)))
+            if key in self._valid:
+                return []
+            problems = await self._ask(binding_problems, configuration, proposal.pipeline, snapshot)
+        except (Failed, Invalid) as error:
+            return [Problem(f"its plug-ins cannot be loaded: {error}", ("pipeline",))]
+        if not problems and len(self._valid) < _MAX_REMEMBERED:
+            self._valid.add(key)
+        return problems
+
+    async def named_steps(self) -> list[StepSummary]:
+        """As the files are now."""
+        snapshot, entries = await asyncio.to_thread(lambda: (take_snapshot(self._home), list(installed())))
+        if not (entries or snapshot.keywords()):
+            return []
+        key = snapshot.digest, entries
+        if self._named[0] == key:
+            return self._named[1]
+        try:
+            steps = await self._ask(plugin_jobs.named_steps, snapshot)
+        except TidegateError as error:
+            return [StepSummary(keyword, problem=str(error)) for keyword in snapshot.keywords()]
+        if not any(step.problem for step in steps):
+            self._named = key, steps
+        return steps
+
+    def forget(self) -> None:
+        """Installed packages may have changed, which no snapshot shows."""
+        self._valid.clear()
+        self._named = None, []
+
+    async def _ask(self, job: Callable[[*Arguments], Result], *arguments: *Arguments) -> Result:
+        try:
+            async with asyncio.timeout(_SECONDS), self._turns:
+                worker = Worker()
+                try:
+                    return await worker.run(job, *arguments)
+                finally:
+                    worker.kill()
+        except TimeoutError:
+            raise TimedOut(f"the plug-ins were not imported within {_SECONDS} s") from None

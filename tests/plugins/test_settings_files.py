@@ -1,0 +1,110 @@
+import json
+
+import pytest
+
+from tests.plugins.homes import step, write_settings
+from tidegate.plugins.settings_files import read_settings
+
+
+def order(table):
+    return [each["plugin"]["name"] for each in table.pipeline.steps if each["plugin"]["enabled"]]
+
+
+CHAIN = {"C": step("m.C", "b"), "A": step("m.A"), "B": {"DependsOn": "A", "Enabled": False}}
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        CHAIN,
+        [{name: each} for name, each in CHAIN.items()],
+        [{"Name": n, **each} for n, each in CHAIN.items()],
+    ],
+)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_steps_are_ordered_however_the_file_is_saved(tmp_path, steps, encoding):
+    text = json.dumps({"realtime": {"PipeLineExtensions": {"Krunch": {"Analog": {"STEPS": steps}}}}})
+    (tmp_path / "settings").mkdir()
+    (tmp_path / "settings" / "a.JSON").write_text(text.replace("TypeName", "typename"), encoding)
+    found = read_settings(tmp_path)
+    assert not found.problems
+    assert order(found.tables["krunch-analog"]) == ["A", "C"]
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        (
+            {"Steps": {"A": step("m.A", "B"), "B": step("m.B", "A")}},
+            'a cycle: "A" depends on "B" depends on "A"',
+        ),
+        ({"Steps": {"A": step("m.A"), "B": step("m.B", "B")}}, 'a cycle: "B" depends on "B"'),
+        (
+            {"Steps": {"A": step("m.A"), "B": step("m.B", "A"), "C": step("m.C", "A")}},
+            'a fork: "B" and "C" each depend on "A"',
+        ),
+        ({"Steps": {"A": step("m.A"), "B": step("m.B")}}, '"A" and "B" are each a first step'),
+        (
+            {"Steps": {"Scale": step("m.A"), "B": step("m.B", "Scal")}},
+            '"B" depends on no step "Scal"; did you',
+        ),
+        ({"Steps": {"A": step("m.A", Enabeld=False)}}, 'Steps.A.Enabeld: no key "Enabeld"; did you mean'),
+        ({"Steps": {"A": {}}}, 'Steps.A: "AssemblyName" and "TypeName" are required'),
+        ({"Steps": [{"A": step("m.A")}, {"a": step("m.A")}]}, 'Steps: two steps are named "a"'),
+        ({"Steps": [{"Name": 5, "TypeName": "A"}, {"Name": [1], "TypeName": "A"}]}, "Steps"),
+        (
+            {"Steps": {"A": step("m.A")}, "CachedSettingsSections": {"RealTime": "Gains"}},
+            'CachedSettingsSections: "RealTime" has no section "Gains"',
+        ),
+        ({"Identifier": "a b"}, '"a b" is not an identifier'),
+        (
+            {"Identifier": "P-Good"},
+            'a duplicate: the identifier "p-good" is that of p/good in settings/a.json',
+        ),
+        ([], "this should be a mapping"),
+    ],
+)
+def test_a_fault_names_its_file_and_steps_and_costs_only_its_table(tmp_path, table, message):
+    write_settings(tmp_path, "a.json", {"p": {"good": {}, "bad": table}})
+    found = read_settings(tmp_path)
+    assert list(found.tables) == ["p-good"]
+    assert str(found.problems[0]).startswith(f"settings/a.json: p/bad: {message}")
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b'{\n"a": 1 2}', "settings/b.json:2: not valid JSON"),
+        (b"[]", "settings/b.json: the file must be a JSON object"),
+        (b'{"a": 1, "A": 2}', 'settings/b.json: the key "A" is given twice'),
+        (b'{"a": NaN}', "settings/b.json: a number is NaN"),
+        (b'{"a": "\xe9"}', "settings/b.json: is not UTF-8"),
+        (b"[" * 100_000, "settings/b.json: the file is nested more than"),
+    ],
+    ids=range(6),
+)
+def test_a_broken_file_costs_only_itself(tmp_path, content, message):
+    write_settings(tmp_path, "a.json", {"p": {"t": {}}})
+    (tmp_path / "settings" / "b.json").write_bytes(content)
+    found = read_settings(tmp_path)
+    assert list(found.tables) == ["p-t"]
+    assert [str(each)[: len(message)] for each in found.problems] == [message]
+
+
+def test_sections_come_from_the_merged_files_and_stay_out_of_the_documents(tmp_path):
+    tables = {
+        name: {"Steps": {"A": step("m.A")}, "CachedSettingsSections": {"RealTime": section}}
+        for name, section in (("one", "Scaling"), ("all", "RealTime"))
+    }
+    write_settings(tmp_path, "a.json", {"p": tables}, Scaling={"Gain": 1, "Password": "hunter2"})
+    write_settings(tmp_path, "b.json", {}, scaling={"gain": 2})
+    one, every = read_settings(tmp_path).tables.values()
+    assert one.settings == {"Scaling": {"Gain": 2, "Password": "hunter2"}}
+    assert every.settings["RealTime"]["Scaling"] == one.settings["Scaling"]
+    assert "hunter2" not in one.pipeline.model_dump_json() + one.service.model_dump_json()
+
+
+def test_legacy_execution_turns_the_steps_off(tmp_path):
+    off = {"UseLegacyExecution": True, "Steps": {"A": step("m.A", "nothing")}}
+    write_settings(tmp_path, "a.json", {"p": {"bare": off, "handled": off | {"Legacy": step("old.Handler")}}})
+    assert [order(table) for table in read_settings(tmp_path).tables.values()] == [[], ["Legacy"]]
