@@ -9,21 +9,27 @@ from tidegate.engines.row.program import can_run
 from tidegate.schema.cells import reader
 from tidegate.steps.catalog import built_in_steps
 
-pytestmark = pytest.mark.parametrize("run", ENGINES)
+on_every_engine = pytest.mark.parametrize("run", ENGINES)
 
+
+def plan_of_example(keyword, example):
+    others = {name: table.columns for name, table in example.others.items()}
+    return plan_of(example.given.columns, [{keyword: example.options}], others)
+
+
+# The row engine has no steps over a whole dataset.
 EXAMPLES = [
-    pytest.param(keyword, example, id=f"{keyword}: {example.title}")
+    pytest.param(run, keyword, example, id=f"{keyword}: {example.title}-{run.__name__}")
     for keyword, step in built_in_steps().items()
     for example in step.examples
+    for run in ENGINES
+    if run is not on_rows or can_run(plan_of_example(keyword, example), "rows", "main")
 ]
 
 
-@pytest.mark.parametrize(("keyword", "example"), EXAMPLES)
+@pytest.mark.parametrize(("run", "keyword", "example"), EXAMPLES)
 def test_example(run, keyword, example):
-    others = {name: table.columns for name, table in example.others.items()}
-    plan = plan_of(example.given.columns, [{keyword: example.options}], others)
-    if run is on_rows and not can_run(plan, "rows", "main"):
-        pytest.skip("the row engine has no steps over a whole dataset")
+    plan = plan_of_example(keyword, example)
     answer = run(plan, example.given.rows, **{name: table.rows for name, table in example.others.items()})
     schema = plan.schema_of("main")
     gives = [{name: reader(schema[name])(cell) for name, cell in row.items()} for row in example.gives]
@@ -180,6 +186,7 @@ CASES = [
 ]
 
 
+@on_every_engine
 @pytest.mark.parametrize(("text", "names", "rows"), CASES, ids=[case[0] for case in CASES])
 def test_primitive(run, text, names, rows):
     plan = plan_of(
@@ -205,6 +212,7 @@ FORMATS = [
 ]
 
 
+@on_every_engine
 @pytest.mark.parametrize(("layout", "type_", "cells"), FORMATS, ids=[each[0] for each in FORMATS])
 def test_format(run, layout, type_, cells):
     options = {"column": "s", "to": type_, "formats": [layout], "first_year": 1950, "on_error": "clear"}
