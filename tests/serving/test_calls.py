@@ -92,6 +92,8 @@ def test_a_body_saved_by_windows_is_read(call):
         (b'{"records": [{}, 7]}', 422, "record 1"),
         (b'{"records": [{"prise": 1}]}', 422, 'record 0: no field "prise"; did you mean "price"?'),
         (b'{"records": [{"id": "a", "id": "b"}]}', 422, '"id" is given twice'),
+        (b'{"records": [{"id": "1:2", "id": "b"}]}', 422, '"id" is given twice'),
+        (b'{"records": [{"id": "1:2", "id"\n: "b"}]}', 422, '"id" is given twice'),
         (b'{"records": [{"id": "a", "ID": "b"}]}', 422, 'two fields are named "id"'),
         (b'{"records": [{"id": "a"}], "records": []}', 422, '"records" is given twice'),
         (b'{"records": [' + b"{}," * 100_000 + b"{}]}", 413, "100,000 records"),

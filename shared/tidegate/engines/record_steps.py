@@ -128,7 +128,7 @@ def applier(operation: Process, node: str, step: str) -> Apply:
             key, own = code.constant(name), code.constant(operation.adds.get(name))
             if operation.adds.get(name, name) != name:
                 code.add(f"if {own} in result: result[{key}] = result.pop({own})")
-            code.add(f"value = result.get({key}, ...)")
+            code.add(f"try: value = result[{key}]", "except KeyError: value = ...")
             with code.block(f"if ({_IS_DOUBTFUL.get(type_.kind, 'True')}) and value is not None"):
                 code.add(f"{help_}.cell(result, {key})")
         if not operation.sees_extra:

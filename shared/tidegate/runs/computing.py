@@ -17,7 +17,7 @@ from tidegate.engines.frame.reading import read_input
 from tidegate.engines.frame.sources import scan
 from tidegate.plan.model import Plan
 from tidegate.plugins.loader import plan_of
-from tidegate.plugins.step import running
+from tidegate.plugins.step import processes, running
 from tidegate.runs.checkpoints import Checkpoints, Part
 from tidegate.runs.graph import Computation, Graph
 from tidegate.runs.inputs import open_input
@@ -26,6 +26,8 @@ from tidegate.runs.record import NodeRecord
 from tidegate.runs.rejected_rows import scan_checkpoint, sink_checkpoint
 from tidegate.spec.pipeline import Pipeline
 from tidegate.workers.child import tell
+
+_SLICE_ROWS = 5000
 
 
 @lru_cache(1)
@@ -41,12 +43,13 @@ def compute(graph: Graph, checkpoints: Checkpoints, node: Computation, entry: En
     frames = {name: scan_checkpoint(checkpoints.file(name, "rows")) for name in node.reads}
     outcomes: Sequence[Outcome]
     with ExitStack() as stack:
-        if node.name in plan.nodes:
-            stack.enter_context(running([plan.nodes[node.name]]))
+        planned = [plan.nodes[node.name]] if node.name in plan.nodes else []
+        stack.enter_context(running(planned))
         if node.input and entry:
             dataset = graph.batch.inputs[node.input]
             connection = stack.enter_context(closing(entry.open()))
-            rows = scan(_counted(stack.enter_context(open_input(connection, dataset, plan, node.input))))
+            source = stack.enter_context(open_input(connection, dataset, plan, node.input))
+            rows = scan(_counted(_sliced(source) if any(processes(planned)) else source))
             if node.name in plan.nodes:
                 outcomes = read_and_run(plan, node.name, rows, frames, dataset.properties.decimal)
             else:
@@ -71,6 +74,16 @@ def compute(graph: Graph, checkpoints: Checkpoints, node: Computation, entry: En
         rows_added=counts[-1].rows_added,
         checks=counts[-1].checks,
     )
+
+
+def _sliced(source: Source) -> Source:
+    """Polars reads some dozens of batches ahead of a record step, however large they are."""
+    slices = (
+        batch.slice(start, _SLICE_ROWS)
+        for batch in source.batches
+        for start in range(0, len(batch), _SLICE_ROWS)
+    )
+    return Source(source.schema, slices)
 
 
 def _counted(source: Source) -> Source:

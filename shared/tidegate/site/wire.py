@@ -48,6 +48,14 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return fields
 
 
+def _may_have_more_keys(body: bytes, keys: int) -> bool:
+    if body.count(b":") == keys:
+        return False
+    # Looking for one byte is far quicker than for two, and most bodies have no tab or line break.
+    is_spaced = any(space in body and space + b":" in body for space in (b" ", b"\t", b"\n", b"\r"))
+    return (len(_KEY_END.findall(body)) if is_spaced else body.count(b'":')) != keys
+
+
 def _records(body: bytes, as_floats: bool) -> list[Any]:
     request = _decode_floats(body) if as_floats else _decode(body)
     if type(request) is not dict or type(records := request.get("records")) is not list:
@@ -63,7 +71,7 @@ def _records(body: bytes, as_floats: bool) -> list[Any]:
         keys += len(record)
     # The quick decoder keeps only the last of a repeated key, and reads -0 as 0. Where the text may hold
     # either, the careful one reads it again.
-    if (body.count(b":") != keys and len(_KEY_END.findall(body)) != keys) or _NEGATIVE_ZERO.search(body):
+    if _may_have_more_keys(body, keys) or _NEGATIVE_ZERO.search(body):
         point, whole = (_float, _integer) if as_floats else (Number, Number)
         request = json.loads(body, object_pairs_hook=_without_repeats, parse_float=point, parse_int=whole)
     checked: list[Any] = request["records"]
