@@ -73,6 +73,9 @@ def served(cluster):
     cluster.start_agent(agent)
     path = "/v1/api/services/bench-analog"
     eventually(lambda: cluster.call(agent.url + path).is_success)
+    # Once the steps have been listed, the only worker left is the table's.
+    cluster.api("GET", "sites/plant-1/steps")
+    workers = eventually(lambda: len(found := children_of(agent.process.pid)) == 1 and found)
     connection = http.client.HTTPSConnection(agent.url.removeprefix("https://"), context=cluster.tls)
 
     def call(body):
@@ -81,7 +84,7 @@ def served(cluster):
         assert response.status == 200, response.read()
         return response.read()
 
-    return call, [agent.process.pid, *children_of(agent.process.pid)]
+    return call, [agent.process.pid, *workers]
 
 
 def cpu_seconds(pids):
