@@ -1,7 +1,7 @@
 """The benchmark's cleanse written by hand: `python -m benchmarks.batch_peers PEER SOURCE TARGET`.
 
 Each only drops the bad rows. Tidegate also counts them, keeps them with reasons, and writes all or nothing.
-All compress with zstd at their own default level: 3 in Polars, 1 in Tidegate.
+All compress with zstd: Polars at Tidegate's level, 1, and the others at their defaults.
 """
 
 import sys
@@ -19,7 +19,7 @@ def with_polars(source: str, target: str) -> None:
         pl.col("joined").str.to_date("%Y-%m-%d", strict=False),
         pl.col("total").cast(pl.Decimal(12, 2)),
     ).filter(pl.col("joined").is_not_null(), pl.col("email").str.contains("@", literal=True)).sink_parquet(
-        target, engine="streaming"
+        target, compression_level=1, engine="streaming"
     )
 
 

@@ -124,10 +124,10 @@ class Flow:
         frame, (*passed, leg) = self._branch(*also, is_last=False)
         self._finished += passed
         self._legs.append(leg)
-        live = _keep(frame, self.is_live)
+        kept = (self.row, *self.entered.values(), *self.columns.values(), *also)
+        live = _keep(frame, self.is_live, *kept)
         self._fate, self.own_reason, self.is_added, self._passed, self._verdicts = None, None, None, [], {}
         self.is_original = pl.lit(False)
-        kept = (self.row, *self.entered.values(), *self.columns.values(), *also)
         return live.select(sorted({name for each in kept for name in each.meta.root_names()}))
 
     def merged(self, count: pl.LazyFrame, places: pl.LazyFrame) -> None:
@@ -178,9 +178,9 @@ class Flow:
             goes_on = fate.is_null() if name == self.name else goes_on & ~among(name, "reject", "filter")
             if is_last or name != self.name:
                 sums[f"out {name}"] = goes_on
-            rows = named(_keep(frame, goes_on), {**columns, ROW: self.row})
-            rejected = self._rejected(_keep(frame, among(name, "reject")), name, entered, fate)
-            filtered = named(_keep(frame, among(name, "filter")), {ROW: self.row})
+            rows = named(_keep(frame, goes_on, self.row, *columns.values()), {**columns, ROW: self.row})
+            rejected = self._rejected(_copied(frame.filter(among(name, "reject"))), name, entered, fate)
+            filtered = named(frame.filter(among(name, "filter")), {ROW: self.row})
             parts.append((name, rows, rejected, filtered))
         tally = frame.select(**{name: each.sum().cast(pl.Int64) for name, each in sums.items()})
         return frame, [
@@ -224,7 +224,11 @@ class Flow:
         return named(sheet.settle(*columns.values()), columns)
 
 
-def _keep(frame: pl.LazyFrame, condition: pl.Expr) -> pl.LazyFrame:
+def _copied(frame: pl.LazyFrame) -> pl.LazyFrame:
+    return frame.with_columns(pl.col(pl.String) + "")
+
+
+def _keep(frame: pl.LazyFrame, condition: pl.Expr, *wanted: pl.Expr) -> pl.LazyFrame:
     """Filtered text points into the buffers of its whole batch, and a sink that gathers a few rows from many
     batches would hold them all. So where most of a batch goes, the rest is copied."""
 
@@ -232,4 +236,5 @@ def _keep(frame: pl.LazyFrame, condition: pl.Expr) -> pl.LazyFrame:
         kept = batch.filter(condition)
         return kept if 2 * kept.height > batch.height else kept.with_columns(pl.col(pl.String) + "")
 
+    frame = frame.select(sorted({name for each in (condition, *wanted) for name in each.meta.root_names()}))
     return frame.map_batches(keep, streamable=True, projection_pushdown=False, validate_output_schema=False)
