@@ -44,3 +44,12 @@ def test_a_group_sees_one_call(cluster):
             "rejected": [{"index": None, "node": "main", "step": "check#2", "reason": "n > 1: false"}],
             "filtered": [2],
         }
+
+
+def test_a_rule_that_no_rows_fail_does_not_stop_a_deploy(cluster):
+    url = cluster.deploy(DOCUMENTS.format(name="unique", steps="[check_dataset: {rules: [unique: t]}]"))[
+        "url"
+    ]
+    assert cluster.call(url, {"t": "a"}, {"t": "b"}).status_code == 200
+    refused = cluster.call(url, {"t": "a"}, {"t": "a"})
+    assert (refused.status_code, "1 passed, 1 failed" in refused.text) == (502, True)

@@ -1,5 +1,6 @@
 """Turns a request's bytes into an answer's bytes. The same code runs in the site and in its workers."""
 
+from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import msgspec
 
 from tidegate.connections.caller import Caller
 from tidegate.connections.catalog import Catalog
+from tidegate.engines.checks import ChecksFailed
 from tidegate.engines.service import compile_service
 from tidegate.plan.service import bind_service
 from tidegate.plugins.loader import plan_of
@@ -55,7 +57,8 @@ class Responder:
                     reference.rows()
                 else:
                     reference.find(columns, ())
-        self.program([], self.references)
+        with suppress(ChecksFailed):  # Rules judge callers' records, and this call has none.
+            self.program([], self.references)
 
     def answer(self, body: bytes, waiting: Caller | None) -> bytes:
         """Only a service with no further input can do without its caller."""

@@ -15,10 +15,11 @@ from tidegate.schema.names import fold, quoted, unknown
 MAX_REQUEST_BYTES = 16 << 20
 MAX_RECORDS = 100_000
 MAX_ANSWER_BYTES = 128 << 20
+MAX_LEVELS = 32
 
 _SHAPE = 'the body must be {"records": [{…}, …]}'
 _KEY_END = re.compile(rb'"\s*:')
-_NEGATIVE_ZERO = re.compile(rb"-0\s*[,}]")
+_NEGATIVE_ZERO = re.compile(rb"-0\s*[,}\]]")
 
 
 def _float(digits: str) -> float:
@@ -56,6 +57,11 @@ def _may_have_more_keys(body: bytes, keys: int) -> bool:
     return (len(_KEY_END.findall(body)) if is_spaced else body.count(b'":')) != keys
 
 
+def _too_deep(value: object, levels: int) -> bool:
+    inner = value.values() if type(value) is dict else value if type(value) is list else None
+    return inner is not None and (not levels or any(_too_deep(each, levels - 1) for each in inner))
+
+
 def _records(body: bytes, as_floats: bool) -> list[Any]:
     request = _decode_floats(body) if as_floats else _decode(body)
     if type(request) is not dict or type(records := request.get("records")) is not list:
@@ -69,6 +75,10 @@ def _records(body: bytes, as_floats: bool) -> list[Any]:
         if type(record) is not dict:
             raise Invalid(f"record {index} is not an object; {_SHAPE}")
         keys += len(record)
+    if body.count(b"{") + body.count(b"[") > len(records) + MAX_LEVELS:
+        for index, record in enumerate(records):
+            if _too_deep(record, MAX_LEVELS + 1):
+                raise Malformed(f"record {index} has a field that is nested more than {MAX_LEVELS} levels")
     # The quick decoder keeps only the last of a repeated key, and reads -0 as 0. Where the text may hold
     # either, the careful one reads it again.
     if _may_have_more_keys(body, keys) or _NEGATIVE_ZERO.search(body):

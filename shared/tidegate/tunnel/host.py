@@ -74,6 +74,6 @@ class SiteHost:
             status, reply = error.status, str(error).encode()
         except Exception:
             log.exception("a request from the gateway failed")
-            status, reply = 502, b"the agent failed; its log has the details"
+            status, reply = 502, b"the site failed; its log has the details"
         self._working.pop(frame.exchange, None)
         self._outbox.put(pb.Frame(exchange=frame.exchange, status=status), reply)
