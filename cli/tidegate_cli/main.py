@@ -1,5 +1,6 @@
 """The entry point. A command's module is imported only when that command runs."""
 
+import gc
 import importlib
 import io
 import sys
@@ -85,6 +86,8 @@ def _root(
 
 
 def main() -> None:
+    # At its default, the collector takes a tenth of the time that imports do.
+    gc.set_threshold(50_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # As for the documents that it reads, whatever the locale.
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")

@@ -1,5 +1,6 @@
 """The inside of a worker: runs the functions that its parent sends, one at a time."""
 
+import gc
 import importlib
 import logging
 import os
@@ -76,6 +77,7 @@ def _serve() -> None:
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # As the command line does, for quicker imports.
     global _channel
     logging.basicConfig(format="%(asctime)s %(levelname)s worker %(process)d: %(message)s")
     threading.Thread(target=_die_with_parent, daemon=True).start()
