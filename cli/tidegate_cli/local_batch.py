@@ -8,7 +8,6 @@ from contextlib import redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
-from urllib.parse import quote
 
 import typer
 
@@ -23,6 +22,7 @@ from tidegate.spec import yaml_text
 from tidegate.spec.batch import Batch
 from tidegate.spec.documents import Places, read_text
 from tidegate.spec.pipeline import Pipeline
+from tidegate_cli.dataset_arguments import in_folder, real_path, set_property
 from tidegate_cli.lending import borrowed
 from tidegate_cli.table_files import inline_tables
 
@@ -51,7 +51,7 @@ class LocalBatch:
         self.targets = _paths("output", arguments.outputs, plan.outputs)
         """The files to write, by output."""
         if arguments.rejected:
-            self.targets.setdefault(REJECTED, _path(arguments.rejected))
+            self.targets.setdefault(REJECTED, real_path(arguments.rejected))
         self._properties = _properties(arguments.properties, inputs, self.targets)
         document = {
             "kind": "batch",
@@ -79,15 +79,12 @@ class LocalBatch:
         return self._dataset("output", name, self.targets[name]) | writing
 
     def _dataset(self, what: str, name: str, path: Path) -> dict[str, Any]:
-        """Its connection is the nearest folder that exists, and that holds what a link leads to."""
         require_name(path.name)
-        both = Path(os.path.commonpath([path.parent, Path(os.path.realpath(path)).parent]))
-        folder = next(each for each in (both, *both.parents) if each.is_dir())
-        entry = Entry(url=f"file://{quote(str(folder))}", allow=["write"])
+        url, dataset = in_folder(path)
+        entry = Entry(url=url, allow=["write"])
         known = (each for each, other in self.connections.items() if other == entry)
         connection = next(known, f"folder {len(self.connections) + 1}")
         self.connections[connection] = entry
-        dataset = path.relative_to(folder).as_posix()
         return {"connection": connection, "dataset": dataset, "properties": self._properties[what, name]}
 
 
@@ -113,24 +110,19 @@ def _pipeline_in(file: Path, name: str | None) -> tuple[object, Places]:
     return named[name]
 
 
-def _path(text: str) -> Path:
-    path = Path(os.path.expanduser(text))  # noqa: PTH111 (Path's raises for a file named like ~draft.csv)
-    return Path(os.path.realpath(path.parent)) / path.name
-
-
 def _paths(what: str, given: list[str], names: Collection[str]) -> dict[str, Path]:
     """A path needs no name where only one is left for it."""
     option, paths, unnamed = f"-{what[0]}", dict[str, Path](), []
     for text in given:
         name, equals, rest = text.partition("=")
         if not equals or "/" in name or (name not in names and os.path.lexists(text)):
-            unnamed.append(_path(text))
+            unnamed.append(real_path(text))
         elif name not in names:
             raise typer.BadParameter(unknown(what, name, names), param_hint=option)
         elif name in paths:
             raise typer.BadParameter(f"the {what} {quoted(name)} is given twice", param_hint=option)
         else:
-            paths[name] = _path(rest)
+            paths[name] = real_path(rest)
     left = [name for name in names if name not in paths]
     if len(left) != len(unnamed) or len(left) > 1:
         wanted = " ".join(f"{option} {name}=PATH" for name in names)
@@ -156,11 +148,5 @@ def _properties(
             message = unknown("input or output", owner, [*inputs, *targets])
             raise typer.BadParameter(message, param_hint="--property")
         for properties in chosen:
-            properties[key] = [*properties.get(key, ()), *_cells(value)] if key == "null_values" else value
+            set_property(properties, key, value)
     return found
-
-
-def _cells(text: str) -> list[object]:
-    """`NA,-`, or a list as a document has it."""
-    listed = yaml_text.load(text, "--property")[0][0] if text.startswith("[") else None
-    return listed if isinstance(listed, list) else [*text.split(",")]

@@ -28,6 +28,7 @@ COMMANDS = {
     "list": ("registry", "List pipelines and run configurations."),
     "export": ("registry", "Print a pipeline or run configuration as YAML."),
     "delete": ("registry", "Delete a pipeline or run configuration."),
+    "reference": ("reference", "Add, list and remove the reference datasets that enrich uses."),
     "deploy": ("deployment", "Start serving a service, or switch it to its newest version."),
     "undeploy": ("deployment", "Stop serving a service."),
     "rollback": ("deployment", "Switch a service back to what it served before."),

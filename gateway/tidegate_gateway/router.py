@@ -117,7 +117,7 @@ class Router:
         snapshot, deployments = self._snapshot, self._by_site.get(instance.site, [])
         if instance.told and (instance.told.trust, instance.told.deployments) == (self.trust, deployments):
             return
-        pipelines = {each.digest: snapshot.pipelines[each.digest] for each in deployments}
+        pipelines = {each.content: snapshot.pipelines[each.content] for each in deployments}
         instance.told = SiteState(snapshot.epoch, snapshot.revision, self.trust, deployments, pipelines)
         instance.following = asyncio.create_task(self._follow(instance, instance.told))
 

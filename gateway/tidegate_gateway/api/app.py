@@ -12,7 +12,7 @@ from tidegate.serving import asgi
 from tidegate.serving.openapi import PREFIX
 from tidegate.serving.tokens import TokenChecker
 from tidegate.site.wire import MAX_REQUEST_BYTES
-from tidegate_gateway.api import agents, configurations, engines, keys, pipelines, runs, token
+from tidegate_gateway.api import agents, configurations, engines, keys, pipelines, reference, runs, token
 from tidegate_gateway.gateway import Gateway
 
 _UNAUTHENTICATED_BYTES = 1 << 20
@@ -80,7 +80,7 @@ def management_app(gateway: Gateway) -> asgi.App:
     )
     app.state.gateway, app.state.tokens = gateway, TokenChecker()
     app.include_router(token.router)
-    for module in (keys, agents, pipelines, configurations, runs, engines):
+    for module in (keys, agents, pipelines, configurations, runs, engines, reference):
         app.include_router(module.router, prefix="/v1/api")
     app.add_api_route("/", lambda: RedirectResponse(PREFIX), include_in_schema=False)
     for kind in (TidegateError, RequestValidationError, HTTPException, Exception):

@@ -13,7 +13,7 @@ from tidegate.schema.names import fold, quoted
 from tidegate.spec.documents import Document, parse_document
 from tidegate.spec.pipeline import Pipeline
 from tidegate_gateway.registry.verdicts import Verdicts
-from tidegate_gateway.store import configurations, pipelines
+from tidegate_gateway.store import configurations, pipelines, reference
 from tidegate_gateway.store.database import Database, Db
 
 Validity = Literal["valid", "invalid", "unchecked"]
@@ -52,7 +52,15 @@ def _named_steps(given: list[object]) -> set[str]:
     return names - {Plugin.keyword}
 
 
-def _checked(given: list[object], named_steps: set[str]) -> list[Document]:
+def _with_columns(db: Db, pipeline: Pipeline) -> Pipeline:
+    written = pipeline.as_written()
+    for path, options in reference.enrich_steps(written):
+        if "data" in options:
+            raise Invalid('no key "data"; `tidegate reference add` gives the gateway its data', *path, "data")
+    return Pipeline.parse(reference.with_columns(db, written))
+
+
+def _checked(db: Db, given: list[object], named_steps: set[str]) -> list[Document]:
     """The paths of problems begin with the document's place in the list."""
     documents: list[Document] = []
     problems: list[Problem] = []
@@ -62,7 +70,7 @@ def _checked(given: list[object], named_steps: set[str]) -> list[Document]:
             _require_json(data)
             document = parse_document(data)
             if isinstance(document, Pipeline):
-                outline(document, named_steps)
+                outline(_with_columns(db, document), named_steps)
             if (name := (isinstance(document, Pipeline), fold(document.name))) in seen:
                 raise Invalid(f"{quoted(document.name)} is given twice", "name")
             seen.add(name)
@@ -90,9 +98,7 @@ def _save(db: Db, documents: list[Document], dry_run: bool) -> list[Applied]:
 async def apply(database: Database, verdicts: Verdicts, given: list[object], dry_run: bool) -> list[Applied]:
     """A document that is wrong in itself stops the whole. A configuration that cannot run is saved anyway."""
     wanted = await asyncio.to_thread(_named_steps, given)
-    documents = await asyncio.to_thread(
-        _checked, given, await verdicts.named_steps(wanted) if wanted else wanted
-    )
+    documents = await database.read(_checked, given, await verdicts.named_steps(wanted) if wanted else wanted)
     results = await database.write(_save, documents, dry_run)
     fresh = {
         (fold(document.name), version): document.versioned()

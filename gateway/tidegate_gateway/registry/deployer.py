@@ -12,7 +12,7 @@ from tidegate.spec.durations import seconds
 from tidegate.spec.service import Service
 from tidegate_gateway.registry.verdicts import Verdicts, site_of, version_for
 from tidegate_gateway.router import Router
-from tidegate_gateway.store import configurations, deployments, pipelines
+from tidegate_gateway.store import configurations, deployments, pipelines, reference
 from tidegate_gateway.store.database import Database
 
 
@@ -37,14 +37,13 @@ class Deployer:
             service = Service.parse(saved.document)
             version = await self._database.read(version_for, service)
             history = await self._database.read(deployments.history, saved.id)
-            unchanged = history and (history[-1].version, history[-1].service) == (
-                version.version,
-                saved.document,
-            )
-            return await self._switch(saved, service, version, history[:-1] if unchanged else history)
+            pins = await self._database.write(reference.pin, version.content)
+            served = [(each.version, each.service, each.reference) for each in history[-1:]]
+            unchanged = served == [(version.version, saved.document, pins)]
+            return await self._switch(saved, service, version, pins, history[:-1] if unchanged else history)
 
     async def rollback(self, name: str) -> Deployment:
-        """Back to the version and settings of the deploy before. The saved configuration is untouched."""
+        """Back to the deploy before: version, settings and reference data. The saved configuration stays."""
         saved = await self._database.read(configurations.get, name)
         async with self._turns[saved.id]:
             history = await self._database.read(deployments.history, saved.id)
@@ -56,7 +55,7 @@ class Deployer:
             version = await self._database.read(pipelines.version_of, service.pipeline, before.version)
             if version.digest != before.digest:
                 raise Conflict(f"the pipeline that {quoted(saved.name)} served before has been deleted")
-            return await self._switch(saved, service, version, history[:-2])
+            return await self._switch(saved, service, version, before.reference, history[:-2])
 
     async def undeploy(self, name: str) -> None:
         saved = await self._database.read(configurations.get, name)
@@ -69,12 +68,14 @@ class Deployer:
         saved: configurations.Saved,
         service: Service,
         version: pipelines.Version,
+        pins: reference.Pins,
         earlier: list[Deployment],
     ) -> Deployment:
         identifier, document = service.effective_identifier(), service.as_written()
         await self._database.read(deployments.require_free, identifier, saved.id)
         site = await self._database.read(site_of, service.engine)
-        proposal = Proposal(uuid.uuid4().hex, document, version.content)
+        content = await self._database.read(reference.with_data, version.content, pins)
+        proposal = Proposal(uuid.uuid4().hex, document, content)
         instances = self._router.require_online(site)
         try:
             try:
@@ -87,7 +88,15 @@ class Deployer:
             raise Conflict(f"{site} cannot start {quoted(saved.name)}: {error}{kept}") from None
         timeout = seconds(service.timeout)
         deployment = Deployment(
-            proposal.id, identifier, site, version.version, version.digest, document, timeout, signatures[0]
+            proposal.id,
+            identifier,
+            site,
+            version.version,
+            version.digest,
+            document,
+            timeout,
+            signatures[0],
+            reference=pins,
         )
         await self._database.write(deployments.record, saved.id, earlier, deployment)
         await self._settle(saved, site)

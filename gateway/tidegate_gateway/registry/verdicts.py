@@ -8,14 +8,19 @@ from tidegate.schema.errors import Invalid, NotFound, Problem, TidegateError, Ti
 from tidegate.schema.names import fold, quoted, unknown
 from tidegate.site.checks import outline_problems
 from tidegate.site.messages import Json, Proposal, StepSummary
+from tidegate.spec.batch import Batch
 from tidegate.spec.documents import Configuration, parse_configuration
 from tidegate.spec.run_configuration import CLOUD
 from tidegate.spec.service import Service
 from tidegate_gateway.router import Router
-from tidegate_gateway.store import agents, configurations, connections, pipelines, steps
+from tidegate_gateway.store import agents, configurations, connections, pipelines, reference, steps
 from tidegate_gateway.store.database import Database, Db
 
 _CHECK_SECONDS = 30
+_NO_BULK_ENRICHMENT = (
+    "a batch on an agent cannot have an enrich step; run it on cloud, or use join with a dataset of the "
+    "agent's, or table_lookup"
+)
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,14 @@ def version_for(db: Db, configuration: Configuration) -> pipelines.Version:
         raise Invalid(str(error), "version" if known else "pipeline") from None
 
 
+def _with_columns(db: Db, configuration: Configuration, pipeline: Json) -> Json:
+    try:
+        return reference.with_columns(db, pipeline)
+    except Invalid as error:
+        name = quoted(configuration.pipeline)
+        raise Invalid([Problem(f"{name}, {each}") for each in error.problems], "pipeline") from None
+
+
 class Verdicts:
     def __init__(self, database: Database, router: Router) -> None:
         self._database, self._router = database, router
@@ -57,6 +70,7 @@ class Verdicts:
             if isinstance(configuration, Service):
                 configuration.effective_identifier()
             pipeline = pipeline or (await self._database.read(version_for, configuration)).content
+            pipeline = await self._database.read(_with_columns, configuration, pipeline)
             if engine is None:
                 return await self._choose(configuration, pipeline)
             site = await self._database.read(site_of, engine)
@@ -65,6 +79,8 @@ class Verdicts:
         return Verdict(engine, await self._ask(site, configuration, pipeline))
 
     async def _ask(self, site: str, configuration: Configuration, pipeline: Json) -> list[Problem] | None:
+        if site != CLOUD and isinstance(configuration, Batch) and any(reference.enrich_steps(pipeline)):
+            return [Problem(_NO_BULK_ENRICHMENT, ("engine",))]
         proposal = Proposal("", configuration.as_written(), pipeline)
         try:
             async with asyncio.timeout(_CHECK_SECONDS):

@@ -7,6 +7,7 @@ from tidegate.schema.errors import Conflict
 from tidegate.schema.names import fold, quoted
 from tidegate.site.messages import Deployment
 from tidegate_gateway.store.database import Db
+from tidegate_gateway.store.reference import require_kept
 from tidegate_gateway.store.state import revise
 from tidegate_gateway.store.tables import configurations, deployments
 
@@ -47,6 +48,7 @@ def record(db: Db, configuration: str, earlier: list[Deployment], current: Deplo
         "current": msgspec.to_builtins(current),
         "earlier": msgspec.to_builtins(earlier[-MAX_EARLIER:]),
     }
+    require_kept(db, current.reference)
     remove(db, configuration)
     try:
         with db.begin_nested():

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from tidegate.serving.tokens import MAX_SECONDS
 from tidegate.site.messages import Deployment, Json
 from tidegate_gateway.store.database import Db
+from tidegate_gateway.store.reference import with_data
 from tidegate_gateway.store.tables import api_keys, deployments, gateway, instances, versions
 
 
@@ -52,15 +53,16 @@ def snapshot(db: Db) -> Snapshot:
         versions.c.version == deployments.c.version
     )
     deployed = db.execute(
-        sa.select(deployments.c.current, versions.c.digest, versions.c.content)
+        sa.select(deployments.c.current, versions.c.content)
         .join_from(deployments, versions, same_version)
         .order_by(deployments.c.identifier)
     ).all()
+    served = [(msgspec.convert(row.current, Deployment), row.content) for row in deployed]
     return Snapshot(
         epoch,
         revision,
         frozenset(db.scalars(revoked)),
         frozenset(db.scalars(sa.select(instances.c.id))),
-        [msgspec.convert(row.current, Deployment) for row in deployed],
-        {row.digest: row.content for row in deployed},
+        [each for each, _ in served],
+        {each.content: with_data(db, version, each.reference) for each, version in served},
     )

@@ -114,6 +114,24 @@ versions = Table(
     Column("published", Double, nullable=False),
 )
 
+reference_contents = Table(
+    "reference_contents",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("column_names", JSON, nullable=False),
+    Column("row_count", Integer, nullable=False),
+    Column("packed", Text, nullable=False),
+)
+
+reference_names = Table(
+    "reference_names",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("digest", ForeignKey("reference_contents.digest"), nullable=False),
+    Column("added", Double, nullable=False),
+)
+
 configurations = Table(
     "configurations",
     metadata,
@@ -151,6 +169,7 @@ runs = Table(
     Column("document", JSON, nullable=False),
     Column("version", Integer, nullable=False),
     Column("digest", Text, nullable=False),
+    Column("reference", JSON(none_as_null=True)),
     Column("engine", Text, nullable=False),
     Column("instance", Text),
     Column("trigger", Text, nullable=False),

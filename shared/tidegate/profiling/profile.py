@@ -33,7 +33,14 @@ def _cut(text: pl.Expr, length: int) -> pl.Expr:
 def pattern_of(text: pl.Expr) -> pl.Expr:
     """A digit is `9`, a capital `A` and another letter `a`. The letters of a word are `a+` or `A+`."""
     shape = text.str.head(10 * _LONGEST_PATTERN)
-    steps = {r"[\p{L}\p{M}--\p{Lu}]": "a", r"\p{Lu}": "A", "[0-9]": "9", "a{2,}": "a+", "A{4,}": "A+"}
+    small = r"\p{L}\p{M}--\p{Lu}"
+    steps = {
+        f"[{small}]{{2,}}": "a+",
+        f"[{small}--a]": "a",
+        r"\p{Lu}{4,}": "A+",
+        r"\p{Lu}": "A",
+        "[0-8]": "9",
+    }
     for characters, sign in steps.items():
         shape = shape.str.replace_all(characters, sign)
     return _cut(shape, _LONGEST_PATTERN)

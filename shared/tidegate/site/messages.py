@@ -4,6 +4,7 @@ from typing import Any, Protocol
 
 from msgspec import Struct
 
+from tidegate.profiling.model import Advice, Profile
 from tidegate.runs.record import RunOrder, RunRecord
 from tidegate.schema.errors import Problem
 
@@ -31,6 +32,13 @@ class Deployment(Struct, frozen=True):
     signature: Signature
     is_table: bool = False
     """Of the agent's settings files. It answers with the table as it has loaded it."""
+    reference: dict[str, str] = {}
+    """The hash of each reference dataset that it was deployed with."""
+
+    @property
+    def content(self) -> str:
+        """Names the version with that data in it."""
+        return " ".join([self.digest, *self.reference.values()])
 
 
 class Trust(Struct, frozen=True):
@@ -49,7 +57,7 @@ class SiteState(Struct, frozen=True):
     trust: Trust = Trust()
     deployments: list[Deployment] = []
     pipelines: dict[str, Json] = {}
-    """By digest."""
+    """By the `content` of a deployment."""
 
 
 class Proposal(Struct, frozen=True):
@@ -137,6 +145,11 @@ class SiteLink(Protocol):
         """Whether the site knows the run."""
 
     async def datasets(self, query: DatasetQuery) -> list[DatasetSummary]: ...
+
+    async def profile(self, query: DatasetQuery) -> Profile:
+        """This and `suggest` give out cells, so the connection must allow previews."""
+
+    async def suggest(self, query: DatasetQuery) -> Advice: ...
 
     async def steps(self) -> list[StepSummary]:
         """The named steps of its plug-ins."""

@@ -97,7 +97,7 @@ class Services:
             has_fallback = current is not None and current.id in self._started
             retry_at, _ = self._failures.get(deployment.id, (0, ""))
             if deployment.id not in self._started and retry_at <= time.monotonic():
-                proposal = Proposal(deployment.id, deployment.service, state.pipelines[deployment.digest])
+                proposal = Proposal(deployment.id, deployment.service, state.pipelines[deployment.content])
                 try:
                     # With nothing to fall back on, a data source that is down fails calls and not the start.
                     await self._start(proposal, warm=has_fallback)

@@ -11,6 +11,7 @@ import msgspec
 
 from tidegate.connections.catalog import Catalog
 from tidegate.disk import write_private
+from tidegate.profiling.model import Advice, Profile
 from tidegate.runs.record import RunOrder
 from tidegate.runs.runs import Runs
 from tidegate.schema.errors import Invalid, Problem
@@ -31,6 +32,7 @@ from tidegate.site.messages import (
     Trust,
 )
 from tidegate.site.plugins import Plugins
+from tidegate.site.previews import Previews, advice_for, profile_of
 from tidegate.site.services import Services
 from tidegate.site.tables import Tables
 from tidegate.workers.pool import Pool
@@ -54,7 +56,7 @@ class Site:
         self._state = SiteState()
         self._catalog = Catalog(home)
         self._workers = Pool(size=max(2, os.cpu_count() or 1), queue=64)
-        self._plugins = Plugins(home)
+        self._plugins, self._previews = Plugins(home), Previews(home)
         self._services = Services(home, self._catalog, self._workers, self._plugins)
         self._tables = Tables(home, self._plugins, self._services, self._announce)
         self._loads, self._is_heard = 0, False
@@ -133,6 +135,12 @@ class Site:
 
     async def datasets(self, query: DatasetQuery) -> list[DatasetSummary]:
         return await self._workers.run(describe, self._home, query)
+
+    async def profile(self, query: DatasetQuery) -> Profile:
+        return await self._previews.run(profile_of, query)
+
+    async def suggest(self, query: DatasetQuery) -> Advice:
+        return await self._previews.run(advice_for, query)
 
     async def steps(self) -> list[StepSummary]:
         return await self._plugins.named_steps()

@@ -36,6 +36,8 @@ class SiteHost:
             pb.START_RUN: (RunOrder, lambda order: asyncio.shield(site.start_run(order))),
             pb.CANCEL_RUN: (str, lambda run: asyncio.shield(site.cancel_run(run))),
             pb.DATASETS: (DatasetQuery, site.datasets),
+            pb.PROFILE: (DatasetQuery, site.profile),
+            pb.SUGGEST: (DatasetQuery, site.suggest),
             pb.STEPS: (None, lambda _: site.steps()),
             pb.REGISTERED: (Registration, site.registered),
             pb.NEWS: (int, site.news),

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 import msgspec
 
+from tidegate.profiling.model import Advice, Profile
 from tidegate.runs.record import RunOrder
 from tidegate.schema.errors import Failed, Problem, Unavailable, error_for
 from tidegate.schema.names import quoted
@@ -103,6 +104,12 @@ class RemoteSite:
 
     async def datasets(self, query: DatasetQuery) -> list[DatasetSummary]:
         return await self._ask(pb.DATASETS, query, list[DatasetSummary])
+
+    async def profile(self, query: DatasetQuery) -> Profile:
+        return await self._ask(pb.PROFILE, query, Profile)
+
+    async def suggest(self, query: DatasetQuery) -> Advice:
+        return await self._ask(pb.SUGGEST, query, Advice)
 
     async def steps(self) -> list[StepSummary]:
         return await self._ask(pb.STEPS, None, list[StepSummary])

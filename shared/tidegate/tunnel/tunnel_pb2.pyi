@@ -23,6 +23,8 @@ class Kind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     DATASETS: _ClassVar[Kind]
     STEPS: _ClassVar[Kind]
     REGISTERED: _ClassVar[Kind]
+    PROFILE: _ClassVar[Kind]
+    SUGGEST: _ClassVar[Kind]
 REPLY: Kind
 CANCEL: Kind
 CALL: Kind
@@ -37,6 +39,8 @@ CANCEL_RUN: Kind
 DATASETS: Kind
 STEPS: Kind
 REGISTERED: Kind
+PROFILE: Kind
+SUGGEST: Kind
 
 class Frames(_message.Message):
     __slots__ = ("frames",)

@@ -45,6 +45,14 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_table(
+        "reference_contents",
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("column_names", sa.JSON(), nullable=False),
+        sa.Column("row_count", sa.Integer(), nullable=False),
+        sa.Column("packed", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("digest"),
+    )
+    op.create_table(
         "runs",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("configuration", sa.Text(), nullable=False),
@@ -53,6 +61,7 @@ def upgrade() -> None:
         sa.Column("document", sa.JSON(), nullable=False),
         sa.Column("version", sa.Integer(), nullable=False),
         sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("reference", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("engine", sa.Text(), nullable=False),
         sa.Column("instance", sa.Text(), nullable=True),
         sa.Column("trigger", sa.Text(), nullable=False),
@@ -144,6 +153,18 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(
             ["owner"],
             ["agents.name"],
+        ),
+        sa.PrimaryKeyConstraint("key"),
+    )
+    op.create_table(
+        "reference_names",
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("added", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["digest"],
+            ["reference_contents.digest"],
         ),
         sa.PrimaryKeyConstraint("key"),
     )
