@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.batches.jobs import start
+from tests.batches.jobs import ended, resumed, start
 from tests.cluster import eventually
 from tidegate.schema.errors import Conflict, Invalid, TooLarge
 
@@ -67,6 +67,27 @@ def test_a_service_keeps_what_it_was_deployed_with(cluster, tmp_path):
         "countries",
         "subdivisions",
     }
+
+
+def test_a_run_takes_the_newest_and_a_resume_its_own(cluster, tmp_path):
+    cluster.gateway.connect("files", tmp_path, "write")
+    add(cluster, "nightly", ["a", "Ada"])
+    cluster.apply(documents("nightly", "batch", "cloud"))
+    run = start(cluster, "nightly")
+    assert ended(cluster, run)["status"] == "failed"
+
+    (tmp_path / "in.csv").write_text("code\na\n")
+    assert add(cluster, "nightly", ["a", "Bo"], columns=["code", "boss"])["invalid"] == ["nightly"]
+    with pytest.raises(Invalid, match='no column "owner"'):
+        start(cluster, "nightly")
+    assert resumed(cluster, run)["status"] == "succeeded"
+    assert (tmp_path / "out.csv").read_text() == "code,owner\na,Ada\n"
+
+    assert add(cluster, "nightly", ["a", "Cy"])["invalid"] == []
+    assert ended(cluster, start(cluster, "nightly"))["version"] == 1
+    assert (tmp_path / "out.csv").read_text() == "code,owner\na,Cy\n"
+    with pytest.raises(Conflict, match='is used by the pipeline "nightly"'):
+        cluster.api("DELETE", "reference/nightly")
 
 
 def test_a_batch_on_an_agent_cannot_enrich(cluster, tmp_path):

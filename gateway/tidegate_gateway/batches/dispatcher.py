@@ -17,7 +17,7 @@ from tidegate.spec.durations import seconds
 from tidegate.spec.pipeline import Pipeline
 from tidegate_gateway.registry.verdicts import Verdicts, version_for
 from tidegate_gateway.router import Attached, Router
-from tidegate_gateway.store import configurations, pipelines, runs
+from tidegate_gateway.store import configurations, pipelines, reference, runs
 from tidegate_gateway.store.database import Database, Db
 
 log = logging.getLogger(__name__)
@@ -33,7 +33,10 @@ def _timeout(db: Db, pipeline: str) -> float:
 
 def _create(db: Db, saved: configurations.Saved, engine: str, trigger: runs.Trigger) -> runs.Run:
     batch = Batch.parse(saved.document)
-    return runs.create(db, saved, engine, version_for(db, batch), _timeout(db, batch.pipeline), trigger)
+    version = version_for(db, batch)
+    run = runs.create(db, saved, engine, version, _timeout(db, batch.pipeline), trigger)
+    reference.pin_run(db, run.id, version.content)
+    return run
 
 
 def _fire(db: Db, saved: configurations.Saved) -> None:
@@ -47,7 +50,7 @@ def _pipeline_of(db: Db, run: runs.Run) -> Json:
     version = pipelines.version_of(db, name, run.version)
     if version.digest != run.digest:
         raise NotFound(f"version {run.version} of the pipeline {quoted(name)} has been deleted")
-    return pipelines.with_settings(db, name, version)
+    return reference.with_data_of_run(db, run.id, pipelines.with_settings(db, name, version))
 
 
 class Dispatcher:
