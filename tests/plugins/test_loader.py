@@ -109,7 +109,11 @@ def test_an_installed_package_offers_steps_through_its_entry_point(tmp_path, mon
     (about / "METADATA").write_text("Name: acme\nVersion: 1\n")
     (about / "entry_points.txt").write_text("[tidegate.steps]\nacme = acme_steps\n")
     monkeypatch.syspath_prepend(tmp_path)
-    steps = [{"plugin": {"module": module, "class": "Same"}} for module in ("acme", "acme_steps")]
+    steps = [
+        {"plugin": {"module": module, "class": name}}
+        for module in ("acme", "acme_steps")
+        for name in ("Same", f"{module}.Same", "acme_steps.Same")
+    ]
     plan = Loader(take_snapshot(tmp_path)).resolve(pipeline(*steps, {"stamp": {"times": 1}}))
     assert list(plan.schema_of("main")) == ["a", "stamp"]
 

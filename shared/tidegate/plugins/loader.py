@@ -86,9 +86,11 @@ class Loader(Mapping[str, type[Step]]):
         return plan
 
     def record_step(self, module: str, name: str, *, in_settings: bool) -> type[RecordStep]:
-        *way, last = name.removeprefix(f"{module}.").split(".")
         with at("module"):
             owner = self._entrance(module, in_settings)
+        # A dotted path may begin with an entry point's name, or with that of the module behind it.
+        behind = owner.__name__ if isinstance(owner, ModuleType) else owner.__module__
+        *way, last = name.removeprefix(f"{behind if name.startswith(f'{behind}.') else module}.").split(".")
         with at("class"):
             for part in way:
                 owner = self._inside(owner, part, name)
