@@ -75,13 +75,16 @@ def test_a_fault_names_its_file_and_steps_and_costs_only_its_table(tmp_path, tab
     ("content", "message"),
     [
         (b'{\n"a": 1 2}', "settings/b.json:2: not valid JSON"),
+        (b'/* a\nb */ {"a": 1\n2}', "settings/b.json:3: not valid JSON"),
+        (b"{} /* open", "settings/b.json:1: not valid JSON"),
+        (b"\r\n", "settings/b.json: the file is empty"),
         (b"[]", "settings/b.json: the file must be a JSON object"),
         (b'{"a": 1, "A": 2}', 'settings/b.json: the key "A" is given twice'),
         (b'{"a": NaN}', "settings/b.json: a number is NaN"),
         (b'{"a": "\xe9"}', "settings/b.json: is not UTF-8"),
         (b"[" * 100_000, "settings/b.json: the file is nested more than"),
     ],
-    ids=range(6),
+    ids=range(9),
 )
 def test_a_broken_file_costs_only_itself(tmp_path, content, message):
     write_settings(tmp_path, "a.json", {"p": {"t": {}}})
@@ -89,6 +92,20 @@ def test_a_broken_file_costs_only_itself(tmp_path, content, message):
     found = read_settings(tmp_path)
     assert list(found.tables) == ["p-t"]
     assert [str(each)[: len(message)] for each in found.problems] == [message]
+
+
+def test_comments_trailing_commas_and_stray_spaces_are_no_content(tmp_path):
+    (tmp_path / "settings").mkdir()
+    (tmp_path / "settings" / "a.json").write_text(r"""// The "plant
+    {"S": {"Url": "http://a/*b*/", "Odd": ["\\", ",]\"//",], /* "Url": 1, */
+      "PipelineExtensions": {"p": {"t": {"CachedSettingsSections": {"S": ["Url", "Odd"]}, "Steps": {
+        "A": {"AssemblyName": "m ", "TypeName": " m.A"}, // "B": {}
+      }}}}}}""")
+    table = read_settings(tmp_path).tables["p-t"]
+    assert table.settings == {"Url": "http://a/*b*/", "Odd": ["\\", ',]"//']}
+    assert [(each["plugin"]["module"], each["plugin"]["class"]) for each in table.pipeline.steps] == [
+        ("m", "m.A")
+    ]
 
 
 def test_sections_come_from_the_merged_files_and_stay_out_of_the_documents(tmp_path):

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,6 +18,9 @@ MAX_TABLES = 1000
 
 _EXTENSIONS = "PipelineExtensions"
 _MAX_DEPTH = 32
+_STRING = r'"(?:[^"\\]++|\\.)*+"?'
+_COMMENT = re.compile(rf"{_STRING}|(//[^\r\n]*|/\*.*?\*/)|/\*.*", re.DOTALL)
+_LAST_COMMA = re.compile(rf"{_STRING}|(,)(?=\s*+[}}\]])", re.DOTALL)
 
 
 @dataclass
@@ -82,13 +86,23 @@ def _require_plain(value: Any, depth: int = 0) -> None:
             _require_plain(each, depth + 1)
 
 
+def _strict(text: str) -> str:
+    """Without the comments and trailing commas that .NET allows in settings. Lines keep their numbers."""
+    for pattern in (_COMMENT, _LAST_COMMA):
+        text = pattern.sub(lambda found: " " + "\n" * found[1].count("\n") if found[1] else found[0], text)
+    return text
+
+
 def _read(file: Path, name: str) -> dict[str, Any]:
     try:
         with file.open("rb") as stream:
             content = stream.read(MAX_BYTES + 1)
         if len(content) > MAX_BYTES:
             raise Invalid(f"the file is over {MAX_BYTES >> 20} MiB")
-        data = json.loads(content, object_pairs_hook=_object)
+        text = _strict(content.decode(json.detect_encoding(content)))
+        if not text.strip():
+            raise Invalid("the file is empty")
+        data = json.loads(text, object_pairs_hook=_object)
         _require_plain(data)
     except Invalid:
         raise

@@ -130,8 +130,8 @@ def table_of(written: Written, merged: Mapping[str, Any]) -> SettingsTable:
             "name": name.strip(),
             "description": step.description,
             "enabled": step.enabled,
-            "module": step.assembly_name,
-            "class": step.type_name,
+            "module": step.assembly_name.strip(),
+            "class": step.type_name.strip(),
             "table": key,
         }
         for name, step in steps.items()
