@@ -65,8 +65,10 @@ class Router:
         if identifier not in self.deployments:
             raise NotFound(f"no service {quoted(identifier)}")
         instances = self.require_online(self.deployments[identifier].site)
-        if len(instances) > 1 and self.deployments[identifier].is_table:
-            instances = [each for each in instances if identifier in (each.tables or ())] or instances
+        if self.deployments[identifier].is_table:
+            holders = [each for each in instances if identifier in (each.tables or ())]
+            if not (instances := holders or [each for each in instances if each.tables is None]):
+                raise Unavailable(f"no instance that has the table {quoted(identifier)} is online")
         instance = instances[0] if len(instances) == 1 else min(instances, key=lambda each: each.calls)
         instance.calls += 1
         try:

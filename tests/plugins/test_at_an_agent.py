@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import signal
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from threading import Event
@@ -12,7 +13,7 @@ from threading import Event
 import httpx
 import pytest
 
-from tests.cluster import Cluster, eventually
+from tests.cluster import Cluster, eventually, is_running
 from tests.plugins.homes import EXAMPLE, step, write_plugin, write_settings
 from tidegate.runs.record import ACTIVE
 from tidegate.schema.errors import Conflict
@@ -246,6 +247,46 @@ def test_nobody_displaces_anybody(cluster):
     assert call(cluster, "lab-plain", at=other.url).status_code == 404
     assert cluster.api("GET", "configurations/lab-plain")["engine"] == "plant-1"
     other.kill()
+
+
+STUCK = """
+import os, re, subprocess
+
+class Stuck(RecordStep):
+    def setup(self, context):
+        self.child = subprocess.Popen(["sleep", "120"])
+    def process(self, record, context):
+        if record:
+            open(record["mark"], "w").close()
+            re.match("(a+)+$", "a" * 36 + "b")
+        return {"worker": os.getpid(), "child": self.child.pid}
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux ends a worker that is stuck in C")
+def test_an_instance_s_own_table_and_its_processes_go_with_it(cluster):
+    other, mark = cluster.add_agent("plant-1", start=False), cluster.folder / "stuck"
+    write_plugin(other.home, "stuck.py", STUCK)
+    write_settings(other.home, "own.json", {"Lab": {"own": {"Steps": {"A": step("stuck.Stuck")}}}})
+    cluster.start_agent(other)
+    first = eventually(lambda: call(cluster, "lab-own", {}).json().get("records"))[0]
+    assert probe(cluster)["pid"]
+
+    os.kill(first["worker"], signal.SIGKILL)
+    second = eventually(lambda: call(cluster, "lab-own", {}).json().get("records"))[0]
+    eventually(lambda: not is_running(first["child"]), 20)
+
+    with ThreadPoolExecutor() as threads:
+        threads.submit(call, cluster, "lab-own", {"mark": str(mark)})
+        eventually(mark.exists)
+        other.kill()
+    try:
+        eventually(lambda: not any(map(is_running, second.values())), 20)
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(second["worker"], signal.SIGKILL)
+    eventually(lambda: not cluster.is_online(other))
+    assert call(cluster, "lab-own").status_code == 503
 
 
 def test_offline_it_serves_the_identifiers_that_it_holds_with_the_files_that_it_has(cluster):

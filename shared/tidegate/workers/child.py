@@ -1,5 +1,6 @@
 """The inside of a worker: runs the functions that its parent sends, one at a time."""
 
+import fcntl
 import gc
 import importlib
 import logging
@@ -36,6 +37,11 @@ def pack(message: object) -> bytes:
 
 def _die_with_parent() -> None:
     """The parent never writes to standard input, so a read returns only when the parent is gone."""
+    if sys.platform == "linux":
+        # The kernel does the same at that moment. A call that is stuck in C lets no other thread run.
+        fcntl.fcntl(0, fcntl.F_SETOWN, -os.getpgrp())
+        fcntl.fcntl(0, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(0, fcntl.F_SETFL, os.O_ASYNC)
     os.read(0, 1)
     os.killpg(0, signal.SIGKILL)
 
