@@ -39,10 +39,13 @@ def _create(db: Db, saved: configurations.Saved, engine: str, trigger: runs.Trig
     return run
 
 
-def _fire(db: Db, saved: configurations.Saved) -> None:
+def _fire(db: Db, due: configurations.Saved) -> None:
     """While a run is active this raises, and the firing stays due. An invalid batch lets its firing pass."""
-    if configurations.advance(db, saved) and saved.engine and not saved.problems:
-        _create(db, saved, saved.engine, "schedule")
+    if configurations.advance(db, due):
+        # The batch may have been changed since it was found due.
+        saved = configurations.get(db, due.name)
+        if saved.engine and not saved.problems:
+            _create(db, saved, saved.engine, "schedule")
 
 
 def _pipeline_of(db: Db, run: runs.Run) -> Json:
@@ -150,13 +153,16 @@ class Dispatcher:
         """Returns the site's refusal, if there is one."""
         if after:
             await asyncio.wait(after)
+        # An old cancel must not stop the round that has been ordered since.
+        asked, run = run, await self._database.read(runs.get, run.id)
         instance = self._instance_of(run)
-        if instance is None:
+        if instance is None or (run.round, run.errand) != (asked.round, asked.errand):
             return None
         try:
             async with asyncio.timeout(_ERRAND_SECONDS):
                 if run.errand == "start":
-                    await self._order(run, instance)
+                    if not await self._order(run, instance):
+                        return None
                 elif not await instance.link.cancel_run(run.id):
                     await self._database.write(
                         runs.end, run, "cancelled", f"{run.engine} no longer knows the run"
@@ -171,12 +177,15 @@ class Dispatcher:
             log.error("%s could not cancel the run %s: %s", run.engine, run.id, refusal)
         return None
 
-    async def _order(self, run: runs.Run, instance: Attached) -> None:
+    async def _order(self, run: runs.Run, instance: Attached) -> bool:
+        """False if another replica, or a cancel, came first. The errand is then not this one's to close."""
         pipeline = await self._database.read(_pipeline_of, run)
-        if await self._database.write(runs.assign, run, instance.id):
-            instance.runs += 1
-            created, left = datetime.fromtimestamp(run.created, UTC), run.deadline - time.time()
-            order = RunOrder(
-                run.id, run.round, run.configuration, created, left, run.document, pipeline, run.earlier
-            )
-            await instance.link.start_run(order)
+        if not await self._database.write(runs.assign, run, instance.id):
+            return False
+        instance.runs += 1
+        created, left = datetime.fromtimestamp(run.created, UTC), run.deadline - time.time()
+        order = RunOrder(
+            run.id, run.round, run.configuration, created, left, run.document, pipeline, run.earlier
+        )
+        await instance.link.start_run(order)
+        return True

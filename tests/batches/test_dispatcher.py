@@ -1,0 +1,85 @@
+"""Races between the gateway's replicas, each made by acting on what was read a moment ago."""
+
+import asyncio
+from types import SimpleNamespace
+from unittest.mock import AsyncMock
+
+import pytest
+
+from tests.runs.site import batch, file, pipeline
+from tidegate.spec.batch import Batch
+from tidegate.spec.pipeline import Pipeline
+from tidegate_gateway.batches.dispatcher import Dispatcher
+from tidegate_gateway.router import Attached
+from tidegate_gateway.store import configurations, pipelines, runs, state, tables
+from tidegate_gateway.store.database import Database
+
+BATCH = batch(engine="cloud", schedule={"cron": "0 0 1 1 *"})
+
+
+class Replica(Database):
+    """`meanwhile` is what another replica does just after this one has read the list `stale`."""
+
+    stale = meanwhile = None
+
+    async def read(self, function, /, *arguments):
+        found = await super().read(function, *arguments)
+        if function is self.stale:
+            await self.write(self.meanwhile, *found)
+        return found
+
+
+@pytest.fixture
+def database(tmp_path):
+    opened = Replica(tmp_path / "store.db")
+    opened.migrate()
+    asyncio.run(opened.write(state.found, state.Secrets("a", "b", "c")))
+    asyncio.run(opened.write(pipelines.publish, Pipeline.parse(pipeline())))
+    asyncio.run(opened.write(configurations.save, Batch.parse(BATCH)))
+    yield opened
+    opened.engine.dispose()
+
+
+def create(db):
+    saved, version = configurations.get(db, "b"), pipelines.version_of(db, "p", None)
+    return runs.create(db, saved, "cloud", version, 600, "request")
+
+
+def tick(database, stale, meanwhile):
+    """Gives the site's link."""
+    site = Attached("cloud", "one", AsyncMock())
+    router = SimpleNamespace(online=lambda _: [site], is_enrolled=lambda _: True)
+    database.stale, database.meanwhile = stale, meanwhile
+
+    async def settle():
+        await Dispatcher(database, router, None).tick()
+        await asyncio.gather(*asyncio.all_tasks() - {asyncio.current_task()})
+
+    asyncio.run(settle())
+    return site.link
+
+
+def test_an_order_that_another_replica_took_and_lost_is_still_sent(database):
+    asyncio.run(database.write(create))
+    tick(
+        database, runs.unsettled, lambda db, run: runs.assign(db, run, "one")
+    ).start_run.assert_awaited_once()
+
+
+def test_an_old_cancel_does_not_stop_a_resumed_run(database):
+    def cancelled(db):
+        runs.assign(db, run := create(db), "one")
+        runs.cancel(db, run.id, force=True)
+
+    def resume(db, run):
+        runs.resume(db, run, configurations.get(db, "b"), 600)
+
+    asyncio.run(database.write(cancelled))
+    tick(database, runs.unsettled, resume).cancel_run.assert_not_awaited()
+
+
+def test_a_firing_takes_the_batch_as_it_is_now(database):
+    changed = {**BATCH, "outputs": {"result": file("other.csv", "append")}}
+    asyncio.run(database.write(lambda db: db.execute(tables.configurations.update().values(due=1))))
+    link = tick(database, configurations.due_now, lambda db, _: configurations.save(db, Batch.parse(changed)))
+    assert link.start_run.await_args.args[0].configuration["outputs"]["result"]["dataset"] == "other.csv"
