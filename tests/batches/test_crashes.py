@@ -22,6 +22,24 @@ KINDS, MODES, VICTIMS = (
     ("append", "truncate", "drop"),
     ("worker", "agent", "gateway"),
 )
+MOMENTS = ("at a random time", "as the commit shows", "held between commit and report")
+
+HOLD = """
+import os, pathlib, sys, time
+
+if "tidegate.workers.child" in " ".join(sys.orig_argv):
+    from tidegate.runs import jobs
+
+    def write(*arguments, write=jobs.write, hold=pathlib.Path(__file__).with_name("hold")):
+        write(*arguments)
+        if hold.exists():
+            hold.with_name("held").touch()
+        while hold.exists():
+            time.sleep(0.01)
+
+    jobs.write = write
+"""
+"""A `sitecustomize` for the agent's workers. While the file `hold` exists, no write is reported."""
 
 
 class Target:
@@ -67,6 +85,12 @@ def kill(cluster, victim, workers):
 def test_a_target_is_wholly_old_or_wholly_new_and_ends_with_each_row_once(
     cluster, sqlite_url, postgres_url, tmp_path
 ):
+    hold, held = tmp_path / "hold", tmp_path / "held"
+    (tmp_path / "sitecustomize.py").write_text(HOLD)
+    cluster.agent.stop()
+    cluster.agent.environment["PYTHONPATH"] = str(tmp_path)
+    eventually(lambda: not cluster.is_online(cluster.agent))
+    cluster.start_agent(cluster.agent)
     (tmp_path / "in.csv").write_text("id,name\n" + "".join(f"{number},new\n" for number in range(ROWS)))
     urls = {"file": tmp_path, "sqlite": sqlite_url, "postgresql": postgres_url}
     for kind, url in urls.items():
@@ -76,23 +100,33 @@ def test_a_target_is_wholly_old_or_wholly_new_and_ends_with_each_row_once(
     assert ended(cluster, start(cluster, "timing"))["status"] == "succeeded"
     usual = time.monotonic() - began
 
-    chance, seen = random.Random(4), Counter()
+    chance, seen, in_window = random.Random(4), Counter(), Counter()
     for number, (kind, mode) in zip(
         range(ROUNDS), itertools.cycle(itertools.product(KINDS, MODES)), strict=False
     ):
-        victim, at_commit = VICTIMS[(number + number // 3 + number // 9) % 3], number % 2 == 0
+        # Nine rounds have each victim at each moment, and 81 have every combination.
+        victim = VICTIMS[(number + number // 3 + number // 9) % 3]
+        moment = MOMENTS[(number + 2 * (number // 3) + number // 27) % 3]
         target = Target(kind, urls[kind], number)
         target.fill()
         old, new = [-1], [-1] * (mode == "append") + list(range(ROWS))
         cluster.apply(batch(f"c{number}", "file/in.csv", f"{kind}/{target.dataset}", mode, engine="plant-1"))
 
+        if is_held := moment == MOMENTS[2]:
+            hold.touch()
         run, workers = start(cluster, f"c{number}"), []
-        if at_commit:
+        if is_held:
+            eventually(held.exists)
+            assert target.ids() == new
+            assert cluster.api("GET", f"runs/{run}")["nodes"]["write:result"]["status"] == "running"
+        elif moment == MOMENTS[1]:
             workers = eventually(lambda: children_of(cluster.agent.process.pid))
             target.wait_for_the_commit()
         else:
             time.sleep(usual * chance.uniform(0, 1) ** 0.5)
         kill(cluster, victim, workers)
+        hold.unlink(missing_ok=True)
+        held.unlink(missing_ok=True)
         assert target.ids() in (old, new), (number, kind, mode, victim)
 
         if victim == "agent":
@@ -102,7 +136,11 @@ def test_a_target_is_wholly_old_or_wholly_new_and_ends_with_each_row_once(
             eventually(lambda: cluster.is_online(cluster.agent))
         record, left = ended(cluster, run), target.ids()
         assert left in (old, new), (number, kind, mode, victim)
-        seen[victim, record["status"], "new" if left == new else "old"] += 1
+        seen[victim, moment, record["status"], "new" if left == new else "old"] += 1
+        # The site's own word that it had to ask the target. A gateway's death does not keep a worker from it.
+        unreported = any("cut off while it committed" in note for note in record["notes"])
+        assert unreported or victim == "gateway" or not is_held, (number, kind, mode, victim, record)
+        in_window[victim] += unreported or is_held
         if record["status"] != "succeeded":
             assert victim != "gateway"
             record = resumed(cluster, run)
@@ -113,4 +151,5 @@ def test_a_target_is_wholly_old_or_wholly_new_and_ends_with_each_row_once(
             victim,
             record,
         )
-    print(*(f"{count:4} {' '.join(outcome)}" for outcome, count in sorted(seen.items())), sep="\n")
+    print(*(f"{count:4} {', '.join(outcome)}" for outcome, count in sorted(seen.items())), sep="\n")
+    print(f"{in_window.total()} of {ROUNDS} kills fell between a commit and its report: {dict(in_window)}")
