@@ -17,7 +17,7 @@ _PLAIN_ROWS_SECONDS = 5
 
 
 def draw(run: Json) -> str:
-    sections = [_heading(run), _table(run), _rejects(run), _rules(run), _failed_attempts(run)]
+    sections = [_heading(run), _table(run), _rejects(run), _skipped(run), _rules(run), _failed_attempts(run)]
     sections.append([f"Note: {note}" for note in run.get("notes", ())])
     sections.append(f"Error: {run['error']}".splitlines() if run.get("error") else [])
     return "\n\n".join("\n".join(map(_printable, lines)) for lines in sections if lines)
@@ -142,6 +142,15 @@ def _rejects(run: Json) -> list[str]:
         for step, rows in node.get("rejected_by_step", {}).items()
     ]
     return lines and ["Rejected rows, by node and step:", *lines]
+
+
+def _skipped(run: Json) -> list[str]:
+    lines = [
+        f"  {name}, {reason}: {rows:,}"
+        for name, node in run["nodes"].items()
+        for reason, rows in node.get("rows_skipped", {}).items()
+    ]
+    return lines and ["Rows skipped in reading, by node and reason:", *lines]
 
 
 def _rules(run: Json) -> list[str]:

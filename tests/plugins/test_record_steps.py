@@ -12,7 +12,8 @@ from tests.engines.running import ENGINES, as_batch, exactly, on_frames
 from tests.plugins.homes import write_plugin
 from tidegate.connections.catalog import Catalog
 from tidegate.engines.frame.memory import result_of
-from tidegate.engines.frame.nodes import read_and_run
+from tidegate.engines.frame.nodes import read_and_run, run_node
+from tidegate.engines.frame.outcome import PLACES, ROW
 from tidegate.plugins.loader import plan_of
 from tidegate.plugins.snapshot import take_snapshot
 from tidegate.plugins.step import running
@@ -204,3 +205,10 @@ def test_a_table_s_steps_stand_alone(snapshot):
     pipeline["steps"].append({"distinct": {}})
     with pytest.raises(Invalid, match="one node of such steps alone"):
         plan_of(Pipeline.parse(pipeline), lent)
+
+
+def test_an_error_names_the_row_without_the_mark_of_its_input(snapshot):
+    plan = plan_of(Pipeline.parse(document([plugin("Count")])), snapshot)
+    rows = pl.LazyFrame({"n": [-2], ROW: [2 * PLACES + 7]})
+    with running(plan.nodes.values()), pytest.raises(Failed, match="row 7:"):
+        result_of(run_node(plan, "main", {"rows": rows}))

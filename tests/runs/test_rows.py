@@ -1,6 +1,7 @@
 """Counts, rejected rows and guards."""
 
 import msgspec
+import openpyxl
 import polars as pl
 import pytest
 
@@ -180,22 +181,98 @@ def test_a_table_is_read_and_replaced(site, database, request):
     assert sql(url, "SELECT _node, _step, _row, id, n FROM bad") == [("main", "positive", 2, "b", "0")]
 
 
-@pytest.mark.parametrize(
-    ("other", "error"), [("z,1", None), ("z,0", '2 of 4 rows of "more" and "rows" rejected')]
-)
-def test_united_inputs_share_their_limits_and_pass_their_extras(site, other, error):
+def test_united_inputs_pass_their_extras(site):
     site.put("in.csv", "id,n", "a,1", "b,0")
-    site.put("more.csv", "id,n,note", "y,3,kept", f"{other},")
+    site.put("more.csv", "id,n,note", "y,3,kept", "z,1,")
     steps = [{"union": {"with": "more", "allow_missing": True}}, {"sort": {"by": ["n"]}}, POSITIVE]
-    inputs = {"rows": file("in.csv", max_rejected=0), "more": file("more.csv", max_rejected="50%")}
+    inputs = {"rows": file("in.csv"), "more": file("more.csv", max_rejected=0)}
     run = site.run(
         pipeline(inputs={"rows": ROWS, "more": ROWS}, steps=steps), batch(inputs=inputs, rejected=REJECTED)
     )
-    if error:
-        assert error in run.error
-    else:
-        assert counts(run.nodes["main"]) == (4, 3, 1, 0)
-        assert site.lines("out.csv") == ["id,n,note", "a,1,", "z,1,", "y,3,kept"]
+    assert (run.error, counts(run.nodes["main"])) == (None, (4, 3, 1, 0))
+    assert site.lines("out.csv") == ["id,n,note", "a,1,", "z,1,", "y,3,kept"]
+
+
+UNION = {"union": {"with": "more"}}
+
+
+@pytest.mark.parametrize(
+    ("mode", "limit", "steps", "later"),
+    [("drop", None, [UNION, POSITIVE], []), ("append", 1, [UNION, {"sort": {"by": ["id"]}}], [POSITIVE])],
+)
+def test_a_large_input_does_not_hide_a_small_one_that_it_is_united_with(site, mode, limit, steps, later):
+    site.put("in.csv", "id,n", "a,0", *["b,1"] * 99)
+    site.put("more.csv", "id,n", "y,0", "z,0")
+    site.put("out.csv", "id,n", "old,1")
+    nodes = {"both": {"from": "rows", "steps": steps}, "last": {"from": "both", "steps": later}}
+    inputs = {"rows": file("in.csv"), "more": file("more.csv", max_rejected=limit)}
+    run = site.run(
+        pipeline(inputs={"rows": ROWS, "more": ROWS}, nodes=nodes, outputs={"result": "last"}),
+        batch(inputs=inputs, outputs={"result": file("out.csv", mode)}, rejected=REJECTED),
+    )
+    assert '2 of 2 rows of "more" rejected' in run.error and 'of "rows"' not in run.error
+    assert site.lines("out.csv") == ["id,n", "old,1"]
+    assert [row["id"] + row["_row"] for row in site.rows("rejected.csv")] == ["a1", "y1", "z2"]
+
+
+def test_a_failure_below_a_union_names_the_row_in_its_source(site):
+    site.put("in.csv", "id,n", "1,1")
+    site.put("more.csv", "id,n", "2,1", "x,1")
+    steps = [UNION, {"convert": {"column": "id", "to": "integer", "on_error": "fail"}}]
+    inputs = {"rows": file("in.csv"), "more": file("more.csv")}
+    run = site.run(pipeline(inputs={"rows": ROWS, "more": ROWS}, steps=steps), batch(inputs=inputs))
+    assert ", row 2: " in run.error
+
+
+@pytest.mark.parametrize("name", ["bare.csv", "bare.xlsx"])
+def test_the_first_row_of_a_file_with_no_header_is_never_quoted(site, name):
+    site.put("bare.csv", "private,private", "b,2")
+    book = openpyxl.Workbook()
+    book.active.append(["private", 1])
+    book.save(site.files / "bare.xlsx")
+    read = site.run(pipeline(), batch(inputs={"rows": file(name)}))
+    written = site.run(pipeline(), batch(outputs={"result": file(name, "append")}))
+    assert 'no column "id", "n": it has no header' in read.error and 'lacks "id", "n"' in written.error
+    assert b"private" not in msgspec.json.encode(site.reports)
+
+
+def test_feeding_back_skips_the_rows_of_other_inputs(site):
+    site.put("labels.csv", "key,label", "a,A", "ragged")
+    site.put("in.csv", "id,n", "a,-1")
+    inputs = {"rows": file("in.csv"), "labels": file("labels.csv")}
+    assert site.run(JOINED, batch(inputs=inputs, rejected=REJECTED)).error is None
+    site.put("labels.csv", "key,label", "a,A")
+    site.put("in.csv", *(line.replace("a,-1", "a,1") for line in site.lines("rejected.csv")))
+    run = site.run(JOINED, batch(inputs=inputs))
+    assert (run.error, site.lines("out.csv")) == (None, ["id,n,label", "a,1,A"])
+    assert run.nodes["named"].rows_skipped == {"rejected from another input": 1}
+
+
+def test_a_row_that_two_branches_rejected_is_not_fed_back_twice(site):
+    site.put(
+        "in.csv", "_run,_node,_step,_row,_reason,id,n", "r,x,positive,7,why,b,1", "r,y,positive,7,why,b,1"
+    )
+    nodes = {name: {"from": "rows", "steps": [POSITIVE]} for name in "xy"}
+    outputs = {name: file(f"{name}.csv", "append") for name in "xy"}
+    run = site.run(pipeline(nodes=nodes, outputs={"x": "x", "y": "y"}), batch(outputs=outputs))
+    assert "row 2 of the rejected rows" in run.error and "would be doubled" in run.error
+
+
+@pytest.mark.parametrize("name", ["nulls.csv", "nulls.xlsx"])
+def test_a_row_of_nulls_that_reads_back_as_blank_is_counted(site, name):
+    site.put("in.jsonl", '{"id": "a", "n": 1}', "{}", '{"id": "b", "n": 2}', "{}")
+    copy = pipeline(steps=[])
+    run = site.run(copy, batch(inputs={"rows": file("in.jsonl")}, outputs={"result": file(name, "drop")}))
+    assert run.nodes["write:result"].rows_out == 4
+    node = site.run(copy, batch(inputs={"rows": file(name)})).nodes["main"]
+    assert (node.rows_in, node.rows_skipped) == (2, {"blank": 2})
+
+
+def test_blank_rows_are_counted_beside_irregular_ones_and_the_error_names_the_properties(site):
+    site.put("in.csv", "id;n", ";", "a;1,5", "", 'short 5" pipe', "", ";")
+    run = site.run(pipeline(), batch())
+    assert (run.nodes["main"].rows_in, run.nodes["main"].rows_skipped) == (2, {"blank": 4})
+    assert "`decimal`" in run.error and "`null_values`" in run.error
 
 
 def test_rows_are_rejected_before_and_after_a_group(site):

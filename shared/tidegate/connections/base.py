@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, Protocol
@@ -22,6 +23,9 @@ FAULT = "\x00fault"
 """An optional last text column of a source. Where it is not null, the row could not be split into the
 source's columns, and it says why, with the line but no cell. The row's text is in its other columns."""
 
+BLANK = "blank"
+"""Why a row with no cell was skipped. A file cannot tell it from a row of nulls."""
+
 
 @dataclass(frozen=True)
 class Source:
@@ -29,6 +33,8 @@ class Source:
 
     schema: pa.Schema
     batches: Iterator[pa.RecordBatch]
+    skipped: Counter[str] = field(default_factory=Counter)
+    """How many rows were passed over, by reason. It is complete once `batches` has ended."""
 
 
 class Lookup(Protocol):

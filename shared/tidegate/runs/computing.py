@@ -23,7 +23,7 @@ from tidegate.runs.graph import Computation, Graph
 from tidegate.runs.inputs import open_input
 from tidegate.runs.logbook import PROGRESS_SECONDS
 from tidegate.runs.record import NodeRecord
-from tidegate.runs.rejected_rows import scan_checkpoint, sink_checkpoint
+from tidegate.runs.rejected_rows import rows_for, sink_checkpoint
 from tidegate.spec.pipeline import Pipeline
 from tidegate.workers.child import tell
 
@@ -40,7 +40,8 @@ def compute(graph: Graph, checkpoints: Checkpoints, node: Computation, entry: En
     plan = (
         plan_of(graph.pipeline, graph.plugins) if graph.plugins else _plan(graph.pipeline.model_dump_json())
     )
-    frames = {name: scan_checkpoint(checkpoints.file(name, "rows")) for name in node.reads}
+    frames = {name: rows_for(node, graph, checkpoints, name) for name in node.reads}
+    skipped = Counter[str]()
     outcomes: Sequence[Outcome]
     with ExitStack() as stack:
         planned = [plan.nodes[node.name]] if node.name in plan.nodes else []
@@ -50,6 +51,7 @@ def compute(graph: Graph, checkpoints: Checkpoints, node: Computation, entry: En
             connection = stack.enter_context(closing(entry.open()))
             source = stack.enter_context(open_input(connection, dataset, plan, node.input))
             rows = scan(_counted(_sliced(source) if any(processes(planned)) else source))
+            skipped = source.skipped
             if node.name in plan.nodes:
                 outcomes = read_and_run(plan, node.name, rows, frames, dataset.properties.decimal)
             else:
@@ -72,6 +74,7 @@ def compute(graph: Graph, checkpoints: Checkpoints, node: Computation, entry: En
         rows_filtered=sum(each.rows_filtered for each in counts),
         rejected_by_step=dict(sum((Counter(each.rejects) for each in counts), Counter[str]())),
         rows_added=counts[-1].rows_added,
+        rows_skipped=dict(+skipped),
         checks=counts[-1].checks,
     )
 

@@ -8,7 +8,8 @@ import pyarrow as pa
 from tidegate.connections.base import Connection, Source
 from tidegate.plan.model import Plan
 from tidegate.schema.columns import REJECTED_COLUMNS
-from tidegate.schema.names import fold
+from tidegate.schema.errors import BadData
+from tidegate.schema.names import fold, quoted
 from tidegate.spec.dataset import Dataset
 
 
@@ -29,12 +30,45 @@ def open_input(connection: Connection, dataset: Dataset, plan: Plan, name: str) 
         if extras.keys() & REJECTED_COLUMNS:
             made, foreign = ({extras[each] for each in names & extras.keys()} for names in _known(plan, name))
         if foreign <= made:
-            yield _without(source, made)
+            yield _without(_own_rows(source, plan, name), made)
             return
-        for batch in source.batches:
+        for batch in _own_rows(source, plan, name).batches:
             foreign = {column for column in foreign if batch.column(column).null_count == batch.num_rows}
     with connection.read(*arguments, extra=extra) as source:
-        yield _without(source, made | foreign)
+        yield _without(_own_rows(source, plan, name), made | foreign)
+
+
+def _own_rows(source: Source, plan: Plan, input_: str) -> Source:
+    """Of rejected rows, skips those of other inputs, and refuses one that would go in twice."""
+    spellings = {fold(name): name for name in source.schema.names}
+    if not {"_run", "_node", "_row"} <= spellings.keys():
+        return source
+    origins = {name: plan.feeders(name) & plan.inputs.keys() for name in (*plan.inputs, *plan.nodes)}
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        seen, number = set[tuple[object, object]](), 0
+        for batch in source.batches:
+            runs, nodes, rows = (batch[spellings[name]].to_pylist() for name in ("_run", "_node", "_row"))
+            for run, node, row in zip(runs, nodes, rows, strict=True):
+                number += 1
+                if origins.get(node) == {input_} and row not in (None, ""):
+                    if (run, row) in seen:
+                        raise BadData(
+                            f"row {number} of the rejected rows bound to {quoted(input_)} has the _run and "
+                            "_row of an earlier one, and would be doubled; remove it, or clear its _row"
+                        )
+                    seen.add((run, row))
+            own = [place for place, node in enumerate(nodes) if input_ in origins.get(node, {input_})]
+            source.skipped["rejected from another input"] += batch.num_rows - len(own)
+            yield _taken(batch, own)
+
+    return Source(source.schema, batches(), source.skipped)
+
+
+def _taken(batch: pa.RecordBatch, places: list[int]) -> pa.RecordBatch:
+    """Arrow selects no rows of text views."""
+    plain = [each.with_type(pa.string()) if each.type == pa.string_view() else each for each in batch.schema]
+    return batch.cast(pa.schema(plain)).take(pa.array(places, pa.int64())).cast(batch.schema)
 
 
 def _known(plan: Plan, input_: str) -> tuple[set[str], set[str]]:
@@ -51,4 +85,5 @@ def _known(plan: Plan, input_: str) -> tuple[set[str], set[str]]:
 def _without(source: Source, columns: set[str]) -> Source:
     kept = [place for place, name in enumerate(source.schema.names) if name not in columns]
     schema = pa.schema([source.schema.field(place) for place in kept])
-    return Source(schema, (batch.select(kept) for batch in source.batches)) if columns else source
+    batches = (batch.select(kept) for batch in source.batches)
+    return Source(schema, batches, source.skipped) if columns else source

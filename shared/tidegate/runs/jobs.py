@@ -43,7 +43,7 @@ def check(job: Job, node: Delivery, target: Entry, counts: Mapping[str, NodeReco
             node,
             counts,
             replaces_rows=node.target.mode != "append" and connection.has_rows(dataset, properties),
-            distinct_rejected=lambda nodes: rejected_rows.count_distinct(job.checkpoints, nodes),
+            rejected_by_input=lambda: rejected_rows.count_by_input(job.checkpoints, job.graph),
         ):
             return objection
         connection.check_write(dataset, _write(job, node))

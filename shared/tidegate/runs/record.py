@@ -33,6 +33,8 @@ class NodeRecord(Struct):
     rejected_by_step: dict[str, int] = {}
     rows_added: int = 0
     """Those of `rows_in` that came through a union."""
+    rows_skipped: dict[str, int] = {}
+    """Rows of its dataset that are not among `rows_in`, by reason."""
     checks: list[CheckResult] = []
     """What came of each rule."""
     reads: list[str] = []
@@ -40,7 +42,16 @@ class NodeRecord(Struct):
     history: list[Attempt] = []
 
 
-COUNTS = ("rows_in", "rows_out", "rows_rejected", "rows_filtered", "rejected_by_step", "rows_added", "checks")
+COUNTS = (
+    "rows_in",
+    "rows_out",
+    "rows_rejected",
+    "rows_filtered",
+    "rejected_by_step",
+    "rows_added",
+    "rows_skipped",
+    "checks",
+)
 """The fields of a node's record that come of its rows."""
 
 

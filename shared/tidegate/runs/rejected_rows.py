@@ -1,11 +1,11 @@
-"""Makes one dataset of the rows that all the nodes rejected."""
+"""Makes one dataset of the rows that all the nodes rejected, and tells which inputs they came from."""
 
-from collections.abc import Sequence
+from collections import Counter
 from pathlib import Path
 
 import polars as pl
 
-from tidegate.engines.frame.outcome import ROW, collect
+from tidegate.engines.frame.outcome import PLACES, ROW, collect
 from tidegate.engines.frame.sheet import Sheet, named
 from tidegate.runs.checkpoints import Checkpoints, Part
 from tidegate.runs.graph import Computation, Graph
@@ -19,6 +19,21 @@ def scan_checkpoint(file: Path) -> pl.LazyFrame:
 def sink_checkpoint(frame: pl.LazyFrame, file: Path) -> pl.LazyFrame:
     """A new Parquet target is a copy of this file. Level 1 is quicker, and only a little larger."""
     return frame.sink_parquet(file, compression="zstd", compression_level=1, lazy=True)
+
+
+def _marked(frame: pl.LazyFrame, node: Computation, graph: Graph) -> pl.LazyFrame:
+    """Adds its input's multiple of `PLACES` to the `ROW` of each of the node's rows that lacks one."""
+    if node.input is None and len(node.origins) > 1:
+        return frame
+    mark = PLACES * (1 + sorted(graph.batch.inputs).index(node.input or min(node.origins)))
+    row = pl.col(ROW)
+    return frame.with_columns(pl.when(row < PLACES).then(row + mark).otherwise(row).alias(ROW))
+
+
+def rows_for(reader: Computation, graph: Graph, checkpoints: Checkpoints, name: str) -> pl.LazyFrame:
+    """The result of the node `name`. For a reader that mixes inputs, each row says which it is of."""
+    frame = scan_checkpoint(checkpoints.file(name, "rows"))
+    return _marked(frame, graph.computations[name], graph) if len(reader.origins) > 1 else frame
 
 
 def _parts(checkpoints: Checkpoints, node: Computation) -> list[pl.LazyFrame]:
@@ -49,6 +64,7 @@ def unite(checkpoints: Checkpoints, graph: Graph, run: str, file: Path) -> None:
 
     def widened(sheet: Sheet) -> pl.LazyFrame:
         cells = {"_run": pl.lit(run), **{fold(name): value for name, value in sheet.given.items()}}
+        cells[ROW] %= PLACES
         absent = pl.lit(None, pl.String)
         return named(sheet.frame, {name: cells.get(key, absent) for key, name in spellings.items()})
 
@@ -56,13 +72,17 @@ def unite(checkpoints: Checkpoints, graph: Graph, run: str, file: Path) -> None:
     collect([sink_checkpoint(united, file)])
 
 
-def count_distinct(checkpoints: Checkpoints, nodes: Sequence[Computation]) -> int:
-    """A row that two branches reject counts once, as far as its input and its place tell that it is one."""
-    places: dict[frozenset[str], list[pl.LazyFrame]] = {}
-    for node in nodes:
-        places.setdefault(node.origins, []).extend(part.select(ROW) for part in _parts(checkpoints, node))
-    distinct = pl.col(ROW).drop_nulls().n_unique() + pl.col(ROW).null_count()
-    counts = [
-        pl.concat(parts).select(pl.len() if len(inputs) > 1 else distinct) for inputs, parts in places.items()
-    ]
-    return sum(count.item() for count in collect(counts))
+def count_by_input(checkpoints: Checkpoints, graph: Graph) -> Counter[frozenset[str]]:
+    """How many rows of each input were rejected, in however many branches. A row that was made of several
+    has no place, and counts under all the inputs of its node."""
+    inputs, found = sorted(graph.batch.inputs), Counter[frozenset[str]]()
+    places = {
+        node: pl.concat(_marked(part.select(ROW), node, graph) for part in _parts(checkpoints, node))
+        for node in graph.computations.values()
+    }
+    placed = pl.concat(places.values()).drop_nulls().unique().group_by(pl.col(ROW) // PLACES).len()
+    for mark, rows in collect([placed])[0].rows():
+        found[frozenset([inputs[mark - 1]])] += rows
+    for node, frame in places.items():
+        found[node.origins] += collect([frame.null_count()])[0].item()
+    return found

@@ -11,7 +11,7 @@ from tidegate.connections.base import Source
 from tidegate.connections.files import text
 from tidegate.connections.files.csv_layout import Layout, find_layout
 from tidegate.connections.files.csv_rows import Rows, too_long, whole_lines
-from tidegate.connections.files.header import SAMPLE
+from tidegate.connections.files.header import SAMPLE, require_header
 from tidegate.connections.files.request import LONGEST_ROW, MIB, MOST_COLUMNS, NoTable, Read
 from tidegate.connections.files.text_cells import with_properties
 from tidegate.connections.matching import select_columns
@@ -68,6 +68,7 @@ def read(file: BinaryIO, request: Read) -> Source:
         raise NoTable(f"{quoted(request.dataset)} is empty: it has no header")
     names = layout.names
     try:
+        require_header(names.values(), request.declared, request.dataset)
         chosen = select_columns(
             [*names.values()], request.declared, extra=request.extra, dataset=request.dataset
         )
@@ -79,4 +80,5 @@ def read(file: BinaryIO, request: Read) -> Source:
         ) from None
     places = list(names)
     rows = Rows(layout, [places[each] for each in chosen], request)
-    return with_properties(Source(rows.schema, _read_ahead(rows.batches(head, chunks))), request)
+    batches = _read_ahead(rows.batches(head, chunks))
+    return with_properties(Source(rows.schema, batches, rows.skipped), request)

@@ -1,5 +1,6 @@
 """The rows of a CSV file. They are parsed a block at a time, and Python sees only irregular records."""
 
+from collections import Counter
 from collections.abc import Iterator
 from functools import reduce
 from itertools import chain
@@ -7,7 +8,7 @@ from itertools import chain
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tidegate.connections.base import FAULT
+from tidegate.connections.base import BLANK, FAULT
 from tidegate.connections.files import text
 from tidegate.connections.files.csv_blocks import parse_clean, parse_regular
 from tidegate.connections.files.csv_grammar import Record, Unclosed, quote
@@ -45,6 +46,7 @@ class Rows:
         self._regular = layout.grammar.regular_record(self._width)
         self._blank = layout.grammar.separator * (self._width - 1) or None
         self._line = 1
+        self.skipped = Counter[str]()
         self.schema = pa.schema([*((names[at], pa.string_view()) for at in places), (FAULT, pa.string())])
 
     def batches(self, head: bytes, chunks: Iterator[bytes]) -> Iterator[pa.RecordBatch]:
@@ -98,7 +100,9 @@ class Rows:
         if not self._has_no_strays(table):
             return None
         if self._width > 1 and all(column.null_count for column in table.columns):
-            return table.filter(reduce(pc.or_, map(pc.is_valid, table.columns)))
+            filled = table.filter(reduce(pc.or_, map(pc.is_valid, table.columns)))
+            self.skipped[BLANK] += table.num_rows - filled.num_rows
+            return filled
         return table
 
     def _has_no_strays(self, table: pa.Table) -> bool:
@@ -124,6 +128,8 @@ class Rows:
                 if (line := match[0].rstrip(b"\r\n")) != self._blank:
                     records.append(line)
                     faults.append(None)
+                else:
+                    self.skipped[BLANK] += 1
                 place = match.end()
                 continue
             self._line += text.count_lines(data, counted, place)
@@ -138,6 +144,8 @@ class Rows:
                 fault = self._fault(record)
                 records.append(grammar.separator.join(map(quote, self._fitted(record.cells, fault))))
                 faults.append(fault and f"line {self._line} {fault}")
+            else:
+                self.skipped[BLANK] += 1
             place = record.end
         self._line += text.count_lines(data, counted, place)
         return b"\n".join([*records, b""]), faults, place

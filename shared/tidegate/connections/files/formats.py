@@ -91,7 +91,7 @@ def read(file: BinaryIO, request: Read) -> Source:
         with explained("read", request.dataset):
             yield from source.batches
 
-    return Source(source.schema, batches())
+    return Source(source.schema, batches(), source.skipped)
 
 
 def has_rows(file: BinaryIO, dataset: str, properties: Properties) -> bool:

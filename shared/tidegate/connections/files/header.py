@@ -1,10 +1,11 @@
 """Which of a table's first rows is its header, and what its columns are called."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from statistics import median_high
 
 from tidegate.schema.columns import Schema
-from tidegate.schema.names import fold
+from tidegate.schema.errors import BadData
+from tidegate.schema.names import fold, quoted
 
 Cells = Sequence[str | None]
 
@@ -18,6 +19,15 @@ def filled(cells: Cells) -> list[int]:
 
 def matches(cells: Cells, declared: Schema) -> int:
     return len({fold(cell) for cell in cells if cell and declared.find(cell)})
+
+
+def require_header(names: Iterable[str], declared: Schema, dataset: str) -> None:
+    """A line that names no declared column may be a row, so no error may quote it: errors leave the site."""
+    if declared and not matches([*names], declared):
+        raise BadData(
+            f"{quoted(dataset)} has no column {', '.join(map(quoted, declared))}: "
+            f"it has no header, or none in its first {SAMPLE} lines that names one of them"
+        )
 
 
 def find_header(rows: Sequence[Cells], declared: Schema) -> int | None:

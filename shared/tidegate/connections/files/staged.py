@@ -7,6 +7,7 @@ from typing import BinaryIO
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from tidegate.connections.files.header import matches
 from tidegate.connections.files.request import MIB
 from tidegate.connections.matching import mismatch, require_match
 from tidegate.schema.columns import REJECTED_COLUMNS, Schema
@@ -38,6 +39,10 @@ class Staged:
 
     def require_names(self, names: Sequence[str], dataset: str) -> None:
         """For a target that has names but no types."""
+        if self.declared() and not matches(names, self.declared()):
+            # Its first line may be a row, whose cells an error must not quote.
+            lacking = ", ".join(map(quoted, self.schema.names))
+            raise mismatch(dataset, [f"the target lacks {lacking}: it has another header, or none"])
         types = [self.field(name).type if fold(name) in self._fields else pa.string() for name in names]
         require_match(self.schema, pa.schema(zip(names, types, strict=True)), dataset)
 

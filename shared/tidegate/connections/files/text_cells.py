@@ -51,4 +51,4 @@ def with_properties(source: Source, request: Read, *, decimal: bool = True) -> S
             columns[place] = pc.if_else(pc.and_(is_number, pc.is_null(columns[-1])), pointed, columns[place])
         return pa.record_batch(columns, schema=schema)
 
-    return Source(schema, map(apply, source.batches))
+    return Source(schema, map(apply, source.batches), source.skipped)

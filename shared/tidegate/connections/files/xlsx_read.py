@@ -1,15 +1,23 @@
 """Reads one sheet of a workbook as a table of text."""
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from typing import BinaryIO
 
 import pyarrow as pa
 
-from tidegate.connections.base import FAULT, Source
-from tidegate.connections.files.header import SAMPLE, Cells, column_names, find_header, matches
+from tidegate.connections.base import BLANK, FAULT, Source
+from tidegate.connections.files.header import (
+    SAMPLE,
+    Cells,
+    column_names,
+    find_header,
+    matches,
+    require_header,
+)
 from tidegate.connections.files.request import MIB, NoTable, Read
 from tidegate.connections.files.text_cells import comma_columns, with_properties
 from tidegate.connections.files.xlsx_book import Book, Row, as_workbook
@@ -61,6 +69,7 @@ def read(file: BinaryIO, request: Read) -> Source:
         book = Book(file, request.dataset)
         sheet = request.properties.sheet or _only_sheet_with_the_columns(book, request.declared)
         table = find_table(book, book.choose(sheet), request.declared)
+    require_header(table.names.values(), request.declared, request.dataset)
     named = list(table.names)
     chosen = select_columns(
         [*table.names.values()], request.declared, extra=request.extra, dataset=request.dataset
@@ -69,6 +78,7 @@ def read(file: BinaryIO, request: Read) -> Source:
     names = [table.names[place] for place in places]
     schema = pa.schema([(name, pa.string()) for name in (*names, FAULT)])
     commas = {places[each] for each in comma_columns(names, request)}
+    skipped = Counter[str]()
 
     def cells(row: Row) -> list[str | None]:
         # A stored number is spelt like the text around it, so that `decimal` reads both alike.
@@ -83,8 +93,11 @@ def read(file: BinaryIO, request: Read) -> Source:
     def batches() -> Iterator[pa.RecordBatch]:
         rows, size = [], 0
         with as_workbook(request.dataset):
-            for row in table.below:
-                if not table.is_blank(row):
+            # The last of a sheet's rows only marks their end.
+            for row, _ in pairwise(table.below):
+                if table.is_blank(row):
+                    skipped[BLANK] += 1
+                else:
                     rows.append(cells(row))
                     size += sum(map(len, row.cells.values())) + 64 * len(schema)
                 if size > 16 * MIB:
@@ -93,4 +106,4 @@ def read(file: BinaryIO, request: Read) -> Source:
         if rows:
             yield pa.record_batch(list(zip(*rows, strict=True)), schema=schema)
 
-    return with_properties(Source(schema, batches()), request)
+    return with_properties(Source(schema, batches(), skipped), request)

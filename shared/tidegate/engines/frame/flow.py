@@ -12,7 +12,7 @@ import polars as pl
 from tidegate.engines import failures
 from tidegate.engines.frame.cells import spelt
 from tidegate.engines.frame.expressions import NO_CODE, Translator, first_code
-from tidegate.engines.frame.outcome import ROW, Fate, Kind, Outcome, verdict_columns
+from tidegate.engines.frame.outcome import PLACES, ROW, Fate, Kind, Outcome, verdict_columns
 from tidegate.engines.frame.sheet import Sheet, named, united
 from tidegate.expressions.tree import Expression
 from tidegate.steps.operations import OnError, Rule
@@ -198,7 +198,7 @@ class Flow:
             if is_fatal.any():
                 place = is_fatal.arg_true()[0]
                 fate = fates[codes[place]]
-                raise failures.stopped(fate.node, fate.step, fate.reason, rows.abs()[place])
+                raise failures.stopped(fate.node, fate.step, fate.reason, (rows.abs() % PLACES)[place])
             return codes
 
         return pl.map_batches(

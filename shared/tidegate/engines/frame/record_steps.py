@@ -12,7 +12,7 @@ from tidegate.engines import failures
 from tidegate.engines.frame.cells import adopt
 from tidegate.engines.frame.dtypes import dtype, series
 from tidegate.engines.frame.flow import Flow
-from tidegate.engines.frame.outcome import stream
+from tidegate.engines.frame.outcome import PLACES, stream
 from tidegate.engines.record_steps import Unfit, applier, fitted
 from tidegate.plugins.step import Process
 from tidegate.schema.errors import BadData
@@ -51,7 +51,7 @@ class _Batches:
             return batch[value.meta.output_name()]
 
         cells = {name: column(each).to_list() for name, each in self._given.items()}
-        rows, is_live = column(self._row).abs().to_list(), column(self._is_live).to_list()
+        rows, is_live = (column(self._row).abs() % PLACES).to_list(), column(self._is_live).to_list()
         records = zip(*cells.values(), strict=True) if cells else repeat(())
         apply, nothing = self._apply, dict[str, Any]()
         results = self._operation.instance.on_its_thread(
