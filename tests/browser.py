@@ -30,7 +30,7 @@ def chromium():
 
 @contextmanager
 def visiting(browser, url):
-    """A fresh tab. It fails on a request to another origin, and on errors left in `page.errors`.
+    """A fresh tab. It fails on a request outside `page.origins`, and on errors left in `page.errors`.
 
     Chromium reports each breach of a content security policy as an error in the console.
     """
@@ -40,7 +40,8 @@ def visiting(browser, url):
         page.on("console", lambda line: line.type in ("error", "warning") and page.errors.append(line.text))
         page.on("pageerror", lambda error: page.errors.append(str(error)))
         context.on("request", lambda request: requested.add(urlsplit(request.url)[:2]))
+        page.origins = {"://".join(urlsplit(url)[:2])}
         page.response = page.goto(url)
         yield page
         assert page.errors == []
-        assert requested == {urlsplit(url)[:2]}
+        assert {"://".join(each) for each in requested} == page.origins

@@ -102,7 +102,7 @@ def _set_up(stage: _Stage) -> dict[str, Any]:
         "TIDEGATE_API_SECRET": admin["secret"],
     }
     stage.run("agent join --home agent", stdin=stage.run("agent invite plant-1 --hostname localhost"))
-    stage.run("connection add files files --home agent --allow serve --allow write")
+    stage.run("connection add files files --home agent --allow serve --allow write --allow preview")
     stage.start(
         f"agent start --home agent --port {agent_port}",
         lambda: json.loads(stage.run("agent list --json", shown=False))[0]["online"],
@@ -146,8 +146,11 @@ def _show_next(stage: _Stage, deployment: dict[str, Any], token: str) -> None:
     )
     admin = shlex.quote(str(stage.folder / "gateway" / "admin.json"))
     print(f"\nCall it yourself:\n  curl {deployment['url']} -H 'Authorization: Bearer {token}' -d '{body}'")
-    print(f"\nOr in a browser:\n  {deployment['url']}/preview#token={token}")
-    print(f"\nOr manage it:\n  tidegate login {stage.environment['TIDEGATE_URL']} < {admin}", flush=True)
+    url, key, secret = (stage.environment[f"TIDEGATE_{each}"] for each in ("URL", "API_KEY", "API_SECRET"))
+    link = httpx.post(f"{url}/v1/api/sign-in-links", json={"key": key, "secret": secret}, trust_env=False)
+    print(f"\nOpen the console (the link works once):\n  {link.raise_for_status().json()['url']}")
+    print(f"\nOr call it in a browser:\n  {deployment['url']}/preview#token={token}")
+    print(f"\nOr manage it:\n  tidegate login {url} < {admin}", flush=True)
 
 
 @app.command()

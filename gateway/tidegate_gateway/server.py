@@ -124,7 +124,7 @@ async def running_gateway(settings: Settings) -> AsyncIterator[None]:
         listener = stack.enter_context(listen(settings.host, settings.port))
         await gateway.router.refresh()
 
-        cloud = Site(settings.home, settings.runs_at_once)
+        cloud = Site(settings.home, settings.runs_at_once, previews_all=True)
         await stack.enter_async_context(cloud.running())
         stack.callback(asyncio.create_task(gateway.attend(Attached(CLOUD, CLOUD, cloud))).cancel)
         await stack.enter_async_context(

@@ -27,6 +27,7 @@ def test_the_demo_answers_on_both_urls_and_its_curl_line_works(tmp_path):
             demo.terminate()
     assert '"phone": "+26461221234", "country": "NA"' in shown
     assert "the same answer" in shown
+    assert re.search(r"http://127.0.0.1:\d+/sign-in#link=\S{40}", shown)
     assert '"email":"you@example.com","phone":"+12025550188"' in pasted.stdout
     assert [is_running(each) for each in servers] == [False, False]
     assert (demo.returncode, list(tmp_path.iterdir())) == (0, [])

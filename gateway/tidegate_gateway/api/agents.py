@@ -1,5 +1,6 @@
 """Inviting, enrolling, listing and revoking agents."""
 
+import asyncio
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -9,7 +10,7 @@ from fastapi import APIRouter
 from pydantic import AfterValidator, Field
 
 from tidegate.network import host_of, is_loopback
-from tidegate.schema.errors import Conflict, Invalid
+from tidegate.schema.errors import Conflict, Invalid, TimedOut
 from tidegate.schema.names import fold, quoted
 from tidegate.spec.durations import Duration, seconds
 from tidegate.spec.run_configuration import CLOUD
@@ -120,6 +121,17 @@ async def list_agents(gateway: TheGateway) -> list[AgentView]:
         if deployment.site in views:
             views[deployment.site].services.append(deployment.identifier)
     return list(views.values())
+
+
+@router.get("/agents/{name}/plugins", dependencies=[OPERATE])
+async def list_plugins(gateway: TheGateway, name: PathName) -> dict[str, list[str]]:
+    """Its modules and entry points, each with the named steps that it seems to define. None is imported."""
+    instances = gateway.router.require_online(fold(name))
+    try:
+        found = await asyncio.wait_for(asyncio.gather(*(each.link.plugin_modules() for each in instances)), 5)
+    except TimeoutError:
+        raise TimedOut(f"the agent {quoted(name)} did not list its plug-ins in time") from None
+    return {module: steps for each in found for module, steps in each.items()}
 
 
 @router.delete("/agents/{name}", status_code=204, dependencies=[ADMIN])

@@ -1,18 +1,33 @@
-"""The FastAPI app, with every error as a problem document."""
+"""The FastAPI app, with every error as a problem document, or as a page of the console."""
 
+import json
 from importlib.metadata import version
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import RedirectResponse
 from starlette.exceptions import HTTPException
 
 from tidegate.schema.errors import Invalid, Malformed, TidegateError
 from tidegate.serving import asgi
-from tidegate.serving.openapi import PREFIX
 from tidegate.serving.tokens import TokenChecker
 from tidegate.site.wire import MAX_REQUEST_BYTES
-from tidegate_gateway.api import agents, configurations, engines, keys, pipelines, reference, runs, token
+from tidegate_gateway.api import (
+    agents,
+    authoring,
+    configurations,
+    drafts,
+    engines,
+    keys,
+    pipelines,
+    previews,
+    reference,
+    runs,
+    services,
+    sign_in,
+    token,
+)
+from tidegate_gateway.console.rendering import error_page, wants_page
+from tidegate_gateway.console.routes import add_console
 from tidegate_gateway.gateway import Gateway
 
 _UNAUTHENTICATED_BYTES = 1 << 20
@@ -41,6 +56,8 @@ async def _respond(request: Request, error: Exception) -> Response:
         problem = asgi.problem_for(error)
     else:
         problem = asgi.problem(500, "the gateway failed; its log has the details")
+    if wants_page(request):
+        return error_page(request, problem.status, json.loads(problem.body)["detail"])
     headers = {name.decode(): value.decode() for name, value in problem.headers}
     return Response(problem.body, problem.status, headers)
 
@@ -80,9 +97,22 @@ def management_app(gateway: Gateway) -> asgi.App:
     )
     app.state.gateway, app.state.tokens = gateway, TokenChecker()
     app.include_router(token.router)
-    for module in (keys, agents, pipelines, configurations, runs, engines, reference):
+    for module in (
+        keys,
+        sign_in,
+        agents,
+        pipelines,
+        drafts,
+        authoring,
+        previews,
+        configurations,
+        services,
+        reference,
+        runs,
+        engines,
+    ):
         app.include_router(module.router, prefix="/v1/api")
-    app.add_api_route("/", lambda: RedirectResponse(PREFIX), include_in_schema=False)
+    add_console(app)
     for kind in (TidegateError, RequestValidationError, HTTPException, Exception):
         app.add_exception_handler(kind, _respond)
     return _bounded(app, gateway, app.state.tokens)

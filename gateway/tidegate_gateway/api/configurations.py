@@ -2,16 +2,21 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import Literal
 
 from fastapi import APIRouter
 
-from tidegate.schema.errors import Problem
+from tidegate.schema.errors import Conflict, Invalid, Problem
+from tidegate.schema.names import quoted
 from tidegate.serving.openapi import PREFIX
 from tidegate.site.messages import Deployment, Json
-from tidegate_gateway.api.access import OPERATE, PathName, TheGateway
+from tidegate.spec.documents import Configuration, parse_document
+from tidegate.spec.pipeline import Pipeline
+from tidegate_gateway.api.access import OPERATE, Body, PathName, QueryName, TheGateway
 from tidegate_gateway.gateway import Gateway
-from tidegate_gateway.registry.apply import Validity, validity
+from tidegate_gateway.registry.apply import Validity, require_json, validity
 from tidegate_gateway.store import configurations
+from tidegate_gateway.store.database import Db
 
 router = APIRouter(prefix="/configurations", tags=["run configurations"], dependencies=[OPERATE])
 
@@ -37,6 +42,14 @@ class ConfigurationView:
     deployment: DeploymentView | None
     next_run: datetime | None
     document: Json
+    owner: str | None
+    """The agent whose settings files it comes from."""
+
+
+class NewConfiguration(Body):
+    document: Json
+    replaces: Json | None = None
+    """The saved document that was edited. Left out, the name must be new."""
 
 
 def _deployment(gateway: Gateway, deployment: Deployment) -> DeploymentView:
@@ -57,12 +70,40 @@ def _view(gateway: Gateway, saved: configurations.Saved) -> ConfigurationView:
         deployment=_deployment(gateway, saved.deployment) if saved.deployment else None,
         next_run=datetime.fromtimestamp(saved.due, UTC) if saved.due and not saved.problems else None,
         document=saved.document,
+        owner=saved.owner,
     )
 
 
 @router.get("")
-async def list_configurations(gateway: TheGateway) -> list[ConfigurationView]:
-    return [_view(gateway, saved) for saved in await gateway.database.read(configurations.every)]
+async def list_configurations(
+    gateway: TheGateway, pipeline: QueryName = None, kind: Literal["batch", "service"] | None = None
+) -> list[ConfigurationView]:
+    found = await gateway.database.read(configurations.every, pipeline=pipeline, kind=kind)
+    return [_view(gateway, saved) for saved in found]
+
+
+def _save(db: Db, configuration: Configuration, replaces: Json | None) -> configurations.Saved:
+    before = configurations.find(db, configuration.name)
+    if (before and before.document) != replaces:
+        name = quoted(configuration.name)
+        raise Conflict(
+            f"someone else has changed {name} since you loaded it"
+            if replaces
+            else f"there is a run configuration named {name} already"
+        )
+    configurations.save(db, configuration)
+    return configurations.get(db, configuration.name)
+
+
+@router.post("")
+async def save_configuration(gateway: TheGateway, new: NewConfiguration) -> ConfigurationView:
+    """Like `apply`, but it overwrites nothing unseen. One that cannot run is saved, with its problems."""
+    require_json(new.document)
+    configuration = parse_document(new.document)
+    if isinstance(configuration, Pipeline):
+        raise Invalid("a run configuration is a batch or a service", "kind")
+    await gateway.verdicts.renew(await gateway.database.write(_save, configuration, new.replaces))
+    return await get_configuration(gateway, configuration.name)
 
 
 @router.get("/{name}")

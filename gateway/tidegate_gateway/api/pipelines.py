@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Path
+from fastapi import APIRouter, Path, Query
 from pydantic import Field
 
 from tidegate.schema.errors import Invalid
@@ -10,9 +10,9 @@ from tidegate.schema.names import unknown
 from tidegate.spec.durations import Delay, Duration
 from tidegate.spec.model import Name
 from tidegate.spec.pipeline import Attempts, Pipeline
-from tidegate_gateway.api.access import OPERATE, Body, PathName, TheGateway
+from tidegate_gateway.api.access import OPERATE, Body, PathName, QueryName, TheGateway
 from tidegate_gateway.registry.apply import Applied, apply
-from tidegate_gateway.store import pipelines
+from tidegate_gateway.store import drafts, overview, pipelines
 from tidegate_gateway.store.database import Db
 
 router = APIRouter(tags=["pipelines"], dependencies=[OPERATE])
@@ -55,6 +55,17 @@ async def list_pipelines(gateway: TheGateway) -> list[pipelines.Published]:
     return await gateway.database.read(pipelines.every)
 
 
+@router.get("/pipeline-summaries")
+async def search_pipelines(
+    gateway: TheGateway,
+    search: QueryName = None,
+    skip: Annotated[int, Query(ge=0, lt=2**31)] = 0,
+    limit: Annotated[int, Query(ge=1, le=200)] = 25,
+) -> overview.Overview:
+    """A page of those whose name or description has the text, with those that are only drafts."""
+    return await gateway.database.read(overview.search, search or "", skip, limit)
+
+
 @router.get("/pipelines/{name}")
 async def get_pipeline(gateway: TheGateway, name: PathName) -> pipelines.Published:
     return await gateway.database.read(pipelines.get, name)
@@ -80,4 +91,4 @@ async def get_version(
 
 @router.delete("/pipelines/{name}", status_code=204)
 async def delete_pipeline(gateway: TheGateway, name: PathName) -> None:
-    await gateway.database.write(pipelines.delete, name)
+    await gateway.database.write(drafts.delete_pipeline, name)

@@ -34,7 +34,7 @@ class Applied:
     problems: list[Problem] = field(default_factory=list)
 
 
-def _require_json(data: object) -> None:
+def require_json(data: object) -> None:
     """Python's parser lets in NaN and half characters, which nothing could store or send on."""
     try:
         json.dumps(data, allow_nan=False, ensure_ascii=False).encode()
@@ -46,13 +46,13 @@ def _named_steps(given: list[object]) -> set[str]:
     names = set[str]()
     for data in given:
         with suppress(Invalid):
-            _require_json(data)
+            require_json(data)
             if isinstance(document := parse_document(data), Pipeline):
                 names |= foreign_steps(document)
     return names - {Plugin.keyword}
 
 
-def _with_columns(db: Db, pipeline: Pipeline) -> Pipeline:
+def with_columns(db: Db, pipeline: Pipeline) -> Pipeline:
     written = pipeline.as_written()
     for path, options in reference.enrich_steps(written):
         if "data" in options:
@@ -67,10 +67,10 @@ def _checked(db: Db, given: list[object], named_steps: set[str]) -> list[Documen
     seen: set[tuple[bool, str]] = set()
     for index, data in enumerate(given):
         try:
-            _require_json(data)
+            require_json(data)
             document = parse_document(data)
             if isinstance(document, Pipeline):
-                outline(_with_columns(db, document), named_steps)
+                outline(with_columns(db, document), named_steps)
             if (name := (isinstance(document, Pipeline), fold(document.name))) in seen:
                 raise Invalid(f"{quoted(document.name)} is given twice", "name")
             seen.add(name)

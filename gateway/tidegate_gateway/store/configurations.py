@@ -49,8 +49,10 @@ def _saved(row: sa.Row[*tuple[Any, ...]]) -> Saved:
     )
 
 
-def every(db: Db, *, pipeline: str | None = None, site: str | None = None) -> list[Saved]:
-    query = _SAVED
+def every(
+    db: Db, *, pipeline: str | None = None, site: str | None = None, kind: str | None = None
+) -> list[Saved]:
+    query = _SAVED if kind is None else _SAVED.where(configurations.c.kind == kind)
     if pipeline is not None:
         query = query.where(configurations.c.pipeline == fold(pipeline))
     if site is not None:

@@ -65,7 +65,11 @@ def require_owner(name: str, owner: str | None, changer: str | None) -> None:
 def get(db: Db, name: str) -> Published:
     if found := find(db, name):
         return found
-    raise NotFound(unknown("pipeline", name, db.scalars(sa.select(pipelines.c.name))))
+    raise missing(db, name)
+
+
+def missing(db: Db, name: str) -> NotFound:
+    return NotFound(unknown("pipeline", name, db.scalars(sa.select(pipelines.c.name))))
 
 
 def versions_of(db: Db, name: str) -> list[Version]:

@@ -60,7 +60,8 @@ def _run(row: sa.Row[*tuple[Any, ...]]) -> Run:
 
 
 def _where(db: Db, condition: sa.ColumnElement[bool]) -> list[Run]:
-    return [_run(row) for row in db.execute(sa.select(runs).where(condition).order_by(runs.c.created))]
+    """Sorted here: asked for an order, SQLite walks the whole history rather than the condition's index."""
+    return sorted(map(_run, db.execute(sa.select(runs).where(condition))), key=lambda run: run.created)
 
 
 def get(db: Db, run: str) -> Run:

@@ -44,6 +44,15 @@ api_keys = Table(
     Column("revoked", Double),
 )
 
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("secret_hash", Text, primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("key", ForeignKey("api_keys.key"), nullable=False),
+    Column("expires", Double, nullable=False),
+)
+
 agents = Table(
     "agents",
     metadata,
@@ -132,6 +141,25 @@ reference_names = Table(
     Column("added", Double, nullable=False),
 )
 
+drafts = Table(
+    "drafts",
+    metadata,
+    Column("pipeline", Text, primary_key=True),
+    Column("document", JSON, nullable=False),
+    # The published document when the draft was last saved, and the version that it began from.
+    Column("base", JSON, nullable=False),
+    Column("based_on", Integer),
+    Column("nonce", Text, nullable=False),
+)
+
+samples = Table(
+    "samples",
+    metadata,
+    Column("pipeline", Text, primary_key=True),
+    Column("input", Text, primary_key=True),
+    Column("sample", JSON, nullable=False),
+)
+
 configurations = Table(
     "configurations",
     metadata,
@@ -183,4 +211,5 @@ runs = Table(
     Column("errand", Text, index=True),
     Column("unnotified", Boolean, nullable=False, index=True),
     Index("ix_runs_key_created", "key", "created"),
+    Index("ix_runs_status_created", "status", "created"),
 )

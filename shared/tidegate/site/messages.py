@@ -7,6 +7,8 @@ from msgspec import Struct
 from tidegate.profiling.model import Advice, Profile
 from tidegate.runs.record import RunOrder, RunRecord
 from tidegate.schema.errors import Problem
+from tidegate.site.call_counts import CallCounts
+from tidegate.site.preview_messages import Preview, PreviewQuery
 
 Json = dict[str, Any]
 
@@ -153,6 +155,13 @@ class SiteLink(Protocol):
 
     async def steps(self) -> list[StepSummary]:
         """The named steps of its plug-ins."""
+
+    async def plugin_modules(self) -> dict[str, list[str]]:
+        """Each with the named steps that it seems to define."""
+
+    async def preview(self, query: PreviewQuery) -> Preview: ...
+
+    async def call_counts(self, identifier: str) -> CallCounts: ...
 
     async def registered(self, registration: Registration) -> None: ...
 

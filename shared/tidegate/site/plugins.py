@@ -70,6 +70,20 @@ class Plugins:
             self._named = key, steps
         return steps
 
+    def modules(self) -> dict[str, list[str]]:
+        """As the files are now, each with the named steps that it seems to define."""
+        named = take_snapshot(self._home)
+        keywords = named.keywords()
+        own = (path.removesuffix(".py").partition("/")[0] for path in named.sources)
+        return {
+            name: [
+                step
+                for step, where in keywords.items()
+                if any(each.partition(".")[0] == name for each in where)
+            ]
+            for name in (*own, *(entry.name for entry in installed()))
+        }
+
     def forget(self) -> None:
         """Installed packages may have changed, which no snapshot shows."""
         self._valid.clear()

@@ -3,6 +3,8 @@
 import asyncio
 import logging
 import time
+from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -11,6 +13,7 @@ from tidegate.plugins.snapshot import Snapshot
 from tidegate.plugins.use import uses_tables
 from tidegate.schema.errors import Failed, NotFound, TidegateError
 from tidegate.schema.names import quoted
+from tidegate.site.call_counts import BOUNDS, CallCounts
 from tidegate.site.messages import Deployment, Proposal, Signature, SiteState
 from tidegate.site.plugin_service import TEAR_DOWN_SECONDS, PluginService
 from tidegate.site.plugins import Plugins
@@ -37,6 +40,8 @@ class Services:
 
     def __init__(self, home: Path, catalog: Catalog, workers: Pool, plugins: Plugins) -> None:
         self.deployments: dict[str, Deployment] = {}
+        self.counts = defaultdict[str, CallCounts](CallCounts)
+        """By identifier."""
         self._home, self._catalog = home, catalog
         self._workers, self._plugins = workers, plugins
         self.tables: Mapping[str, Started] = {}
@@ -82,9 +87,17 @@ class Services:
             if current is None:
                 raise NotFound(f"no service {quoted(identifier)}")
             service = self.tables[identifier] if current.is_table else self._started.get(current.id)
+        counts, began = self.counts[identifier], time.perf_counter()
+        try:
             if service is None:
-                raise Failed(f"the service cannot start: {self._failures[current.id][1]}")
-        return await service.call(body, timeout)
+                failure = self._failures[self.deployments[identifier].id][1]
+                raise Failed(f"the service cannot start: {failure}")
+            return await service.call(body, timeout)
+        except BaseException:
+            counts.errors += 1
+            raise
+        finally:
+            counts.by_time[bisect_left(BOUNDS, time.perf_counter() - began)] += 1
 
     async def reconcile(self, state: SiteState) -> None:
         """Called again and again, it retries what failed to start and drops what has drained."""

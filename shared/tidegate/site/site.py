@@ -15,6 +15,8 @@ from tidegate.profiling.model import Advice, Profile
 from tidegate.runs.record import RunOrder
 from tidegate.runs.runs import Runs
 from tidegate.schema.errors import Invalid, Problem
+from tidegate.site import preview_jobs
+from tidegate.site.call_counts import CallCounts
 from tidegate.site.checks import connection_problems
 from tidegate.site.datasets import describe
 from tidegate.site.messages import (
@@ -32,9 +34,11 @@ from tidegate.site.messages import (
     Trust,
 )
 from tidegate.site.plugins import Plugins
+from tidegate.site.preview_messages import Preview, PreviewQuery, Upload
 from tidegate.site.previews import Previews, advice_for, profile_of
 from tidegate.site.services import Services
 from tidegate.site.tables import Tables
+from tidegate.spec.run_configuration import Permission
 from tidegate.workers.pool import Pool
 
 log = logging.getLogger(__name__)
@@ -50,12 +54,17 @@ _TEAR_DOWN_SECONDS = 3
 class Site:
     """Implements `SiteLink`. It keeps the gateway's last word on disk, and serves from that when alone."""
 
-    def __init__(self, home: Path, runs_at_once: int = 2, *, has_settings: bool = False) -> None:
+    def __init__(
+        self, home: Path, runs_at_once: int = 2, *, has_settings: bool = False, previews_all: bool = False
+    ) -> None:
+        """`previews_all` is for `cloud`, whose rows are at the gateway anyway."""
+        self._preview_needs: Permission | None = None if previews_all else "preview"
         self._home, self._has_settings = home, has_settings
         self._state_file = home / STATE_FILE
         self._state = SiteState()
         self._catalog = Catalog(home)
         self._workers = Pool(size=max(2, os.cpu_count() or 1), queue=64)
+        self._samplers = Pool(size=2, queue=32)  # Apart, so that no call waits for an editor.
         self._plugins, self._previews = Plugins(home), Previews(home)
         self._services = Services(home, self._catalog, self._workers, self._plugins)
         self._tables = Tables(home, self._plugins, self._services, self._announce)
@@ -102,6 +111,7 @@ class Site:
                 starting.cancel()
             await self._services.close()
             self._workers.close()
+            self._samplers.close()
             self._catalog.close()
 
     async def follow(self, state: SiteState) -> None:
@@ -144,6 +154,18 @@ class Site:
 
     async def steps(self) -> list[StepSummary]:
         return await self._plugins.named_steps()
+
+    async def plugin_modules(self) -> dict[str, list[str]]:
+        return await asyncio.to_thread(self._plugins.modules)
+
+    async def preview(self, query: PreviewQuery) -> Preview:
+        return await self._samplers.run(preview_jobs.preview, self._home, query, self._preview_needs)
+
+    async def read_upload(self, file: str, content: bytes, properties: Json) -> Upload:
+        return await self._samplers.run(preview_jobs.read_upload, file, content, properties)
+
+    async def call_counts(self, identifier: str) -> CallCounts:
+        return self._services.counts.get(identifier) or CallCounts()
 
     async def reload(self) -> Json:
         """Reads the plug-ins and settings files anew, and says what is served. Raises if nothing changed."""

@@ -10,6 +10,7 @@ import msgspec
 from tidegate.runs.record import RunOrder
 from tidegate.schema.errors import TidegateError
 from tidegate.site.messages import DatasetQuery, Proposal, Registration, SiteLink, SiteState
+from tidegate.site.preview_messages import PreviewQuery
 from tidegate.tunnel import tunnel_pb2 as pb
 from tidegate.tunnel.framing import Inbox, Outbox
 from tidegate.tunnel.stream import Stream, drive
@@ -40,6 +41,9 @@ class SiteHost:
             pb.SUGGEST: (DatasetQuery, site.suggest),
             pb.STEPS: (None, lambda _: site.steps()),
             pb.REGISTERED: (Registration, site.registered),
+            pb.PLUGIN_MODULES: (None, lambda _: site.plugin_modules()),
+            pb.PREVIEW: (PreviewQuery, site.preview),
+            pb.CALL_COUNTS: (str, site.call_counts),
             pb.NEWS: (int, site.news),
             pb.NEW_KEY: (None, lambda _: identity.new_key()),
             pb.CERTIFICATE: (str, identity.use_certificate),

@@ -10,6 +10,7 @@ from tidegate.profiling.model import Advice, Profile
 from tidegate.runs.record import RunOrder
 from tidegate.schema.errors import Failed, Problem, Unavailable, error_for
 from tidegate.schema.names import quoted
+from tidegate.site.call_counts import CallCounts
 from tidegate.site.messages import (
     DatasetQuery,
     DatasetSummary,
@@ -20,6 +21,7 @@ from tidegate.site.messages import (
     SiteState,
     StepSummary,
 )
+from tidegate.site.preview_messages import Preview, PreviewQuery
 from tidegate.tunnel import tunnel_pb2 as pb
 from tidegate.tunnel.framing import Inbox, Outbox
 from tidegate.tunnel.stream import Stream, drive
@@ -113,6 +115,15 @@ class RemoteSite:
 
     async def steps(self) -> list[StepSummary]:
         return await self._ask(pb.STEPS, None, list[StepSummary])
+
+    async def plugin_modules(self) -> dict[str, list[str]]:
+        return await self._ask(pb.PLUGIN_MODULES, None, dict[str, list[str]])
+
+    async def preview(self, query: PreviewQuery) -> Preview:
+        return await self._ask(pb.PREVIEW, query, Preview)
+
+    async def call_counts(self, identifier: str) -> CallCounts:
+        return await self._ask(pb.CALL_COUNTS, identifier, CallCounts)
 
     async def registered(self, registration: Registration) -> None:
         await self._ask(pb.REGISTERED, registration, type(None))

@@ -25,6 +25,9 @@ class Kind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     REGISTERED: _ClassVar[Kind]
     PROFILE: _ClassVar[Kind]
     SUGGEST: _ClassVar[Kind]
+    PLUGIN_MODULES: _ClassVar[Kind]
+    PREVIEW: _ClassVar[Kind]
+    CALL_COUNTS: _ClassVar[Kind]
 REPLY: Kind
 CANCEL: Kind
 CALL: Kind
@@ -41,6 +44,9 @@ STEPS: Kind
 REGISTERED: Kind
 PROFILE: Kind
 SUGGEST: Kind
+PLUGIN_MODULES: Kind
+PREVIEW: Kind
+CALL_COUNTS: Kind
 
 class Frames(_message.Message):
     __slots__ = ("frames",)

@@ -34,6 +34,15 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("site", "name"),
     )
     op.create_table(
+        "drafts",
+        sa.Column("pipeline", sa.Text(), nullable=False),
+        sa.Column("document", sa.JSON(), nullable=False),
+        sa.Column("base", sa.JSON(), nullable=False),
+        sa.Column("based_on", sa.Integer(), nullable=True),
+        sa.Column("nonce", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("pipeline"),
+    )
+    op.create_table(
         "gateway",
         sa.Column("id", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("epoch", sa.BigInteger(), nullable=False),
@@ -80,7 +89,15 @@ def upgrade() -> None:
     op.create_index(op.f("ix_runs_created"), "runs", ["created"], unique=False)
     op.create_index(op.f("ix_runs_errand"), "runs", ["errand"], unique=False)
     op.create_index("ix_runs_key_created", "runs", ["key", "created"], unique=False)
+    op.create_index("ix_runs_status_created", "runs", ["status", "created"], unique=False)
     op.create_index(op.f("ix_runs_unnotified"), "runs", ["unnotified"], unique=False)
+    op.create_table(
+        "samples",
+        sa.Column("pipeline", sa.Text(), nullable=False),
+        sa.Column("input", sa.Text(), nullable=False),
+        sa.Column("sample", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("pipeline", "input"),
+    )
     op.create_table(
         "steps",
         sa.Column("site", sa.Text(), nullable=False),
@@ -167,6 +184,18 @@ def upgrade() -> None:
             ["reference_contents.digest"],
         ),
         sa.PrimaryKeyConstraint("key"),
+    )
+    op.create_table(
+        "sessions",
+        sa.Column("secret_hash", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("expires", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["key"],
+            ["api_keys.key"],
+        ),
+        sa.PrimaryKeyConstraint("secret_hash"),
     )
     op.create_table(
         "deployments",

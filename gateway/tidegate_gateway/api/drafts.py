@@ -1,0 +1,75 @@
+"""Editing a pipeline before it is published."""
+
+from dataclasses import dataclass, field
+
+from fastapi import APIRouter
+
+from tidegate.plugins.use import outline
+from tidegate.schema.errors import Invalid, Problem
+from tidegate.site.messages import Json
+from tidegate.spec.pipeline import Pipeline
+from tidegate_gateway.api.access import OPERATE, Body, PathName, TheGateway
+from tidegate_gateway.gateway import Gateway
+from tidegate_gateway.registry.apply import require_json, with_columns
+from tidegate_gateway.store import drafts, steps
+from tidegate_gateway.store.database import Db
+
+router = APIRouter(prefix="/pipelines/{name}/draft", tags=["drafts"], dependencies=[OPERATE])
+
+
+@dataclass(frozen=True)
+class CheckedDraft(drafts.Draft):
+    problems: list[Problem] = field(default_factory=list)
+    """What keeps it from being published."""
+
+
+class Edit(Body):
+    document: Json
+    revision: str | None = None
+    """The one that was edited. Left out, the pipeline must be new."""
+
+
+class Publication(Body):
+    revision: str
+    over: int | None = None
+    """Goes ahead although this version was published after the draft began."""
+
+
+def _problems(db: Db, document: Json) -> list[Problem]:
+    try:
+        outline(with_columns(db, Pipeline.parse(document)), steps.every(db))
+    except Invalid as error:
+        return error.problems
+    return []
+
+
+async def _checked(gateway: Gateway, draft: drafts.Draft) -> CheckedDraft:
+    return CheckedDraft(**vars(draft), problems=await gateway.database.read(_problems, draft.document))
+
+
+@router.get("")
+async def get_draft(gateway: TheGateway, name: PathName) -> CheckedDraft:
+    return await _checked(gateway, await gateway.database.read(drafts.get, name))
+
+
+@router.put("")
+async def save_draft(gateway: TheGateway, name: PathName, edit: Edit) -> CheckedDraft:
+    """Steps that are wrong are saved. 409 if someone else has changed the pipeline since `revision`."""
+    require_json(edit.document)
+    pipeline = Pipeline.parse(edit.document)
+    return await _checked(gateway, await gateway.database.write(drafts.save, name, pipeline, edit.revision))
+
+
+@router.delete("", status_code=204)
+async def discard_draft(gateway: TheGateway, name: PathName, revision: str) -> None:
+    await gateway.database.write(drafts.discard, name, revision)
+
+
+@router.post("/publish")
+async def publish_draft(gateway: TheGateway, name: PathName, publication: Publication) -> CheckedDraft:
+    draft = await get_draft(gateway, name)
+    if draft.problems and draft.revision == publication.revision:
+        raise Invalid(draft.problems)
+    published = await gateway.database.write(drafts.publish, name, publication.revision, publication.over)
+    await gateway.verdicts.renew_all(pipeline=name)
+    return CheckedDraft(**vars(published))

@@ -1,0 +1,147 @@
+"""Sample rows for a pipeline's inputs, and what its steps make of them."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+import msgspec
+from fastapi import APIRouter, Response
+from pydantic import Base64Bytes, Field
+
+from tidegate.connections.base import FAULT
+from tidegate.plan.excerpt import up_to
+from tidegate.plugins.use import foreign_steps
+from tidegate.schema.errors import Conflict, TimedOut
+from tidegate.schema.names import quoted
+from tidegate.site.messages import Json
+from tidegate.site.preview_messages import DatasetSample, PreviewQuery, Sample, Upload
+from tidegate.site.site import Site
+from tidegate.spec.dataset import Dataset, Properties
+from tidegate.spec.model import Name
+from tidegate.spec.pipeline import Pipeline
+from tidegate.spec.run_configuration import CLOUD
+from tidegate_gateway.api.access import OPERATE, Body, PathName, TheGateway
+from tidegate_gateway.api.authoring import Place
+from tidegate_gateway.registry.apply import require_json
+from tidegate_gateway.registry.verdicts import site_of
+from tidegate_gateway.store import reference, samples
+from tidegate_gateway.store.database import Db
+
+router = APIRouter(prefix="/pipelines/{name}", tags=["previews"], dependencies=[OPERATE])
+
+_SECONDS = 60
+
+
+class NewUpload(Body):
+    file: str = Field(min_length=1, max_length=200)
+    """Its name, whose ending tells the format."""
+    content: Base64Bytes
+    properties: Properties = Properties()
+
+
+class NewDatasetSample(Dataset, Body):
+    site: Name
+
+
+class NewName(Body):
+    to: Name
+
+
+class WantedPreview(Place):
+    only_affected: bool = False
+    profile: bool = False
+
+
+@dataclass
+class SampleView:
+    file: str | None = None
+    columns: dict[str, str] | None = None
+    """Of an upload."""
+    site: str | None = None
+    dataset: Json | None = None
+
+
+def _view(sample: Sample) -> SampleView:
+    if isinstance(sample, Upload):
+        return SampleView(sample.file, {name: each for name, each in sample.columns.items() if name != FAULT})
+    return SampleView(site=sample.site, dataset=sample.dataset)
+
+
+@asynccontextmanager
+async def _in_time() -> AsyncIterator[None]:
+    try:
+        async with asyncio.timeout(_SECONDS):
+            yield
+    except TimeoutError:
+        raise TimedOut(f"the sample took longer than {_SECONDS} s") from None
+
+
+@router.get("/samples")
+async def list_samples(gateway: TheGateway, name: PathName) -> dict[str, SampleView]:
+    return {key: _view(each) for key, each in (await gateway.database.read(samples.of, name)).items()}
+
+
+@router.put("/samples/{input_name}/upload")
+async def upload_sample(
+    gateway: TheGateway, name: PathName, input_name: PathName, new: NewUpload
+) -> SampleView:
+    """The gateway keeps the file's first 1,000 rows."""
+    cloud = gateway.router.require_online(CLOUD)[0].link
+    assert isinstance(cloud, Site)
+    async with _in_time():
+        upload = await cloud.read_upload(new.file, new.content, new.properties.as_written())
+    await gateway.database.write(samples.keep, name, input_name, upload)
+    return _view(upload)
+
+
+@router.put("/samples/{input_name}/dataset")
+async def choose_sample(
+    gateway: TheGateway, name: PathName, input_name: PathName, new: NewDatasetSample
+) -> SampleView:
+    """Its site reads it for each preview. An agent does so only if the connection allows `preview`."""
+    dataset = new.as_written()
+    sample = DatasetSample(await gateway.database.read(site_of, dataset.pop("site")), dataset)
+    await gateway.database.write(samples.keep, name, input_name, sample)
+    return _view(sample)
+
+
+@router.post("/samples/{input_name}/rename", status_code=204)
+async def rename_sample(gateway: TheGateway, name: PathName, input_name: PathName, new: NewName) -> None:
+    """Goes with the renaming of its input."""
+    await gateway.database.write(samples.rename, name, input_name, new.to)
+
+
+@router.delete("/samples/{input_name}", status_code=204)
+async def remove_sample(gateway: TheGateway, name: PathName, input_name: PathName) -> None:
+    await gateway.database.write(samples.remove, name, input_name)
+
+
+def _with_reference_data(db: Db, document: Json) -> Json:
+    return reference.with_data(db, document, reference.pin(db, document))
+
+
+@router.post("/preview")
+async def preview(gateway: TheGateway, name: PathName, wanted: WantedPreview) -> Response:
+    """The samples' rows at one place in the document, with cells as text, and what the last step changed."""
+    require_json(wanted.document)
+    excerpt = up_to(Pipeline.parse(wanted.document), wanted.source, wanted.steps)
+    if foreign_steps(excerpt):
+        raise Conflict(
+            "a preview runs no plug-in, since one may act on other systems; select a step before it"
+        )
+    needed = excerpt.inputs
+    kept = await gateway.database.read(samples.of, name)
+    if missing := [each for each in needed if each not in kept]:
+        raise Conflict(f"the input {quoted(missing[0])} has no sample")
+    used = {each: kept[each] for each in needed}
+    sites = sorted({each.site for each in used.values() if isinstance(each, DatasetSample)}) or [CLOUD]
+    if len(sites) > 1:
+        raise Conflict(f"the samples are at {' and '.join(sites)}; take them from one site, or upload them")
+    document = excerpt.as_written()
+    if any(reference.enrich_steps(document)):
+        document = await gateway.database.write(_with_reference_data, document)
+    query = PreviewQuery(document, used, wanted.source, wanted.steps, wanted.only_affected, wanted.profile)
+    async with _in_time():
+        shown = await gateway.router.require_online(sites[0])[0].link.preview(query)
+    return Response(msgspec.json.encode(shown), media_type="application/json")

@@ -1,0 +1,87 @@
+"""Who holds an identifier, and how a deployed service is doing."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import dataclass
+
+from fastapi import APIRouter
+
+from tidegate.schema.errors import Conflict, Invalid, TidegateError
+from tidegate.schema.names import quoted
+from tidegate.site.call_counts import CallCounts, total
+from tidegate.spec.service import Service, check_identifier
+from tidegate_gateway.api.access import OPERATE, PathName, QueryName, TheGateway
+from tidegate_gateway.router import Attached
+from tidegate_gateway.store import configurations, deployments
+from tidegate_gateway.store.database import Db
+
+router = APIRouter(tags=["run configurations"], dependencies=[OPERATE])
+
+_SECONDS = 5
+
+
+@dataclass
+class IdentifierView:
+    identifier: str
+    problem: str | None = None
+    """Why it cannot be an identifier."""
+    deployed_by: str | None = None
+    saved_by: str | None = None
+    """A service that would take it when it is deployed."""
+
+
+@dataclass
+class ServiceState:
+    """Calls are counted by the site, at the gateway's URL and its own, since each instance started."""
+
+    instances: int
+    """Those that gave their counts."""
+    calls: int
+    errors: int
+    median_seconds: float | None
+    p95_seconds: float | None
+    p99_seconds: float | None
+    earlier_version: int | None
+    """The one that a rollback would serve."""
+
+
+def _holders(db: Db, identifier: str, but: str | None) -> IdentifierView:
+    view = IdentifierView(identifier)
+    for saved in configurations.every(db, kind="service"):
+        if saved.name != but:
+            if saved.deployment and saved.deployment.identifier == identifier:
+                view.deployed_by = saved.name
+            with suppress(Invalid):
+                if Service.parse(saved.document).effective_identifier() == identifier:
+                    view.saved_by = saved.name
+    return view
+
+
+@router.get("/identifiers")
+async def look_up_identifier(gateway: TheGateway, identifier: str, but: QueryName = None) -> IdentifierView:
+    """`but` names a service that does not count."""
+    try:
+        return await gateway.database.read(_holders, check_identifier(identifier), but)
+    except Invalid as error:
+        return IdentifierView(identifier, str(error))
+
+
+async def _counts(instance: Attached, identifier: str) -> CallCounts | None:
+    try:
+        return await asyncio.wait_for(instance.link.call_counts(identifier), _SECONDS)
+    except (TidegateError, TimeoutError):
+        return None
+
+
+@router.get("/configurations/{name}/state")
+async def get_service_state(gateway: TheGateway, name: PathName) -> ServiceState:
+    saved = await gateway.database.read(configurations.get, name)
+    if saved.deployment is None:
+        raise Conflict(f"{quoted(saved.name)} is not deployed")
+    site, identifier = saved.deployment.site.partition("/")[0], saved.deployment.identifier
+    asked = await asyncio.gather(*(_counts(each, identifier) for each in gateway.router.online(site)))
+    given = [each for each in asked if each]
+    counts, history = total(given), await gateway.database.read(deployments.history, saved.id)
+    median, p95, p99 = map(counts.seconds_within, (0.5, 0.95, 0.99))
+    earlier = history[-2].version if len(history) > 1 else None
+    return ServiceState(len(given), counts.calls, counts.errors, median, p95, p99, earlier)

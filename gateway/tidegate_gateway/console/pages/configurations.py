@@ -1,0 +1,57 @@
+"""Run configurations, and deployed services."""
+
+from contextlib import suppress
+
+from fastapi import APIRouter, Request, Response
+
+from tidegate.schema.errors import Invalid, NotFound
+from tidegate.schema.names import quoted
+from tidegate.spec.service import Service
+from tidegate_gateway.api import configurations, drafts, engines, pipelines, runs, services
+from tidegate_gateway.api.access import PathName, QueryName, TheGateway
+from tidegate_gateway.console.rendering import page
+
+router = APIRouter()
+
+
+@router.get("/pipelines/{name}/run")
+async def configuration_list(request: Request, gateway: TheGateway, name: PathName) -> Response:
+    draft = await drafts.get_draft(gateway, name)
+    batches = await configurations.list_configurations(gateway, name, "batch")
+    last = {each.name: await runs.list_runs(gateway, each.name, limit=1) for each in batches}
+    return page(
+        request,
+        "configurations",
+        name=draft.document["name"],
+        draft=draft,
+        batches=batches,
+        last=last,
+        services=await configurations.list_configurations(gateway, name, "service"),
+    )
+
+
+@router.get("/pipelines/{name}/run/form")
+async def configuration_form(
+    request: Request, gateway: TheGateway, name: PathName, edit: QueryName = None
+) -> Response:
+    name, identifier = (await pipelines.get_pipeline(gateway, name)).name, ""
+    with suppress(Invalid):
+        identifier = Service(kind="service", name=name, pipeline=name).effective_identifier()
+    saved = await configurations.get_configuration(gateway, edit) if edit else None
+    return page(request, "configuration_form", name=name, identifier=identifier, saved=saved)
+
+
+@router.get("/services")
+async def service_list(request: Request, gateway: TheGateway) -> Response:
+    found = await configurations.list_configurations(gateway, None, "service")
+    offline = {each.name for each in await engines.list_engines(gateway) if not each.online}
+    return page(request, "services", services=found, offline=offline)
+
+
+@router.get("/services/{name}")
+async def service(request: Request, gateway: TheGateway, name: PathName) -> Response:
+    saved = await configurations.get_configuration(gateway, name)
+    if saved.kind != "service":
+        raise NotFound(f"{quoted(saved.name)} is a batch, not a service")
+    state = await services.get_service_state(gateway, name) if saved.deployment else None
+    return page(request, "service", service=saved, state=state)

@@ -1,0 +1,56 @@
+"""The list of pipelines, the editor, and versions."""
+
+import asyncio
+import difflib
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+
+from tidegate.site.messages import Json
+from tidegate.spec import yaml_text
+from tidegate_gateway.api import configurations, drafts, pipelines
+from tidegate_gateway.api.access import PathName, QueryName, TheGateway
+from tidegate_gateway.console.rendering import page
+
+router = APIRouter()
+
+_PAGE = 25
+Number = Annotated[int, Query(ge=0, lt=2**31)]
+
+
+@router.get("/")
+async def pipeline_list(
+    request: Request, gateway: TheGateway, search: QueryName = None, skip: Number = 0
+) -> Response:
+    found = await pipelines.search_pipelines(gateway, search, skip, _PAGE)
+    return page(request, "pipelines", found=found, search=search or "", skip=skip, size=_PAGE)
+
+
+@router.get("/pipelines/{name}")
+async def editor(request: Request, gateway: TheGateway, name: PathName) -> Response:
+    draft = await drafts.get_draft(gateway, name)
+    has_service = bool(await configurations.list_configurations(gateway, name, "service"))
+    return page(request, "editor", name=draft.document["name"], has_service=has_service)
+
+
+def _difference(old: Json | None, new: Json) -> list[tuple[str, str]]:
+    """Each line, after `+`, `-`, a space, or `@` for a gap."""
+    before, after = (yaml_text.dump([each]).splitlines() if each else [] for each in (old, new))
+    return [(line[0], line[1:]) for line in difflib.unified_diff(before, after, n=8, lineterm="")][3:]
+
+
+@router.get("/pipelines/{name}/versions")
+async def versions(
+    request: Request, gateway: TheGateway, name: PathName, old: Number = 0, new: Number = 0
+) -> Response:
+    draft = await drafts.get_draft(gateway, name)
+    every, lines = await pipelines.list_versions(gateway, name) if draft.version else [], []
+    if draft.version:
+        new = new or draft.version
+        old = old or new - 1
+        before = (await pipelines.get_version(gateway, name, old)).content if old else None
+        after = (await pipelines.get_version(gateway, name, new)).content
+        lines = await asyncio.to_thread(_difference, before, after)
+    return page(
+        request, "versions", name=draft.document["name"], versions=every[::-1], old=old, new=new, lines=lines
+    )

@@ -1,0 +1,60 @@
+"""Signing in and out, and the tokens that a session buys."""
+
+import re
+from typing import Annotated
+
+from fastapi import APIRouter, Form, Request, Response
+from fastapi.responses import JSONResponse, RedirectResponse
+
+from tidegate.schema.errors import Forbidden, Unauthenticated
+from tidegate.spec.service import check_identifier
+from tidegate_gateway.api.access import TheGateway
+from tidegate_gateway.api.sign_in import admit
+from tidegate_gateway.console.rendering import HEADERS, page
+from tidegate_gateway.console.session import SAME_ORIGIN, TOKEN_SECONDS, TheHolder, secret_in, set_cookie
+from tidegate_gateway.store import sessions
+
+router = APIRouter()
+
+Text = Annotated[str, Form()]
+_PREVIEW_SECONDS = 3600
+
+
+@router.get("/sign-in")
+async def sign_in_form(request: Request) -> Response:
+    return page(request, "sign_in", problem=None, key="")
+
+
+@router.post("/sign-in", dependencies=[SAME_ORIGIN])
+async def sign_in(
+    request: Request, gateway: TheGateway, key: Text = "", secret: Text = "", link: Text = ""
+) -> Response:
+    try:
+        if link:
+            session = await gateway.database.write(sessions.redeem, link)
+        else:
+            session = await admit(gateway, "session", key, secret)
+    except (Unauthenticated, Forbidden) as error:
+        return page(request, "sign_in", problem=error, key=key)
+    wanted = request.query_params.get("next", "")
+    response = RedirectResponse(wanted if re.fullmatch(r"/[a-z?][!-~]*", wanted) else "/", 303)
+    set_cookie(response, gateway, session)
+    return response
+
+
+@router.post("/sign-out", dependencies=[SAME_ORIGIN])
+async def sign_out(request: Request, gateway: TheGateway) -> Response:
+    await gateway.database.write(sessions.end, secret_in(request, gateway))
+    response = RedirectResponse("/sign-in", 303)
+    set_cookie(response, gateway, "")
+    return response
+
+
+@router.post("/session/token", dependencies=[SAME_ORIGIN])
+async def session_token(gateway: TheGateway, holder: TheHolder, service: str = "") -> Response:
+    """One for managing, or one for calling a single service: what the key could get for itself."""
+    if service:
+        token = gateway.issuer.issue(holder.key, "call", [check_identifier(service)], _PREVIEW_SECONDS)
+    else:
+        token = gateway.issuer.issue(holder.key, holder.scope, [], TOKEN_SECONDS)
+    return JSONResponse({"access_token": token}, headers=HEADERS)

@@ -1,0 +1,57 @@
+"""Templates, and the headers of every page."""
+
+from http import HTTPStatus
+from urllib.parse import quote, urlencode
+
+import jinja2
+from fastapi import Request, Response
+from fastapi.responses import HTMLResponse, RedirectResponse
+
+from tidegate_gateway.console import wording
+from tidegate_gateway.console.session import TOKEN_SECONDS
+
+HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+        "base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+
+
+def address(*parts: object, **query: object) -> str:
+    """A path of escaped parts. Empty values stay out of the query."""
+    given = urlencode({key: value for key, value in query.items() if value})
+    return "/" + "/".join(quote(str(part), safe="") for part in parts) + (given and f"?{given}")
+
+
+_templates = jinja2.Environment(
+    loader=jinja2.PackageLoader(__package__),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.globals["address"] = address
+_templates.filters |= wording.FILTERS
+
+
+def page(request: Request, template: str, status: int = 200, /, **values: object) -> Response:
+    holder = getattr(request.state, "holder", None)
+    token = holder and request.app.state.gateway.issuer.issue(holder.key, holder.scope, [], TOKEN_SECONDS)
+    html = _templates.get_template(f"{template}.html").render(values, holder=holder, token=token)
+    return HTMLResponse(html, status, HEADERS)
+
+
+def wants_page(request: Request) -> bool:
+    is_api = request.url.path.startswith(("/v1/", "/auth/"))
+    return not is_api and "text/html" in request.headers.get("accept", "")
+
+
+def error_page(request: Request, status: int, detail: str) -> Response:
+    if status == 401:
+        here = request.scope["raw_path"].decode("latin-1") + (request.url.query and f"?{request.url.query}")
+        return RedirectResponse(address("sign-in", next=here != "/" and here), 303)
+    return page(request, "error", status, title=HTTPStatus(status).phrase, detail=detail)

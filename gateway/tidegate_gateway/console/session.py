@@ -1,0 +1,57 @@
+"""Who is signed in.
+
+The cookie opens pages, which change nothing, and buys short-lived bearer tokens. The API never reads it,
+so another site cannot act with it.
+"""
+
+from typing import Annotated
+from urllib.parse import urlsplit
+
+from fastapi import Depends, Request, Response
+
+from tidegate.schema.errors import Forbidden, Unauthenticated
+from tidegate_gateway.api.access import TheGateway
+from tidegate_gateway.gateway import Gateway
+from tidegate_gateway.store import sessions
+
+TOKEN_SECONDS = 300
+
+
+def _is_secure(gateway: Gateway) -> bool:
+    return gateway.addresses.url.startswith("https://")
+
+
+def _cookie_name(gateway: Gateway) -> str:
+    """Cookies know no ports, and one host may have two gateways."""
+    return f"{'__Host-' * _is_secure(gateway)}tidegate-{urlsplit(gateway.addresses.url).port or 0}"
+
+
+def secret_in(request: Request, gateway: Gateway) -> str:
+    return request.cookies.get(_cookie_name(gateway), "")
+
+
+def set_cookie(response: Response, gateway: Gateway, secret: str) -> None:
+    """An empty secret removes it."""
+    seconds = sessions.SECONDS["session"] if secret else 0
+    response.set_cookie(_cookie_name(gateway), secret, seconds, secure=_is_secure(gateway), httponly=True)
+
+
+async def _signed_in(request: Request, gateway: TheGateway) -> sessions.Holder:
+    holder = await gateway.database.read(sessions.holder_of, "session", secret_in(request, gateway))
+    if holder is None:
+        raise Unauthenticated("the session has ended; sign in again")
+    request.state.holder = holder
+    return holder
+
+
+async def _same_origin(request: Request, gateway: TheGateway) -> None:
+    if request.headers.get("origin") not in (
+        gateway.addresses.url,
+        f"{request.url.scheme}://{request.url.netloc}",
+    ):
+        raise Forbidden("this request did not come from the console")
+
+
+SIGNED_IN = Depends(_signed_in)
+SAME_ORIGIN = Depends(_same_origin)
+TheHolder = Annotated[sessions.Holder, SIGNED_IN]

@@ -1,0 +1,34 @@
+// Inviting an agent.
+import { api } from "./api.js";
+import { dialog } from "./dialogs.js";
+import { byId, h } from "./dom.js";
+import { field } from "./forms.js";
+
+function showLines(name, token) {
+  const lines = [
+    `tidegate agent join --home ~/tidegate-${name} <<'END'`,
+    token,
+    "END",
+    `tidegate agent start --home ~/tidegate-${name}`,
+  ].join("\n");
+  const content = [
+    h("p", "Paste these lines on a machine that has Tidegate installed. The token works once, within an hour."),
+    h("textarea.code", { value: lines, rows: 5, wrap: "off", readonly: true, "aria-label": "Lines to paste" }),
+    h("button.adder", { "data-copy": lines, autofocus: true }, "Copy Lines"),
+  ];
+  dialog(`Start ${name}`, content, { large: true });
+}
+
+byId("invite")?.addEventListener("click", () => {
+  const [name, hostnames] = [h("input", { required: true }), h("input", { required: true })];
+  const content = [
+    field("Name", name, "Such as plant-1. A name that exists gets one more instance."),
+    field("Hostnames", hostnames, "The names that callers reach the machine by, with commas between."),
+  ];
+  async function submit() {
+    const agent = name.value.trim().toLowerCase();
+    const names = hostnames.value.split(/[\s,]+/).filter(Boolean);
+    showLines(agent, (await api("POST", "/invitations", { agent, hostnames: names })).token);
+  }
+  dialog("Invite Agent", content, { action: "Invite", submit });
+});

@@ -1,0 +1,50 @@
+// A connection's datasets: their columns, and starting a pipeline with its batch from one.
+import { api, path } from "./api.js";
+import { attempt, dialog } from "./dialogs.js";
+import { byId, h, onClick } from "./dom.js";
+import { field, tick } from "./forms.js";
+import { propertiesForm } from "./properties.js";
+import { columnsOf, nameFrom, startPipeline, useDataset } from "./sources.js";
+
+const { site, connection, previews } = byId("connection").dataset;
+
+onClick("columns", (dataset, button) =>
+  attempt(button, async () => {
+    const rows = [...(await columnsOf(site, { connection, dataset }))].map((pair) => h("tr", pair.map((each) => h("td", each))));
+    const table = h("table", h("thead", h("tr", h("th", "Column"), h("th", "Type"))), h("tbody", rows));
+    dialog(dataset, h("div.table", { tabindex: 0, role: "region", "aria-label": "Columns" }, table));
+  }),
+);
+
+/** It appends to new datasets beside the source, so it can replace nothing that is there. */
+function batchFor(name, source) {
+  const beside = (suffix) => {
+    const dataset = source.dataset.replace(/(\.(csv|tsv|tab|psv|txt|jsonl?|ndjson|parquet|xlsx)(\.gz)?)?$/i, `_${suffix}$1`);
+    return { connection, dataset, mode: "append" };
+  };
+  const outputs = { result: beside("clean") };
+  return { kind: "batch", name, pipeline: name, engine: site, inputs: { rows: source }, outputs, rejected: beside("rejected") };
+}
+
+onClick("start", (dataset) => {
+  const name = h("input", { required: true, maxlength: 100, value: nameFrom(dataset) });
+  const withBatch = h("input", { type: "checkbox", checked: true });
+  const properties = propertiesForm();
+  async function submit() {
+    const [made, source] = [name.value.trim(), { connection, dataset, properties: properties.read() }];
+    await startPipeline(made, async (input) => {
+      const columns = await columnsOf(site, source);
+      if (previews) await useDataset(made, input, site, source);
+      if (withBatch.checked) await api("POST", "/configurations", { document: batchFor(made, source) });
+      return columns;
+    });
+    location.assign(path`/pipelines/${made}`);
+  }
+  const content = [
+    h("p.muted", `Its input gets the columns of ${dataset}.`),
+    field("Name", name),
+    tick("Also create a batch run configuration that reads this dataset", withBatch),
+    properties.element,
+  ];
+  dialog("Start a Pipeline", content, { action: "Create", submit });
+});

@@ -1,0 +1,160 @@
+// A form control for a JSON Schema. Each is `{element, read}`; `read` gives undefined for "not set".
+// A control tells of a change with an `input` event.
+import { fill, h, sentence } from "../dom.js";
+import { field, select, suggestions, tick } from "../forms.js";
+import { put } from "../ordered.js";
+
+export const TYPES = ["text", "integer", "float", "decimal(18,2)", "boolean", "date", "timestamp", "timestamptz"];
+const NAMES_COLUMNS = /^(columns?|by|on|unique|nulls|must_agree|may_differ|\w+_column)$/;
+const LONG_TEXTS = ["rule", "where", "description"];
+const SHAPES = { one: "One value", list: "A list", pairs: "Pairs", record: "Details" };
+
+const labelOf = (key) => sentence(key.replaceAll("_", " "));
+const touch = (element) => element.dispatchEvent(new Event("input", { bubbles: true }));
+
+function shapeOf(schema) {
+  return schema.type === "array" ? "list" : schema.properties ? "record" : schema.type === "object" ? "pairs" : "one";
+}
+
+/** The schemas that a value may follow, by shape. */
+function variantsOf(schema, context) {
+  const resolve = (each) => (each.$ref ? context.definitions[each.$ref.split("/").pop()] : each);
+  const variants = {};
+  for (const each of (schema.anyOf ?? [schema]).map(resolve).filter(({ type }) => type !== "null")) {
+    const [shape, before] = [shapeOf(each), variants[shapeOf(each)]];
+    variants[shape] = before && shape === "one" ? { type: "string", examples: before.enum ?? before.examples } : each;
+  }
+  if (variants.list) delete variants.one; // One value is short for a list of it.
+  return variants;
+}
+
+/** `context` has `key`, `label`, `definitions` and `columns`. */
+export function control(schema, value, context) {
+  const variants = variantsOf(schema, context);
+  const shapes = Object.keys(SHAPES).filter((shape) => variants[shape]);
+  const fitting = value instanceof Map ? ["pairs", "record"] : Array.isArray(value) ? ["list"] : ["one", "list"];
+  const first = fitting.find((shape) => variants[shape]) ?? shapes[0];
+  const make = (shape, given) => BUILDERS[shape]({ default: schema.default, ...variants[shape] }, given, context);
+  let current = make(first, value);
+  if (shapes.length === 1) return current;
+  const holder = h("div.field", current.element);
+  const chooser = select(shapes.map((shape) => [shape, SHAPES[shape]]), first, { "aria-label": `${context.label}: form` });
+  chooser.oninput = () => fill(holder, (current = make(chooser.value)).element);
+  return { element: h("div.field", chooser, holder), read: () => current.read() };
+}
+
+function one(schema, value, { key, label, columns }) {
+  if (schema.type === "boolean" && typeof schema.default === "boolean") {
+    const box = h("input", { type: "checkbox", checked: value ?? schema.default });
+    return { element: box, read: () => (box.checked === schema.default ? undefined : box.checked) };
+  }
+  const choices = schema.enum ?? (schema.type === "boolean" && [true, false]);
+  const usual = schema.default == null ? "" : String(schema.default);
+  if (choices) {
+    const all = [...new Set([...choices, value ?? choices[0]])];
+    const list = select([["", usual && `${usual} (default)`], ...all.map(String)], String(value), { "aria-label": label });
+    return { element: list, read: () => all.find((each) => String(each) === list.value) };
+  }
+  const text = String(value ?? "");
+  const isLong = LONG_TEXTS.includes(key) || /[\r\n]/.test(text);
+  const style = !isLong ? "input" : key === "description" ? "textarea" : "textarea.code";
+  const input = h(style, { value: text, placeholder: usual, rows: isLong && 2, spellcheck: "false", "aria-label": label });
+  const known = schema.examples ?? (NAMES_COLUMNS.test(key) ? columns : key === "to" ? TYPES : null);
+  const shown = input.value;
+  function read() {
+    if (input.value === shown) return value;
+    const isNumber = ["integer", "number"].includes(schema.type) && /^-?\d{1,15}(\.\d+)?$/.test(input.value);
+    return isNumber ? Number(input.value) : input.value || undefined;
+  }
+  return { element: known && !isLong ? h("div.field", input, suggestions(input, known)) : input, read };
+}
+
+/** Ticked columns keep the order in which they were ticked. */
+function columnTicks(chosen, columns) {
+  const ticks = [...new Set([...columns, ...chosen])].map((name) => {
+    const oninput = ({ target }) => (chosen = target.checked ? [...chosen, name] : chosen.filter((each) => each !== name));
+    return tick(name, h("input", { type: "checkbox", checked: chosen.includes(name), oninput }));
+  });
+  return { element: h("div.chips", ticks), read: () => (chosen.length ? chosen : undefined) };
+}
+
+/** Lines that can be added and removed. `make` gives the controls of one. */
+function lines(values, make, label) {
+  const all = new Set();
+  const adder = h("button.small.adder", { "aria-label": `Add to ${label}` }, "+ Add");
+  const element = h("div.field", adder);
+  function add(value) {
+    const controls = make(value, `${label} ${all.size + 1}`);
+    const remover = h("button.quiet", { "aria-label": `Remove ${label} ${all.size + 1}` }, "×");
+    const line = h("div.line", controls.map((each) => each.element), remover);
+    remover.onclick = () => {
+      all.delete(controls);
+      line.remove();
+      adder.focus();
+      touch(element);
+    };
+    all.add(controls);
+    adder.before(line);
+    return line;
+  }
+  adder.onclick = () => add().querySelector("input, select, textarea").focus();
+  for (const value of values.length ? values : [undefined]) add(value);
+  return { element, read: () => [...all].map((controls) => controls.map((each) => each.read())) };
+}
+
+function list(schema, value, context) {
+  const values = value == null ? [] : [value].flat();
+  if (NAMES_COLUMNS.test(context.key) && schema.items?.type === "string" && context.columns.length) {
+    return columnTicks(values.map(String), context.columns);
+  }
+  const made = lines(values, (each, label) => [control(schema.items ?? {}, each, { ...context, label })], context.label);
+  function read() {
+    const items = made.read().flat(1).filter((each) => each !== undefined);
+    return items.length ? items : undefined;
+  }
+  return { element: made.element, read };
+}
+
+function pairs(schema, value, context) {
+  const keys = { type: "string", enum: schema.propertyNames?.enum };
+  const values = typeof schema.additionalProperties === "object" ? schema.additionalProperties : {};
+  const make = ([key, each] = [], label) => [
+    one(keys, key, { ...context, label: `${label}: name` }),
+    control(values, each, { ...context, label: `${label}: value` }),
+  ];
+  const made = lines(value instanceof Map ? [...value] : [], make, context.label);
+  const twice = h("p.hint.wrong", { role: "status" });
+  made.element.append(twice);
+  function read() {
+    const entries = made.read().filter(([key]) => key !== undefined).map(([key, each]) => [key, each ?? (each === null ? null : "")]);
+    const found = new Map(entries);
+    twice.textContent = found.size < entries.length ? "A name is given twice. Only its last line counts." : "";
+    return found.size ? found : undefined;
+  }
+  return { element: made.element, read };
+}
+
+function record(schema, value, context) {
+  const values = new Map(value instanceof Map ? value : []);
+  const fields = Object.entries(schema.properties).map(([key, each]) => optionField(each, values, key, context));
+  return { element: h("div.stack.group", fields), read: () => (values.size ? values : undefined) };
+}
+
+const BUILDERS = { one, list, pairs, record };
+
+/** A labelled control that writes one key of a Map when it is changed, and leaves it as it is until then. */
+export function optionField(schema, values, key, context, label = labelOf(key)) {
+  const made = control(schema, values.get(key), { ...context, key, label });
+  const hint = schema.description?.replaceAll("`", "").replace(/\s+/g, " ");
+  const inner = made.element.querySelector(":scope > datalist")?.previousElementSibling ?? made.element;
+  let element;
+  if (inner.type === "checkbox") element = h("div.field", tick(label, inner), h("p.hint", hint));
+  else if (!inner.matches("input, select, textarea")) element = h("fieldset", h("legend", label), inner, h("p.hint", hint));
+  else {
+    element = field(label, inner, hint);
+    if (inner !== made.element) element.append(...made.element.children);
+  }
+  element.dataset.option = key;
+  element.oninput = () => put(values, key, made.read());
+  return element;
+}

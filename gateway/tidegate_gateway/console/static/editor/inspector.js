@@ -1,0 +1,101 @@
+// The pane for the selected part: what can be done with it, its fields, and its problems.
+import { api, path } from "../api.js";
+import { dialog } from "../dialogs.js";
+import { byId, fill, h, sentence } from "../dom.js";
+import { field } from "../forms.js";
+import { put } from "../ordered.js";
+import { buttonOf } from "./canvas.js";
+import { FORMS } from "./part_forms.js";
+import { keyOf, move, partAt, problemsOf, remove, rename, siblings, stepOf, stepsOf } from "./pipeline.js";
+
+const pane = byId("inspector");
+let turn = 0;
+
+function askName(editor, part) {
+  const name = h("input", { required: true, value: part.name });
+  async function submit() {
+    const [{ draft }, wanted] = [editor, name.value.trim()];
+    rename(draft.document, part, wanted);
+    editor.edited({ ...part, name: wanted });
+    if (part.kind === "input" && editor.samples[part.name]) {
+      await api("POST", draft.path + path`/samples/${part.name}/rename`, { to: wanted });
+      await editor.loadSamples();
+    }
+  }
+  dialog(`Rename the ${part.kind}`, field("Name", name), { action: "Rename", submit });
+}
+
+function tools(editor, part) {
+  const { document } = editor.draft;
+  const [all, at] = siblings(document, part);
+  const tool = (label, work, disabled) => h("button.small", { disabled, "data-tool": label, onclick: () => work(label) }, label);
+  const moveBy = (by) => (label) => editor.edited(move(document, part, by), label);
+  const [keyword, options] = part.kind === "step" ? stepOf(all[at]) : [];
+  const isOff = options?.get("enabled") === false;
+
+  function toggle() {
+    const [, now] = stepOf(all[at]);
+    put(now, "enabled", isOff ? undefined : false);
+    all[at] = new Map([[keyword, now]]);
+    editor.edited(part, isOff ? "Disable" : "Enable");
+  }
+
+  function removeIt() {
+    remove(document, part);
+    const before = part.index > 0 ? { ...part, index: part.index - 1 } : { kind: "node", name: part.name };
+    editor.edited(part.kind === "step" ? before : { kind: "pipeline" });
+  }
+
+  return h(
+    "div.actions",
+    options ? tool(isOff ? "Enable" : "Disable", toggle) : tool("Rename", () => askName(editor, part)),
+    tool("Move Up", moveBy(-1), at === 0),
+    tool("Move Down", moveBy(1), at === all.length - 1),
+    tool("Remove", removeIt, !options && all.length === 1),
+  );
+}
+
+/** `focus` is true for the pane, or the label of the tool that was just used. */
+export async function showInspector(editor, focus) {
+  const { selection: part, draft } = editor;
+  const mine = ++turn;
+  pane.inert = true; // The fields that are still there belong to another part.
+  const fields = await FORMS[part.kind](editor, part);
+  if (mine !== turn) return;
+  const title = part.kind === "step" ? stepOf(stepsOf(draft.document, part.name)[part.index])[0] : (part.name ?? draft.name);
+  const what = part.kind === "step" ? `Step ${part.index + 1} of ${part.name}` : sentence(part.kind);
+  const content = [
+    h("div", h("p.hint", what), h("h2", title)),
+    part.kind !== "pipeline" && tools(editor, part),
+    h("ul.problems.general"),
+    h("div.stack", { oninput: () => draft.changed() }, fields),
+  ];
+  showInPane(content, focus === true);
+  showProblems(editor);
+  if (typeof focus === "string") (pane.querySelector(`[data-tool="${focus}"]:enabled`) ?? pane).focus();
+  pane.onkeydown = ({ key }) => {
+    if (key === "Escape") buttonOf(keyOf(editor.selection))?.focus();
+  };
+}
+
+export function showInPane(content, focus) {
+  turn += 1;
+  pane.inert = false;
+  fill(pane, h("div.stack", content)).scrollTo(0, 0);
+  if (focus) pane.focus();
+}
+
+/** A problem stands under its option, or else at the top. */
+export function showProblems({ draft, selection }) {
+  const general = pane.querySelector(".general");
+  if (!general) return;
+  pane.querySelectorAll(".problems:not(.general)").forEach((each) => each.remove());
+  fill(general);
+  for (const { message, path: where } of problemsOf(draft.problems, selection)) {
+    const { option } = partAt(where);
+    const owner = [...pane.querySelectorAll("[data-option]")].find((each) => each.dataset.option === option);
+    const line = h("li", sentence(message));
+    if (owner) owner.append(h("ul.problems", line));
+    else general.append(line);
+  }
+}

@@ -1,0 +1,83 @@
+// What is done with the draft as a whole: publishing, undoing, YAML, and settling a conflict.
+import { api, orderedApi, path } from "../api.js";
+import { attempt, dialog, notice } from "../dialogs.js";
+import { byId, counted, fill, h, sentence } from "../dom.js";
+import { editTimeout } from "../timeout.js";
+import { partAt } from "./pipeline.js";
+
+const button = (label, work) => h("button.small", { onclick: ({ target }) => attempt(target, work) }, label);
+
+function banner(draft) {
+  const { failure, problems } = draft;
+  if (failure?.status === 409) {
+    const text = `${sentence(failure.message)}. Your last edits are not saved.`;
+    return [text, button("Load Theirs", () => draft.load()), button("Keep Mine", () => draft.overwrite())];
+  }
+  if (failure && failure.status !== 422) return [`Not saved: ${failure.message}.`, button("Try Again", () => draft.save())];
+  return problems.filter((each) => partAt(each.path).kind === "pipeline").map((each) => h("span", [each.path.join("."), each.message].filter(Boolean).join(": ")));
+}
+
+export function showState(draft) {
+  const { failure, problems, edited, version, unsaved } = draft;
+  const state = failure ? "Not saved" : unsaved ? "Saving…" : edited ? "Draft saved" : `Version ${version}, published`;
+  byId("draft-state").textContent = problems.length ? `${state} · ${counted(problems.length, "problem")}` : state;
+  byId("publish").disabled = !!failure || (!unsaved && (!edited || problems.length > 0));
+  byId("undo").disabled = !draft.canUndo;
+  byId("discard").disabled = !edited;
+  byId("timeout").disabled = !version;
+  const said = banner(draft);
+  fill(byId("banner"), said.length > 0 && h("div.alert", { role: "alert" }, said));
+}
+
+async function publish(draft) {
+  async function submit(over) {
+    await draft.publish(over);
+    notice(`Published version ${draft.version}`);
+  }
+  const { version, basedOn } = draft;
+  if (!version || version === basedOn) return submit().catch((error) => (error.status === 409 ? draft.conflict(error) : Promise.reject(error)));
+  const link = h("a", { href: `${draft.path}/versions?old=${basedOn ?? 0}`, target: "_blank" }, "See what changed");
+  const text = h("p", `Version ${version} was published after this draft began. The draft does not have its changes. `, link);
+  dialog("Publish over a newer version?", text, { action: "Publish Anyway", submit: () => submit(version) });
+}
+
+async function editYaml(draft) {
+  const { text } = await api("POST", "/yaml/write", { document: draft.document });
+  const area = h("textarea.code", { rows: 22, wrap: "off", spellcheck: "false", "aria-label": "The pipeline as YAML", value: text });
+  function download() {
+    const href = URL.createObjectURL(new Blob([area.value], { type: "application/yaml" }));
+    h("a", { href, download: `${draft.name}.yaml` }).click();
+    URL.revokeObjectURL(href);
+  }
+  async function submit() {
+    const document = (await orderedApi("POST", "/yaml/read", { text: area.value })).get("document");
+    if (document.get("name").toLowerCase() !== draft.name.toLowerCase()) {
+      throw new Error(`the name must stay “${draft.name}”; for another name, import the file as a new pipeline`);
+    }
+    await draft.replace(document);
+  }
+  dialog("YAML", [area, h("button.adder", { onclick: download }, "Download")], { action: "Apply to Draft", submit, large: true });
+}
+
+function discard(draft) {
+  async function submit() {
+    await draft.save();
+    await api("DELETE", draft.path + path`/draft?revision=${draft.revision}`);
+    if (draft.version) await draft.load();
+    else location.assign("/");
+  }
+  const text = draft.version ? `The pipeline goes back to version ${draft.version}.` : "It was never published, so nothing is left of it.";
+  dialog("Discard Draft", h("p", text), { action: "Discard", submit });
+}
+
+export function wireToolbar(draft) {
+  const works = {
+    publish,
+    discard,
+    yaml: editYaml,
+    undo: () => draft.undo(),
+    timeout: () => draft.save().then(() => editTimeout(draft.name, () => draft.failure || draft.load())),
+  };
+  for (const [id, work] of Object.entries(works)) byId(id).onclick = () => attempt(byId(id), () => work(draft));
+  addEventListener("beforeunload", (event) => draft.document && draft.unsaved && event.preventDefault());
+}

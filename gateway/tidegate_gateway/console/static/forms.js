@@ -1,0 +1,39 @@
+// Labelled controls.
+import { fill, h, newId } from "./dom.js";
+
+/** `hint` is text, or an element that the caller keeps up to date. */
+export function field(label, control, hint) {
+  const note = hint instanceof Node ? hint : h("p.hint", hint);
+  control.id ||= newId();
+  control.setAttribute("aria-describedby", (note.id = newId()));
+  return h("div.field", h("label", { for: control.id }, label), control, note);
+}
+
+/** A choice is a value, or a value and its label. */
+export function setChoices(select, choices, value) {
+  const pairs = choices.map((each) => (Array.isArray(each) ? each : [each, each]));
+  fill(select, pairs.map(([each, label]) => h("option", { value: each }, label)));
+  if (pairs.some(([each]) => each === value)) select.value = value;
+  return select;
+}
+
+export const select = (choices, value, attributes = {}) => setChoices(h("select", attributes), choices, value);
+
+export const tick = (label, input) => h("label.tick", input, label);
+
+/** The result has a `value`, like any other control. */
+export function radios(legend, choices, value, onchange) {
+  const name = newId();
+  const inputs = choices.map(([each]) => h("input", { type: "radio", name, value: each, checked: each === value }));
+  const ticks = inputs.map((input, at) => tick(choices[at][1], input));
+  const group = h("fieldset", { onchange }, h("legend", legend), h("div.choices", ticks));
+  return Object.defineProperty(group, "value", { get: () => inputs.find((each) => each.checked).value });
+}
+
+/** A list of suggestions for a text input. It must be put on the page too. */
+export function suggestions(input, values = []) {
+  const list = h("datalist", { id: newId() }, values.map((value) => h("option", { value })));
+  input.setAttribute("list", list.id);
+  input.autocomplete = "off";
+  return list;
+}

@@ -1,0 +1,10 @@
+// Preview Service opens the service's own page, with a token that can call that service and nothing else.
+import { newToken } from "./api.js";
+import { attempt } from "./dialogs.js";
+import { onClick } from "./dom.js";
+
+onClick("preview", (url, button) =>
+  attempt(button, async () => {
+    window.open(`${url}/preview#token=${await newToken(button.dataset.identifier)}`, "_blank", "noopener");
+  }),
+);

@@ -1,0 +1,106 @@
+"""Each pipeline's one draft, which its editors share. A change names the revision that it was made on."""
+
+import hashlib
+import json
+import secrets
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from tidegate.schema.errors import Conflict, Invalid
+from tidegate.schema.names import fold, quoted
+from tidegate.site.messages import Json
+from tidegate.spec.pipeline import SETTINGS, Pipeline
+from tidegate_gateway.store import pipelines
+from tidegate_gateway.store.database import Db
+from tidegate_gateway.store.tables import drafts, samples
+
+
+@dataclass(frozen=True)
+class Draft:
+    document: Json
+    """The published one, while there are no edits."""
+    revision: str
+    """Changes with the draft, and with the published pipeline."""
+    edited: bool
+    based_on: int | None
+    """The version that the edits began from."""
+    version: int | None
+    """The newest that is published."""
+
+
+def _follow(edited: Json, base: Json, today: Json, keys: tuple[str, ...]) -> None:
+    """Timeout and rerun settings that the edits left alone are today's."""
+    for key in keys:
+        if edited.get(key) == base.get(key) != today.get(key):
+            edited.pop(key, None)
+            edited |= {key: today[key]} if key in today else {}
+
+
+def find(db: Db, name: str) -> Draft | None:
+    published = pipelines.find(db, name)
+    today, version = (published.document, published.version) if published else ({}, None)
+    row = db.execute(sa.select(drafts).filter_by(pipeline=fold(name))).first()
+    revision = hashlib.sha256(json.dumps([row and row.nonce, version, today]).encode()).hexdigest()[:20]
+    if row is None:
+        return Draft(today, revision, False, version, version) if published else None
+    document = row.document
+    _follow(document, row.base, today, SETTINGS)
+    for node, written in (document.get("nodes") or {}).items():
+        base, now = ((each.get("nodes") or {}).get(node, {}) for each in (row.base, today))
+        _follow(written, base, now, ("rerun_attempts",))
+    return Draft(document, revision, True, row.based_on, version)
+
+
+def get(db: Db, name: str) -> Draft:
+    if draft := find(db, name):
+        return draft
+    raise pipelines.missing(db, name)
+
+
+def _at(db: Db, name: str, revision: str) -> Draft:
+    draft = find(db, name)
+    if draft is None or draft.revision != revision:
+        raise Conflict(f"someone else has changed {quoted(name)} since you loaded it")
+    return draft
+
+
+def save(db: Db, name: str, pipeline: Pipeline, revision: str | None) -> Draft:
+    """With no revision, the pipeline must be new."""
+    if fold(pipeline.name) != fold(name):
+        raise Invalid(f"this is the draft of {quoted(name)}; for another name, make a new pipeline", "name")
+    if revision is None and find(db, name):
+        raise Conflict(f"there is a pipeline named {quoted(name)} already")
+    based_on = None if revision is None else _at(db, name, revision).based_on
+    published, document = pipelines.find(db, name), pipeline.as_written()
+    base = published.document if published else {}
+    if published:
+        pipelines.require_owner(published.name, published.owner, None)
+    db.execute(sa.delete(drafts).filter_by(pipeline=fold(name)))
+    if json.dumps(document) != json.dumps(base):
+        values = {"document": document, "base": base, "based_on": based_on, "nonce": secrets.token_hex(8)}
+        db.execute(sa.insert(drafts).values(pipeline=fold(name), **values))
+    return get(db, name)
+
+
+def publish(db: Db, name: str, revision: str, over: int | None) -> Draft:
+    draft = _at(db, name, revision)
+    if draft.version not in (None, draft.based_on, over):
+        raise Conflict(f"version {draft.version} of {quoted(name)} was published after this draft began")
+    pipelines.publish(db, Pipeline.parse(draft.document))
+    db.execute(sa.delete(drafts).filter_by(pipeline=fold(name)))
+    return get(db, name)
+
+
+def discard(db: Db, name: str, revision: str) -> None:
+    if _at(db, name, revision).version is None:
+        delete_pipeline(db, name)
+    db.execute(sa.delete(drafts).filter_by(pipeline=fold(name)))
+
+
+def delete_pipeline(db: Db, name: str) -> None:
+    """With its versions, its draft and its samples."""
+    if get(db, name).version:
+        pipelines.delete(db, name)
+    for table in (drafts, samples):
+        db.execute(sa.delete(table).filter_by(pipeline=fold(name)))

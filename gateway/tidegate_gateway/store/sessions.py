@@ -1,0 +1,61 @@
+"""The console's sessions, and the one-time links that open one. Only hashes of their secrets are kept."""
+
+import secrets
+import time
+from dataclasses import dataclass
+from typing import Literal
+
+import sqlalchemy as sa
+
+from tidegate.schema.errors import Unauthenticated
+from tidegate_gateway.store.database import Db
+from tidegate_gateway.store.keys import Scope, hashed
+from tidegate_gateway.store.tables import api_keys, sessions
+
+Kind = Literal["session", "link"]
+SECONDS: dict[Kind, int] = {"session": 12 * 3600, "link": 3600}
+
+
+@dataclass(frozen=True)
+class Holder:
+    """The API key behind a session or a link."""
+
+    key: str
+    name: str
+    scope: Scope
+
+
+def create(db: Db, kind: Kind, key: str) -> str:
+    """Returns the secret."""
+    secret, now = secrets.token_urlsafe(32), time.time()
+    db.execute(sa.delete(sessions).where(sessions.c.expires < now))
+    db.execute(
+        sa.insert(sessions).values(
+            secret_hash=hashed(secret), kind=kind, key=key, expires=now + SECONDS[kind]
+        )
+    )
+    return secret
+
+
+def holder_of(db: Db, kind: Kind, secret: str) -> Holder | None:
+    """None once it has expired, or its key is revoked."""
+    row = db.execute(
+        sa.select(api_keys.c.key, api_keys.c.name, api_keys.c.scope)
+        .join(sessions)
+        .where(sessions.c.secret_hash == hashed(secret), sessions.c.kind == kind)
+        .where(sessions.c.expires > time.time(), api_keys.c.revoked.is_(None))
+    ).first()
+    return Holder(*row) if row else None
+
+
+def end(db: Db, secret: str) -> None:
+    db.execute(sa.delete(sessions).filter_by(secret_hash=hashed(secret)))
+
+
+def redeem(db: Db, link: str) -> str:
+    """Uses the link up, and returns the secret of a new session."""
+    holder = holder_of(db, "link", link)
+    if holder is None:
+        raise Unauthenticated("this link has been used or has expired; sign in with a key")
+    end(db, link)
+    return create(db, "session", holder.key)

@@ -1,0 +1,61 @@
+"""A preview, as the gateway asks for it and a site gives it. Cells are text, so that numbers stay exact."""
+
+from typing import Any
+
+from msgspec import Struct
+
+SAMPLE_ROWS = 1000
+SHOWN_ROWS = 100
+
+Cells = list[str | None]
+
+
+class Upload(Struct, frozen=True, tag=True):
+    """The first rows of a user's file."""
+
+    file: str
+    columns: dict[str, str]
+    rows: list[Cells]
+
+
+class DatasetSample(Struct, frozen=True, tag=True):
+    site: str
+    dataset: dict[str, Any]
+
+
+Sample = Upload | DatasetSample
+
+
+class PreviewQuery(Struct, frozen=True):
+    pipeline: dict[str, Any]
+    samples: dict[str, Sample]
+    """By input."""
+    source: str
+    """An input or a node."""
+    steps: int
+    """How many of a node's steps to run."""
+    only_affected: bool = False
+    """Leaves out the rows that the last step passed unchanged."""
+    profile: bool = False
+
+
+class PreviewRow(Struct, frozen=True):
+    place: int | None
+    """In its source, from 1."""
+    cells: Cells
+    was: dict[int, str | None] = {}
+    """What the last step changed, by the column's place."""
+    left_out: str | None = None
+    """Why the last step did not let it through. The cells are then those that it came with."""
+
+
+class Preview(Struct, frozen=True):
+    columns: list[str]
+    types: list[str | None]
+    """Null for a column that is not declared."""
+    rows: list[PreviewRow]
+    rows_out: int
+    rows_changed: int
+    rows_rejected: int
+    rows_filtered: int
+    profile: dict[str, Any] | None = None

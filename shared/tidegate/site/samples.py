@@ -1,0 +1,50 @@
+"""The first rows of an upload or a dataset. It loads Polars and drivers, so it runs in a worker."""
+
+import io
+
+import polars as pl
+
+from tidegate.connections.base import Source
+from tidegate.connections.catalog import Catalog
+from tidegate.connections.files import formats
+from tidegate.connections.files.request import Read
+from tidegate.connections.matching import type_name
+from tidegate.engines.frame.outcome import collect
+from tidegate.engines.frame.sources import scan
+from tidegate.schema.cells import BadCell, to_text
+from tidegate.schema.columns import Schema
+from tidegate.site.preview_messages import SAMPLE_ROWS, Cells, Sample, Upload
+from tidegate.spec.dataset import Dataset, Properties
+from tidegate.spec.run_configuration import Permission
+
+
+def cell_text(value: object) -> str | None:
+    try:
+        return None if value is None else to_text(value)
+    except BadCell:
+        return str(value)
+
+
+def _head(source: Source) -> pl.DataFrame:
+    batches, wanted = [], SAMPLE_ROWS
+    for batch in source.batches:
+        batches.append(batch.slice(0, wanted))
+        if (wanted := wanted - batch.num_rows) <= 0:
+            break
+    return collect([scan(Source(source.schema, iter(batches)))])[0]
+
+
+def read_upload(file: str, content: bytes, properties: Properties) -> Upload:
+    formats.require_name(file)
+    source = formats.read(io.BytesIO(content), Read(file, properties, Schema(), True))
+    rows: list[Cells] = [[cell_text(cell) for cell in row] for row in _head(source).iter_rows()]
+    return Upload(file, {field.name: type_name(field.type) for field in source.schema}, rows)
+
+
+def frame_of(sample: Sample, catalog: Catalog, need: Permission | None) -> tuple[pl.LazyFrame, Properties]:
+    if isinstance(sample, Upload):
+        return pl.LazyFrame(sample.rows, dict.fromkeys(sample.columns, pl.String), orient="row"), Properties()
+    wanted = Dataset.parse(sample.dataset)
+    connection = catalog.open(wanted.connection, need)
+    with connection.read(wanted.dataset, wanted.properties, Schema(), extra=True) as source:
+        return _head(source).lazy(), wanted.properties

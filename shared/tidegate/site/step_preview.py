@@ -1,0 +1,144 @@
+"""Runs the start of a pipeline on samples, and says what its last step did. It runs in a worker."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, cast
+
+import msgspec
+import polars as pl
+
+from tidegate.connections.base import Connection, Source
+from tidegate.connections.catalog import Catalog
+from tidegate.engines.frame.memory import Result, result_of, run_nodes
+from tidegate.engines.frame.outcome import ROW
+from tidegate.engines.frame.reading import read_input
+from tidegate.plan.excerpt import RESULT, up_to
+from tidegate.plan.model import Plan
+from tidegate.plan.resolve import resolve
+from tidegate.profiling.rows import TextRows
+from tidegate.profiling.suggest import suggest
+from tidegate.schema.columns import Schema
+from tidegate.site.preview_messages import SHOWN_ROWS, Preview, PreviewQuery, PreviewRow
+from tidegate.site.samples import cell_text, frame_of
+from tidegate.spec.dataset import Properties
+from tidegate.spec.pipeline import Pipeline
+from tidegate.spec.run_configuration import Permission
+from tidegate.steps.operations import Measure, Operation
+
+_LONGEST_CELL = 500
+
+Cells = dict[str, Any]
+
+
+def preview(home: Path, query: PreviewQuery, need: Permission | None) -> Preview:
+    pipeline = Pipeline.parse(query.pipeline)
+    plan = resolve(up_to(pipeline, query.source, query.steps))
+    with closing(Catalog(home)) as catalog:
+        given = {name: frame_of(query.samples[name], catalog, need) for name in plan.inputs}
+    read = {
+        name: result_of(read_input(plan.inputs[name], frame, properties.decimal))
+        for name, (frame, properties) in given.items()
+    }
+    schema = plan.schema_of(plan.outputs[RESULT])
+    if query.source in read:
+        after, before = read[query.source], None
+    else:
+        after = _run(plan, read)
+        before = _run(resolve(up_to(pipeline, query.source, query.steps - 1)), read) if query.steps else after
+    columns = [name for name in after.rows.columns if name != ROW]
+    passed = list(_passed(after, before, columns))
+    rejected, filtered = _left_out(after, before, columns)
+    changed = [row for row in passed if row.was]
+    shown = (changed if query.only_affected else passed) + rejected + filtered
+    if (places := after.rows[ROW]).is_sorted() and not places.has_nulls():
+        shown.sort(key=lambda row: row.place or 0)
+    return Preview(
+        columns,
+        [str(schema[name]) if name in schema else None for name in columns],
+        shown[:SHOWN_ROWS],
+        len(passed),
+        len(changed),
+        len(rejected),
+        len(filtered),
+        _advice(after.rows, schema) if query.profile and passed and schema else None,
+    )
+
+
+def _run(plan: Plan, read: dict[str, Result]) -> Result:
+    """A rule over a whole dataset is not enforced: a sample is not the whole."""
+    nodes = {
+        name: replace(node, steps=tuple(step for step in node.steps if not _demands(step.operations)))
+        for name, node in plan.nodes.items()
+    }
+    node = plan.outputs[RESULT]
+    return run_nodes(replace(plan, nodes=nodes), {name: each.rows for name, each in read.items()}, [node])[
+        node
+    ]
+
+
+def _demands(operations: tuple[Operation, ...]) -> bool:
+    return any(isinstance(each, Measure) and any(rule.demand for rule in each.rules) for each in operations)
+
+
+def _shown(value: object) -> str | None:
+    text = cell_text(value)
+    return text if text is None or len(text) <= _LONGEST_CELL else text[:_LONGEST_CELL] + "…"
+
+
+def _by_place(result: Result | None) -> dict[int | None, Cells]:
+    """After a union two rows can have one place, and then neither is known by it."""
+    if result is None:
+        return {}
+    return {row[ROW]: row for row in result.rows.drop_nulls(ROW).unique(ROW, keep="none").to_dicts()}
+
+
+def _passed(after: Result, before: Result | None, columns: list[str]) -> Iterator[PreviewRow]:
+    earlier = _by_place(before)
+    for row in after.rows.to_dicts():
+        old = earlier.get(row[ROW], row)
+        was = {
+            at: _shown(old.get(name))
+            for at, name in enumerate(columns)
+            if cell_text(old.get(name)) != cell_text(row[name])
+        }
+        yield PreviewRow(row[ROW], [_shown(row[name]) for name in columns], was)
+
+
+def _left_out(after: Result, before: Result | None, columns: list[str]) -> tuple[list[PreviewRow], ...]:
+    """The rows that the last step rejected, and those that it filtered."""
+    earlier = _by_place(before)
+    steps = {row["_step"] for row in before.rejected} if before else set()
+    filtered = Counter(after.filtered) - Counter(before.filtered if before else ())
+
+    def row(place: int | None, cells: Cells, why: str) -> PreviewRow:
+        return PreviewRow(place, [_shown(earlier.get(place, cells).get(name)) for name in columns], {}, why)
+
+    return (
+        [
+            row(each[ROW], each, f"Rejected: {each['_reason']}")
+            for each in after.rejected
+            if each["_step"] not in steps
+        ],
+        [row(place, {}, "Filtered") for place in filtered.elements()],
+    )
+
+
+class _Held:
+    """As much of a connection as profiling uses."""
+
+    def __init__(self, rows: pl.DataFrame) -> None:
+        self._table = rows.to_arrow(compat_level=pl.CompatLevel.oldest())
+
+    @contextmanager
+    def read(self, *_: object, extra: bool) -> Iterator[Source]:
+        yield Source(self._table.schema, iter(self._table.to_batches()))
+
+
+def _advice(rows: pl.DataFrame, schema: Schema) -> dict[str, Any]:
+    declared = pl.DataFrame([rows[name] for name in schema])
+    advice = suggest(TextRows(cast(Connection, _Held(declared)), "sample", Properties()))
+    found = {"columns": advice.profile.columns, "suggestions": advice.suggestions}
+    return cast(dict[str, Any], msgspec.to_builtins(found))

@@ -1,0 +1,227 @@
+"""Editing a pipeline in the browser."""
+
+import json
+
+from playwright.sync_api import expect
+
+from tests.cluster import eventually
+from tests.console.visits import MARKUP, follow, press, refused, review, signed_in
+from tidegate.spec import yaml_text
+from tidegate.steps.catalog import built_in_steps
+
+ORDERS = """
+kind: pipeline
+name: {name}
+inputs: {{rows: {{columns: {{name: text, "2024": integer, "7": "decimal(30,2)"}}}}}}
+steps:
+  - trim: {{columns: [name]}}
+  - fill_null: {{columns: ["2024"], value: 9007199254740993}}
+"""
+
+
+def draft_of(cluster, name):
+    return cluster.api("GET", f"pipelines/{name}/draft")["document"]
+
+
+def saved(page):
+    expect(page.locator("#draft-state")).to_contain_text("Draft saved")
+
+
+def choose(page, name):
+    page.locator("#graph").get_by_role("button", name=name).click()
+    expect(page.locator("#inspector h2")).to_have_text(name.split()[-1])
+
+
+def test_edits_keep_order_and_digits_and_markup_stays_text(cluster, page):
+    cluster.apply(ORDERS.format(name="exact"))
+    quoted = '"' + MARKUP.replace('"', '""') + '"'
+    sample = f"name,2024,7,{quoted}\n {MARKUP[:-7]} ,,12345678901234567890.10,{quoted}\n"
+    page.visit("/pipelines/exact")
+    press(page.locator("#sample"), "Choose Sample")
+    page.get_by_label("File", exact=True).set_input_files(
+        {"name": "<b>.csv", "mimeType": "text/csv", "buffer": sample.encode()}
+    )
+    review(page, "choose-sample")
+    press(page, "Use Sample")
+    choose(page, "fill_null")
+    expect(page.locator("#sample td")).to_have_text(
+        ["1", MARKUP[:-7], "9007199254740993", "12345678901234567890.10", MARKUP]
+    )
+    expect(page.locator("#sample mark")).to_have_text(["9007199254740993"])
+    page.get_by_label("Description").fill(MARKUP)
+    press(page, "Move Up")
+    saved(page)
+    document = draft_of(cluster, "exact")
+    assert list(document["inputs"]["rows"]["columns"]) == ["name", "2024", "7"]
+    assert document["steps"][0] == {
+        "fill_null": {"columns": ["2024"], "value": 9007199254740993, "description": MARKUP}
+    }
+
+    page.get_by_role("textbox", name="Value").fill(MARKUP)
+    expect(page.locator("#graph")).to_contain_text("integer")
+    review(page, "editor-markup")
+    press(page, "Undo")
+    eventually(lambda: draft_of(cluster, "exact") == document or page.wait_for_timeout(20))
+
+    press(page, "YAML")
+    text = page.get_by_label("The pipeline as YAML").input_value()
+    assert json.dumps(yaml_text.load(text, "")[0][0]) == json.dumps(document)
+    review(page, "yaml")
+    page.get_by_label("The pipeline as YAML").fill(f"tmeout: 1h\n{text}")
+    press(page, "Apply to Draft")
+    expect(page.get_by_role("alert")).to_contain_text('1: no key "tmeout"; did you mean "timeout"?')
+    refused(page, 422)
+    page.get_by_label("The pipeline as YAML").fill(f"timeout: 1h\n{text}")
+    press(page, "Apply to Draft")
+    expect(page.get_by_role("dialog")).to_have_count(0)
+    assert draft_of(cluster, "exact") == document | {"timeout": "1h"}
+
+
+def test_inputs_nodes_and_a_join_are_built_with_forms(cluster, page):
+    cluster.apply(ORDERS.format(name="joined"))
+    (cluster.files / "people.csv").write_text("person,city\nAda,London\n")
+    page.visit("/pipelines/joined")
+    expect(page.locator("#inspector h2")).to_have_text("rows")
+    for kind, name in (("Input", "people"), ("Node", "named")):
+        press(page, f"+ {kind}")
+        page.get_by_role("dialog").get_by_label("Name").fill(name)
+        press(page.get_by_role("dialog"), "Add")
+    page.get_by_label("Node Rerun Attempts").fill("3")
+    choose(page, "Input people")
+    press(page.locator("#inspector"), "Choose Sample")
+    page.get_by_role("radio", name="Dataset").check()
+    page.get_by_label("Site").select_option("plant-1")
+    expect(page.get_by_label("Connection").locator("option")).to_have_text(["files"])
+    page.get_by_role("combobox", name="Dataset").fill("people.csv")
+    press(page, "Use Sample")
+    expect(page.locator("#sample td")).to_have_text(["1", "Ada", "London"])
+
+    press(page.locator("[data-id=named]"), "+ Add Step")
+    page.get_by_role("dialog").get_by_role("button", name="join Adds").click()
+    page.get_by_label("With", exact=True).select_option("people")
+    page.get_by_label("On: form").select_option("Pairs")
+    page.get_by_label("On 1: name").fill("name")
+    page.get_by_label("On 1: value").fill("person")
+    choose(page, "Input people")
+    press(page, "Rename")
+    page.get_by_role("dialog").get_by_label("Name").fill("staff")
+    press(page.get_by_role("dialog"), "Rename")
+    expect(page.get_by_role("dialog")).to_have_count(0)
+    expect(page.locator("#sample td")).to_have_text(["1", "Ada", "London"])
+    choose(page, "trim")
+    press(page, "Remove")
+    choose(page, "join")
+    expect(page.locator(".edges path")).to_have_count(4)
+    review(page, "editor-join")
+    press(page, "Publish")
+    expect(page.locator("#draft-state")).to_have_text("Version 2, published")
+    document = cluster.api("GET", "pipelines/joined")["document"]
+    assert (len(document["nodes"]["main"]["steps"]), document["outputs"]) == (1, {"result": "named"})
+    join = {"join": {"with": "staff", "on": {"name": "person"}}}
+    assert document["nodes"]["named"] == {"from": "main", "steps": [join], "rerun_attempts": 3}
+
+
+def test_the_form_of_every_step_gives_back_its_examples(page):
+    steps = [
+        [keyword, step.model_json_schema(), json.dumps(dict(example.options))]
+        for keyword, step in built_in_steps().items()
+        for example in step.examples
+    ]
+    read = page.evaluate(
+        """async (steps) => {
+          const { control } = await import("/static/editor/controls.js");
+          const { parse, stringify } = await import("/static/ordered.js");
+          return JSON.parse(steps).map(([, { properties, $defs: definitions }, options]) => {
+            const through = ([key, value]) =>
+              [key, control(properties[key], value, { key, label: key, definitions, columns: ["a"] }).read()];
+            return stringify(new Map([...parse(options)].map(through)));
+          });
+        }""",
+        json.dumps(steps),
+    )
+    for (keyword, _, options), text in zip(steps, read, strict=True):
+        step = built_in_steps()[keyword]
+        assert step.parse(json.loads(text)).model_dump() == step.parse(json.loads(options)).model_dump()
+
+
+def test_two_editors_never_overwrite_each_other_in_silence(cluster, browser, page):
+    cluster.apply(ORDERS.format(name="shared"))
+    with signed_in(cluster, browser) as other:
+        for each in (page, other):
+            each.visit("/pipelines/shared")
+            choose(each, "trim")
+        other.get_by_label("Name", exact=True).fill("theirs")
+        saved(other)
+    page.get_by_label("Name", exact=True).fill("mine")
+    expect(page.get_by_role("alert")).to_contain_text("Someone else has changed")
+    refused(page, 409)
+    assert draft_of(cluster, "shared")["steps"][0]["trim"]["name"] == "theirs"
+    press(page, "Load Theirs")
+    expect(page.get_by_label("Name", exact=True)).to_have_value("theirs")
+
+    cluster.apply(ORDERS.format(name="shared") + "description: applied")
+    page.reload()
+    saved(page)
+    press(page, "Publish")
+    expect(page.get_by_role("dialog")).to_contain_text("Version 2 was published after this draft began")
+    press(page, "Publish Anyway")
+    expect(page.locator("#draft-state")).to_have_text("Version 3, published")
+
+
+def test_a_pipeline_is_found_edited_and_published_by_keyboard(cluster, page):
+    def tab_to(name):
+        passed = []
+        for _ in range(60):
+            page.keyboard.press("Tab")
+            focused = page.evaluate(
+                "(e => e.labels?.[0]?.innerText ?? e.ariaLabel ?? e.innerText)(document.activeElement)"
+            )
+            if focused.startswith(name):
+                return
+            passed.append(focused[:30])
+        raise AssertionError(f"Tab does not reach {name}, only {passed}")
+
+    def enter(name):
+        tab_to(name)
+        page.keyboard.press("Enter")
+
+    cluster.apply(ORDERS.format(name="typed"))
+    tab_to("Search pipelines")
+    page.keyboard.type("TYPED")
+    expect(page.locator("tbody tr a.name")).to_have_text(["typed"])
+    enter("Actions for typed")
+    expect(page.locator(".menu > *")).to_contain_text(["Edit", "Run", "Pipeline Run Timeout", "Versions"])
+    review(page, "menu")
+    enter("Pipeline Run Timeout")
+    expect(page.get_by_label("Hours")).to_be_focused()
+    review(page, "timeout")
+    for keys in ("ControlOrMeta+a", "1", "Tab", "3", "0", "Tab", "2", "Enter"):
+        page.keyboard.press(keys)
+    expect(page.locator("#notice")).to_have_text("Saved")
+    published = cluster.api("GET", "pipelines/typed")
+    assert [published["document"][key] for key in ("timeout", "rerun_attempts")] == ["1h30m", 2]
+
+    enter("typed")
+    expect(page.locator("#inspector h2")).to_have_text("rows")
+    enter("+ Add Step")
+    page.keyboard.type("strip acc")
+    page.keyboard.press("Enter")
+    expect(page.locator("#inspector h2")).to_have_text("strip_accents")
+    tab_to("name")
+    page.keyboard.press("Space")
+    expect(page.locator("#draft-state")).to_have_text("Draft saved")
+    enter("Publish")
+    expect(page.locator("#draft-state")).to_have_text("Version 2, published")
+    assert draft_of(cluster, "typed")["steps"][-1] == {"strip_accents": {"columns": ["name"]}}
+
+
+def test_a_yaml_file_is_imported_as_a_draft(cluster, page):
+    text = ORDERS.format(name="imported")
+    press(page, "+ New Pipeline")
+    file = {"name": "a.yaml", "mimeType": "text/plain", "buffer": text.encode()}
+    page.get_by_label("File", exact=True).set_input_files(file)
+    press(page, "Create")
+    saved(page)
+    assert json.dumps(draft_of(cluster, "imported")) == json.dumps(yaml_text.load(text, "")[0][0])
+    follow(page, "Run")
+    expect(page.get_by_text("Publish this pipeline first")).to_be_visible()
