@@ -78,19 +78,23 @@ def hospitals(data: Path) -> Labelled:
 
 
 def breweries(
-    data: Path, columns: Sequence[str] = BREWERY_COLUMNS, copies: int = 1000, by_id: bool = False
+    data: Path,
+    columns: Sequence[str] = BREWERY_COLUMNS,
+    copies: int = 1000,
+    by_id: bool = False,
+    seed: int = 1,
 ) -> Labelled:
     """A copy has a slip in its name. Each other cell has one a fifth of the time, and is blank a tenth.
 
     The file lists some breweries twice. Rows whose name, street address and city have the same letters and
     digits count as one brewery, unless `by_id` makes every row of the file its own.
     """
-    rows, dice = _rows(data / "breweries" / "breweries.csv"), random.Random(1)
+    rows, dice = _rows(data / "breweries" / "breweries.csv"), random.Random(seed)
     for row in rows:
         if not by_id and row["address_1"]:
             row["id"] = re.sub(r"\W", "", f"{row['name']}_{row['address_1']}_{row['city']}").casefold()
     for row in dice.sample(rows, copies):
-        copy = {name: damaged(cell, dice) for name, cell in row.items()}
+        copy = {name: damaged(cell, dice) for name, cell in row.items() if name != "id"}
         rows.append({**copy, "id": row["id"], "name": misspelt(str(row["name"]), dice)})
     return Labelled(pa.Table.from_pylist(rows).select(columns), [row["id"] for row in rows])
 

@@ -26,9 +26,12 @@ def test_fake_1000(shared_data):
     assert measured(sets.fake_1000(shared_data)).f1 >= 0.90
 
 
-@pytest.mark.parametrize("columns", [sets.BREWERY_COLUMNS, sets.WIDE_BREWERY_COLUMNS], ids=["six", "eleven"])
-def test_breweries_in_one_town_or_building_stay_apart(shared_data, columns):
-    found = measured(sets.breweries(shared_data, columns))
+@pytest.mark.parametrize(
+    ("columns", "seed"),
+    [(sets.BREWERY_COLUMNS, 1), (sets.BREWERY_COLUMNS, 2), (sets.WIDE_BREWERY_COLUMNS, 1)],
+)
+def test_breweries_in_one_town_or_building_stay_apart(shared_data, columns, seed):
+    found = measured(sets.breweries(shared_data, columns, seed=seed))
     assert found.precision >= 0.95
     assert found.recall >= 0.9
 

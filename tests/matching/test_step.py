@@ -202,3 +202,12 @@ assert Match.parse({{"columns": "a"}}).operations(Scope(Schema({{"a": TEXT}})))
 assert not {{"numpy", "polars", "pyarrow", "rapidfuzz", "scipy"}} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [("John Smith Jr", "John Smith Sr"), ("王小明", "王小红"), ("Bergschlösschen", "Feldschlösschen")],
+)
+def test_another_word_is_no_slip(one, other):
+    assert together([(name, *ADA[1:]) for name in (one, other)]) == []
+    assert together([(name, *ADA[1:]) for name in (one, one + "x")]) == [[0, 1]]

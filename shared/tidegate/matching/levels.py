@@ -5,7 +5,7 @@ from enum import IntEnum
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from rapidfuzz.distance import OSA
+from rapidfuzz.distance import OSA, Postfix, Prefix
 from rapidfuzz.process import cpdist
 
 from tidegate.matching.records import BLANK, Column, Indexes, Records, Swap
@@ -14,6 +14,7 @@ Levels = NDArray[np.int8]
 LONGEST = 200
 """Longer values are equal or different: edit distance takes time by the square of the length."""
 _CHUNK = 200_000
+_RUN = 3
 
 
 class Level(IntEnum):
@@ -92,16 +93,24 @@ def _spelling(column: Column, left: Indexes, right: Indexes) -> Levels:
 
 
 def _near(one: str, other: str, edits: int, length: int) -> Level:
-    if edits == 1 and length >= 3:
-        return Level.TYPO
     # Shared words say nothing for the rest: "Ash Brewing Company" is not nearly "Elm Brewing Company".
     here, there = set(one.split()), set(other.split())
     short, long = "".join(sorted(here - there)), "".join(sorted(there - here))
     if len(short) > len(long):
         short, long = long, short
+    # A letter is much of a word this short: "Jr" and "Sr", "Flat A" and "Flat B".
+    if len(short) == len(long) <= 2 and sorted(short) != sorted(long) and not long.isdigit():
+        return Level.PARTLY
+    if edits == 1 and length >= 3:
+        return Level.TYPO
     rest = OSA.distance(short, long)
-    if (edits == 2 and length >= 6 and len(long) >= 5) or 4 * rest <= len(long):
+    if edits == 2 and length >= 6 and len(long) >= 5:
         return Level.CLOSE
+    if 4 * rest <= len(long):
+        # Nor do the shared parts of a compound. Slips are scattered; a run of new letters is another word.
+        shared = Prefix.similarity(short, long) + Postfix.similarity(short, long)
+        is_run = len(short) - shared >= _RUN and rest >= _RUN and 2 * rest > len(long) - shared
+        return Level.PARTLY if is_run else Level.CLOSE
     # Words were left out, or letters after the first: "St" or "Rd".
     if rest == len(long) - len(short) and long.startswith(short[:1]):
         return Level.SHORTENED

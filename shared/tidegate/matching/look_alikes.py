@@ -20,15 +20,33 @@ def by_telling_column(levels: Levels, likely: Flags, excused: Flags) -> Flags:
     Noise falls on all columns. If likely pairs disagree in one ten times as often as in the typical column,
     that is a distinction: brands at one address, or the members of a household.
     """
-    filled = (levels[:, likely] != Level.MISSING).sum(axis=1)
-    clashes = disagree(levels[:, likely]).sum(axis=1)
-    found = np.zeros(levels.shape[1], np.bool_)
+    return _not_agreeing(levels[_telling(levels[:, likely], excused)])
+
+
+def by_lone_difference(levels: Levels, excused: Flags) -> Flags:
+    """The same for the column in which pairs that are otherwise alike differ most.
+
+    Such pairs must be counted before they are judged: the other rules drop many of them for that very
+    difference, which would hide it, and let the rest through.
+    """
+    alike = levels[:, (disagree(levels).sum(axis=0) <= 1) & (2 * agree(levels).sum(axis=0) > len(levels))]
+    clashes = disagree(alike).sum(axis=1) * ~excused
+    return _not_agreeing(levels[_telling(alike, excused) & (clashes == clashes.max())])
+
+
+def _telling(levels: Levels, excused: Flags) -> Flags:
+    filled = (levels != Level.MISSING).sum(axis=1)
+    clashes = disagree(levels).sum(axis=1)
+    found = np.zeros(len(levels), np.bool_)
     for index in np.flatnonzero(~excused & (clashes > 0)):
         others = (filled > 0) & (np.arange(len(levels)) != index)
         usual = np.median((clashes[others] + 1) / filled[others]) if others.any() else 1
-        if clashes[index] > _OUT_OF_PROPORTION * usual * filled[index]:
-            found |= ~agree(levels[index]) & (levels[index] != Level.MISSING)
+        found[index] = clashes[index] > _OUT_OF_PROPORTION * usual * filled[index]
     return found
+
+
+def _not_agreeing(levels: Levels) -> Flags:
+    return np.asarray((~agree(levels) & (levels != Level.MISSING)).any(axis=0))
 
 
 def by_peers(levels: Levels, asked: NDArray[np.int64], excused: Flags) -> Flags:
@@ -36,7 +54,8 @@ def by_peers(levels: Levels, asked: NDArray[np.int64], excused: Flags) -> Flags:
 
     A pair's peers are the pairs that agree in the most selective of the columns in which it does. Were they
     duplicates, most would agree in any other column too. So a pair may disagree in a column only if its
-    peers clearly tend to agree there, and may be silent in it only if they do not tend to disagree.
+    peers clearly tend to agree there, and may be silent in it only if they do not often disagree. Where
+    many peers are split evenly both are barred, so that a few rows more or less change nothing.
     """
     agreed, disagreed = (_bit_sets(test(levels)) for test in (agree, disagree))
     kinds, counts = np.unique(agreed.astype(np.int64) << 32 | disagreed, return_counts=True)
@@ -53,8 +72,10 @@ def by_peers(levels: Levels, asked: NDArray[np.int64], excused: Flags) -> Flags:
     for index, ground in enumerate(grounds):
         peers = (kinds >> 32 & ground) == ground
         yes, no = votes_for[peers].sum(axis=0), votes_against[peers].sum(axis=0)
-        unproven[index] = columns[~excused & (yes - no <= np.sqrt(yes + no))].sum()
-        refuted[index] = columns[~excused & (no > yes)].sum()
+        margin = np.sqrt(yes + no)
+        in_doubt = ~excused & (yes - no <= margin)
+        unproven[index] = columns[in_doubt].sum()
+        refuted[index] = columns[in_doubt & (no > np.minimum(yes, margin))].sum()
     return np.asarray((disagreed[asked] & unproven[which] | ~agreed[asked] & refuted[which]) != 0)
 
 

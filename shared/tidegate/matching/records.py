@@ -132,5 +132,6 @@ def _plain(cells: pl.Series, how: Comparison) -> pl.Series:
     text = cells.str.normalize("NFKD").str.to_lowercase()
     if how == "fuzzy":
         text = text.str.replace_all("[\u0300-\u036f'’]", "").str.replace_all("ß", "ss", literal=True)
+        text = text.str.replace_all(r"\p{Han}", " $0 ")  # Each is a word.
         text = text.str.replace_all(r"[^\p{L}\p{M}\p{N}]+", " ").str.normalize("NFC")
     return text.str.strip_chars().replace("", None)

@@ -26,6 +26,7 @@ def score(records: Records, left: Indexes, right: Indexes, levels: Levels) -> Fl
         if column.must_agree:
             hopeful = hopeful[agree(row[hopeful])]
     excused = np.array([column.may_differ for column in records.columns])
+    hopeful = hopeful[~look_alikes.by_lone_difference(levels[:, hopeful], excused)]
     hopeful = hopeful[~look_alikes.by_peers(levels, hopeful, excused)]
     bits = _learn(odds, surprise[hopeful], levels[:, hopeful], (left != right)[hopeful])
     hopeful = hopeful[~look_alikes.by_telling_column(levels[:, hopeful], bits > 0, excused)]
