@@ -13,7 +13,7 @@ from tidegate.plan.service import bind_service
 from tidegate.plugins.loader import plan_of
 from tidegate.schema.errors import Invalid, Problem
 from tidegate.schema.names import quoted
-from tidegate.spec.documents import Document, Places, read_documents
+from tidegate.spec.documents import Document, Places, readable_documents
 from tidegate.spec.pipeline import Pipeline
 from tidegate.spec.service import Service
 from tidegate.steps.scope import Problems
@@ -33,9 +33,11 @@ def _check(
 ) -> tuple[list[tuple[Document, Places]], dict[str, Plan], list[Problem]]:
     """The documents, the plans of the valid pipelines, and the problems of all the files."""
     problems, documents, plans = Problems(), [], {}
-    for file in dict.fromkeys(files):
+    readable, unreadable = readable_documents(dict.fromkeys(files), variables)
+    problems.add(unreadable)
+    for each in readable:
         with problems.at():
-            documents += inline_tables(read_documents([file], variables))
+            documents += inline_tables([each])
     seen, plugins = set(), borrowed(home)
     for document, places in documents:
         what = "pipeline" if isinstance(document, Pipeline) else "run configuration"

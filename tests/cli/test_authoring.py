@@ -68,6 +68,16 @@ def test_validate_reports_on_every_file(tidegate):
     ]
 
 
+def test_one_documents_wrong_key_or_file_hides_nothing_of_the_next(tidegate):
+    no_table = PIPELINE.replace(
+        "check: {name: positive, rule: total > 0}", "table_lookup: {column: email, file: x.csv}"
+    )
+    documents = [PIPELINE + "timeot: 1h\n", no_table, PIPELINE.replace("- email", "- emial")]
+    code, _, err = tidegate("validate", orders="---\n".join(documents))
+    assert code == 1
+    assert [line.split(":")[1] for line in err.splitlines()] == ["17", "27", "43"]
+
+
 def test_tests_pass(tidegate):
     assert tidegate("test", orders=PIPELINE)[:2] == (0, "ok   orders: trims\n1 passed, 0 failed\n")
 

@@ -1,3 +1,5 @@
+import random
+
 import pytest
 
 from tidegate.schema.errors import Invalid
@@ -45,7 +47,7 @@ def read(tmp_path, monkeypatch):
         ("a: [1\nb: 2", "p.yaml:2: not valid YAML"),
         ("# nothing", "p.yaml: holds no document"),
         ("é".encode("latin-1"), "p.yaml: is not UTF-8"),
-        ("#" * (yaml_text.MAX_CHARACTERS + 1), "more than 1,048,576 characters"),
+        ("#" * (yaml_text.MAX_CHARACTERS + 1), "more than 33,554,432 characters"),
         ("[" * 40 + "]" * 40, "nested more than 32 deep"),
         ("&a [*a]", "nested more than 32 deep"),
         (ALIASES, "more than 200,000 values"),
@@ -78,3 +80,26 @@ def test_rerun_settings_are_outside_the_version(read):
     texts = (HEAD + BODY, HEAD + BODY + "timeout: 1h\nrerun_attempts: 2", HEAD + BODY.replace("text", "date"))
     plain, rerun, changed = (read(text)[0].digest() for text in texts)
     assert plain == rerun != changed
+
+
+def test_any_text_is_read_back_as_it_was_written():
+    dice = random.Random(1)
+    pieces = [
+        *"a \n\t\r'\"\\#-é😀\x85\u2028\xa0\x1f\ufeff~=",
+        "  ",
+        ": ",
+        "007",
+        "null",
+        "<<",
+        "true",
+        "x" * 30,
+    ]
+    texts = ["".join(dice.choices(pieces, k=dice.choice([0, 1, 2, 40]))) for _ in range(400)]
+    table = dict(zip(texts[::2], texts[1::2], strict=True))
+    assert yaml_text.load(yaml_text.dump([{"table": table}]), "")[0][0] == {"table": table}
+
+
+def test_reading_stops_at_too_many_values(monkeypatch):
+    monkeypatch.setattr(yaml_text, "MAX_VALUES", 10)
+    with pytest.raises(Invalid, match="more than 10 values"):
+        yaml_text.load("[" + "1, " * 100 + "}", "")

@@ -3,6 +3,7 @@ import pytest
 from tests.engines.running import ENGINES, plan_of
 from tidegate.plan.resolve import resolve
 from tidegate.schema.errors import Invalid
+from tidegate.spec import yaml_text
 from tidegate.spec.documents import read_documents
 from tidegate_cli.table_files import inline_tables
 
@@ -93,3 +94,15 @@ def test_planning_reads_no_file(tmp_path):
     (tmp_path / "t.csv").write_text("key,value\na,b\n")
     with pytest.raises(Invalid, match="only the tidegate command reads a file"):
         plan_of({"t": "text"}, [{"table_lookup": {"column": "t", "file": str(tmp_path / "t.csv")}}])
+
+
+def test_a_pipeline_with_a_large_table_is_read_back_as_it_is_exported(read):
+    rows = "".join(f"k{each},{'long entry ' * 100}{each}\n" for each in range(1000))
+    written = read("key,value\n" + rows).as_written()
+    assert yaml_text.load(yaml_text.dump([written]), "")[0][0] == written
+
+
+def test_tables_that_no_exported_file_could_hold_are_refused(read):
+    twice = "file: t.csv}\n      - table_lookup: {column: t, file: t.csv"
+    with pytest.raises(Invalid, match="more than 200,000 values, with its tables"):
+        read("key,value\n" + "".join(f"k{each},v\n" for each in range(100_000)), twice)

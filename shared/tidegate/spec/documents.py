@@ -71,6 +71,16 @@ def read_documents(
     files: Iterable[Path], variables: Mapping[str, str] | None = None
 ) -> list[tuple[Document, Places]]:
     """Raises `Invalid` with the problems of all the files. `variables` fill run configurations only."""
+    documents, problems = readable_documents(files, variables)
+    if problems:
+        raise Invalid(problems)
+    return documents
+
+
+def readable_documents(
+    files: Iterable[Path], variables: Mapping[str, str] | None = None
+) -> tuple[list[tuple[Document, Places]], list[Problem]]:
+    """The documents that can be read, and the problems of the others."""
     documents: list[tuple[Document, Places]] = []
     problems: list[Problem] = []
     for file in files:
@@ -89,9 +99,7 @@ def read_documents(
                 documents.append((parse_document(data), places))
             except Invalid as error:
                 problems += map(places.locate, error.problems)
-    if problems:
-        raise Invalid(problems)
-    return documents
+    return documents, problems
 
 
 def _fill(data: Any, variables: Mapping[str, str], path: KeyPath) -> Any:

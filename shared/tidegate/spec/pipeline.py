@@ -10,6 +10,7 @@ from tidegate.schema.columns import Schema
 from tidegate.schema.errors import Invalid, KeyPath
 from tidegate.schema.names import fold, quoted
 from tidegate.schema.types import parse_type
+from tidegate.spec import yaml_text
 from tidegate.spec.durations import Delay, Duration
 from tidegate.spec.model import Description, Model, Name
 
@@ -87,6 +88,15 @@ class Pipeline(Model):
             raise Invalid('a pipeline with "nodes" needs "outputs", such as {result: last_node}', "nodes")
         _require_distinct("input or node", {"inputs": self.inputs, "nodes": self.all_nodes()})
         _require_distinct("output", {"outputs": self.all_outputs()})
+        return self
+
+    @model_validator(mode="after")
+    def _fits_a_file(self) -> Self:
+        """Tables from files, or JSON sent to the gateway, could make one whose export cannot be read."""
+        if yaml_text.count_values(self.as_written()) > yaml_text.MAX_VALUES:
+            raise Invalid(
+                f"the pipeline has more than {yaml_text.MAX_VALUES:,} values, with its tables; use a join"
+            )
         return self
 
     def all_nodes(self) -> dict[str, Node]:

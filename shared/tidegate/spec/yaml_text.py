@@ -13,18 +13,43 @@ from itertools import pairwise
 from typing import Any
 
 from ruamel.yaml import YAML
+from ruamel.yaml.composer import Composer
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
+from ruamel.yaml.representer import RoundTripRepresenter
 
 from tidegate.schema.cells import NUMBER_PATTERN
 from tidegate.schema.errors import Invalid, KeyPath, Problem
 from tidegate.schema.names import quoted
 
-MAX_CHARACTERS = 1 << 20
+MAX_CHARACTERS = 32 << 20
+"""Twice what a gateway takes as JSON, so that what it exports, indented, can be read again."""
 MAX_VALUES = 200_000
 MAX_DEPTH = 32
 
 Lines = dict[KeyPath, int]
+
+
+def count_values(data: object) -> int:
+    """As `load` counts them against `MAX_VALUES`."""
+    inner = data.values() if isinstance(data, dict) else data if isinstance(data, list) else ()
+    return 1 + sum(map(count_values, inner))
+
+
+class _TooMany(Exception):
+    pass
+
+
+class _BoundedComposer(Composer):
+    """Stops reading once the file cannot be within `MAX_VALUES`, even if each value has a key."""
+
+    nodes = 0
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        self.nodes += 1
+        if self.nodes > 2 * MAX_VALUES:
+            raise _TooMany
+        return super().compose_node(parent, index)
 
 
 class _Conversion:
@@ -77,11 +102,15 @@ def load(text: str, file: str) -> list[tuple[Any, Lines]]:
     if len(text) > MAX_CHARACTERS:
         raise Invalid([Problem(f"the file has more than {MAX_CHARACTERS:,} characters", place=file)])
     conversion, documents = _Conversion(file), []
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Composer = _BoundedComposer
     try:
-        for node in YAML(typ="safe", pure=True).compose_all(text):
+        for node in yaml.compose_all(text):
             lines: Lines = {}
             if (data := conversion.convert(node, (), lines)) is not None:
                 documents.append((data, lines))
+    except _TooMany:
+        raise Invalid([Problem(f"the file has more than {MAX_VALUES:,} values", place=file)]) from None
     except MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         message = f"not valid YAML: {error.problem or error.context}"
@@ -93,9 +122,19 @@ def load(text: str, file: str) -> list[tuple[Any, Lines]]:
     return documents
 
 
+class _Representer(RoundTripRepresenter):
+    def represent_str(self, data: str) -> Any:
+        """Only between double quotes is every kind of line break read back as it was."""
+        return self.represent_scalar("tag:yaml.org,2002:str", data, None if data.isprintable() else '"')
+
+
+_Representer.add_representer(str, _Representer.represent_str)
+
+
 def dump(documents: Iterable[Any]) -> str:
     yaml, text = YAML(pure=True), io.StringIO()
-    yaml.width = 110
+    yaml.Representer = _Representer
+    yaml.width = MAX_CHARACTERS  # ruamel can change a quoted text where it folds the line.
     yaml.indent(mapping=2, sequence=4, offset=2)
     yaml.dump_all(documents, text)
     return text.getvalue()
