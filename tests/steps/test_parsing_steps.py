@@ -158,6 +158,32 @@ def test_a_text_that_is_not_read_stays_and_has_no_parts(run, keyword):
     assert {part for record in records for part in record.values()} == {None}
 
 
+@pytest.mark.parametrize(
+    ("keyword", "read", "refused"),
+    [
+        (
+            "parse_name",
+            ["Mr. and Mrs. John Smith", "JRR Tolkien", "JOHN SMITH", "Sandy Anderson", "Dr Smith", "김민준"],
+            [
+                "John Smith; Jane Doe",
+                "John Smith and Jane Doe",
+                "John & Mary Smith",
+                "DUPONT Marie",
+                "王小明",
+            ],
+        ),
+        (
+            "parse_address",
+            ["12-14 Main St, Troy, N.Y. 12180", "5 Elm St, Fresno, Calif. 93650", "123 - 5th Ave, Ponce, PR"],
+            ["12 - 14 Main St, Troy, NY 12180", "5 Elm St, Paris, France", "5 George St, Sydney NSW 2000"],
+        ),
+    ],
+)
+def test_a_text_whose_parts_would_be_wrong_is_refused(keyword, read, refused):
+    found = results(on_rows, keyword, {"column": "s"}, read + refused)
+    assert [each for each in found if not each.startswith("!")] == read
+
+
 def test_a_missing_library_gives_the_install_line(monkeypatch):
     monkeypatch.setitem(sys.modules, "usaddress", None)
     with pytest.raises(Invalid, match=r"pip install 'tidegate\[address\]'"):

@@ -59,3 +59,15 @@ def test_the_fixed_region_serves_only_where_the_column_is_blank():
     records = [{"phone": "4155552671", "region": region} for region in (None, " ", " us", "France")]
     assert standardized(records, region="US") == ["+14155552671"] * 3 + [None]
     assert standardized([{"phone": "+14155552671", "region": "France"}]) == ["+14155552671"]
+
+
+def test_a_note_is_not_dialled_and_a_second_number_is_not_cut_off():
+    phones = [
+        "867-5309 fax",
+        "867-5309 (Bob)!",
+        "415-555-2671 / x12",
+        "1-800-FLOWERS",
+        "Fax: 415 555 2671 ext. 5",
+    ]
+    records = [{"phone": phone, "region": "US"} for phone in phones]
+    assert standardized(records, drop_extension=True) == [None, None, None, "+18003569377", "+14155552671"]

@@ -22,6 +22,9 @@ HASH = {"columns": "s", "method": "hash", "key": "TIDEGATE_KEY_A"}
         ("replace", {"value": "", "with": "-"}, {"": "-", " ": " ", None: None}),
         ("replace", {"start": 2, "length": 0, "with": "-"}, {"😀b": "😀-b", "a": "a"}),
         ("mask", {"keep_first": 1, "keep_last": 1}, {"a\n😀b": "a**b", "ab": "**", "": ""}),
+        ("mask", {"keep_last": 4}, {" 1234": "*****", "01234": "*1234"}),
+        ("change_case", {"to": "title"}, {"AL KING III, MD": "Al King III, Md", "II IVES": "Ii Ives"}),
+        ("pad", {"length": 4, "with": "0"}, {"+5": "+005", "-.5": "-0.5", "-a": "00-a"}),
         ("pad", {"length": 2, "side": "right", "with": "."}, {"é": "é.", " ": " ", None: None}),
     ],
 )

@@ -12,14 +12,17 @@ _WORD_START = f"(?:^|[{literal(texts.WORD_SEPARATORS)}])"
 def _title(text: Expression) -> Expression:
     """A space is put after each prefix of a name while words get their capitals, and then taken out."""
     spaced = texts.substituted(texts.lower(text), f"{_WORD_START}(?:mc|[odl]['’])", 0, " ")
-    return texts.substituted(texts.capitalized(spaced), f"({_WORD_START}(?:Mc|[ODL]['’])) ", 1)
+    titled = texts.substituted(texts.capitalized(spaced), f"({_WORD_START}(?:Mc|[ODL]['’])) ", 1)
+    for numeral in ("II", "III", "IV"):
+        titled = texts.substituted(titled, f" {numeral.title()}([ ,.)]|$)", f" {numeral}", 1)
+    return titled
 
 
 class ChangeCase(EachColumnStep):
     """Puts text in upper, lower or title case.
 
     It follows Unicode's rules, whatever the machine's language. Title case is that of the function `initcap`,
-    with a capital also after `Mc`, `O'`, `D'` and `L'`.
+    with a capital also after `Mc`, `O'`, `D'` and `L'`. After a space, `II`, `III` and `IV` are in capitals.
     """
 
     keyword = "change_case"

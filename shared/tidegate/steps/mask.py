@@ -34,7 +34,7 @@ class Mask(EachColumnStep):
     keep_first: int = Field(0, ge=0, le=1000)
     """For `redact`: how many characters stay at the start."""
     keep_last: int = Field(0, ge=0, le=1000)
-    """And how many at the end. A text that would stay whole is redacted whole."""
+    """And how many at the end. A text that would stay whole, but for white space, is redacted whole."""
     fill: str = Field("*", alias="with", min_length=1, max_length=1)
     """For `redact`: the character that replaces."""
 
@@ -62,7 +62,7 @@ class Mask(EachColumnStep):
         partly = texts.joined(
             texts.sliced(text, 0, self.keep_first), texts.sliced(hidden, kept), texts.sliced(text, end)
         )
-        return build.case([(texts.is_longer(text, kept), partly)], hidden)
+        return build.case([(texts.is_longer(build.trim(text), kept), partly)], hidden)
 
     examples = [
         Example(

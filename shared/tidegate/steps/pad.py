@@ -12,7 +12,7 @@ class Pad(EachColumnStep):
     """Fills text up to a length.
 
     Longer text is never cut, and blank text stays as it is. An integer column becomes text. Zeros go after a
-    leading minus sign.
+    leading sign.
     """
 
     keyword = "pad"
@@ -29,7 +29,9 @@ class Pad(EachColumnStep):
         branches = [(build.is_blank(text), text)]
         if (self.fill, self.side) == ("0", "left"):
             digits = texts.padded(texts.sliced(text, 1), self.length - 1, "0", "left")
-            branches.append((texts.matches(text, "^-[0-9]"), texts.joined("-", digits)))
+            branches.append(
+                (texts.matches(text, "^[+-][.,]?[0-9]"), texts.joined(texts.sliced(text, 0, 1), digits))
+            )
         return build.case(branches, texts.padded(text, self.length, self.fill, self.side))
 
     examples = [

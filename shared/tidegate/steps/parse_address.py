@@ -1,4 +1,5 @@
 import re
+from functools import cache
 
 from tidegate.expressions.tree import Expression
 from tidegate.steps import libraries
@@ -19,11 +20,37 @@ _PARTS = {
 _MAY_RECUR = ("unit", "other")
 _NOT_ONE = "not one US street address or post office box"
 _ZIP = re.compile(r"(?:[0-9]{4,5}(?:[ -]?[0-9]{4})?)?")
+_TWO_NUMBERS = re.compile(r"[0-9]+ +[-–/] +[0-9]+\b")
+"""The library drops the sign, and takes the second number for a part of the street."""
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalpha, text)).upper()
+
+
+@cache
+def _states() -> dict[str, str]:
+    """Each postal abbreviation, with the letters of its name."""
+    import i18naddress
+
+    data = i18naddress.load_validation_data("US")["US"]
+    return dict(zip(data["sub_keys"].split("~"), map(_letters, data["sub_names"].split("~")), strict=True))
+
+
+def _is_state(text: str) -> bool:
+    """By its code, its name, or its name with letters left out: `Calif.`, `Fla`."""
+    letters = _letters(text)
+    if len(letters) <= 2:
+        return letters in _states()
+    shortened = re.compile(".*".join(letters[:30]))
+    return any(shortened.match(name) for name in _states().values())
 
 
 def _parse(text: str) -> str:
     import usaddress
 
+    if _TWO_NUMBERS.match(text):
+        return libraries.refusal(_NOT_ONE)
     words: dict[str, list[str]] = {part: [] for part in _PARTS}
     previous = None
     for word, label in usaddress.parse(text):
@@ -36,6 +63,8 @@ def _parse(text: str) -> str:
     is_placed = parts["box"] or (parts["street"] and (parts["number"] or parts["state"] or parts["zip"]))
     if not (is_placed and _ZIP.fullmatch(parts["zip"].rstrip("."))):
         return libraries.refusal(_NOT_ONE)
+    if parts["state"] and not _is_state(parts["state"]):
+        return libraries.refusal(_NOT_ONE)
     return libraries.packed(parts.values())
 
 
@@ -47,7 +76,8 @@ class ParseAddress(PartsStep):
     can misplace a word of an unusual address, and it does not know whether an address exists.
 
     An address has a box, or a street with a number, a state or a ZIP code. Any other text is a failure, as is
-    a crossing of two streets. The step needs `pip install 'tidegate[address]'`.
+    a crossing of two streets, or a state that is not of the US. A foreign address without a state can pass,
+    so filter by country first. The step needs `pip install 'tidegate[address]'`.
     """
 
     keyword = "parse_address"

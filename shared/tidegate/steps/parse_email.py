@@ -23,7 +23,8 @@ class ParseEmail(PartsStep):
 
     The parts are `address` (bare, with the domain in lower case), `local`, `domain` and `name` (from `Ada
     <ada@example.org>`). The `email-validator` library judges the spelling; no server is asked whether the
-    address exists. A reserved domain such as `localhost` or `a.test` is a failure.
+    address exists. A reserved domain such as `localhost` or `a.test` is a failure. A domain in Punycode is
+    written in its own letters, and a role such as `Info` or `Postmaster` in lower case.
     """
 
     keyword = "parse_email"

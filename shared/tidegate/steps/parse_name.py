@@ -10,6 +10,8 @@ _NO_NAME = "not a person's name"
 _ONE_WORD = "ambiguous: it may be a given or a family name"
 _DOUBTS = {"given-or-family": _ONE_WORD, "comma-structure": _NO_NAME, "unbalanced-delimiter": _NO_NAME}
 _NEVER_IN_A_NAME = re.compile(r"[@<>=\x00]|[0-9]{2}")
+_SEVERAL = "more than one name"
+_JOINS_NAMES = re.compile(r"[;/|&+]|(?:^| )(?:and|AND)(?: |$)")
 
 
 def _parse(text: str) -> str:
@@ -23,6 +25,12 @@ def _parse(text: str) -> str:
     for doubt in name.ambiguities:
         if doubt.kind.value in _DOUBTS:
             return libraries.refusal(_DOUBTS[doubt.kind.value])
+    if _JOINS_NAMES.search(f"{name.given} {name.middle} {name.family}"):
+        return libraries.refusal(_SEVERAL)
+    # "DUPONT Marie": capitals beside ordinary spelling mark a family name, unless they are initials.
+    in_capitals = name.given.isalpha() and name.given.isupper() and len(name.given) > 3
+    if text == name.family or (in_capitals and name.family != name.family.upper() and "," not in text):
+        return libraries.refusal(_ONE_WORD)
     return libraries.packed(getattr(name, part) for part in _PARTS)
 
 
@@ -31,12 +39,13 @@ class ParseName(PartsStep):
 
     The parts are `title`, `given`, `middle`, `family`, `suffix`, `nickname` and `maiden`, as the `nameparser`
     library finds them, in their own spelling. A name in Latin letters is read with the given name first, or
-    as `Family, Given`. A lone word is a failure. A company's name is not told from a person's.
+    as `Family, Given`. These are failures: a lone word, `DUPONT Marie`, and names joined by `and`, `&`,
+    `;` or `/`. A company's name is not told from a person's.
     """
 
     keyword = "parse_name"
     all_parts = _PARTS
-    reasons = (_NO_NAME, _ONE_WORD)
+    reasons = (_NO_NAME, _ONE_WORD, _SEVERAL)
 
     def parsed(self, text: Expression) -> Expression:
         return libraries.answer(_parse, text)

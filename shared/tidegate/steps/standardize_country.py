@@ -86,7 +86,7 @@ class StandardizeCountry(OneColumnStep):
     It knows each country's codes and English names from the `pycountry` library, Kosovo (`XK`), and usual
     names such as `UK`, `Scotland` and `Russia`. Letter case, accents and the punctuation of a name do not
     count. A near miss is never corrected, and a name that fits two countries, such as `Korea`, is a failure.
-    `NA` is Namibia. Blank text becomes null.
+    `NA` is Namibia, and `Congo` is `CG`, whose name it is in ISO 3166. Blank text becomes null.
     """
 
     keyword = "standardize_country"

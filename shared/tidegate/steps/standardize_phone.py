@@ -27,6 +27,9 @@ _CACHED = 1 << 15
 
 _PLAIN = re.compile(r"\+?[0-9(][0-9 ().-]{4,30}[0-9]").fullmatch
 _PUNCTUATION = str.maketrans("", "", "+ ().-")
+_DIALLED = re.compile(r"\d.*[^\W_]", re.DOTALL).search
+_WORD_APART = re.compile(r"[\s(][A-Za-z]").search
+_SECOND_NUMBER = re.compile(r"[\\/] *x").search
 _CALLING_CODES = {str(code): regions[0] for code, regions in phonenumbers.COUNTRY_CODE_TO_REGION_CODE.items()}
 
 
@@ -68,6 +71,12 @@ def plain_e164(text: str, region: str) -> str | None:
     return rules[0] + digits if rules and rules[1](digits) else None
 
 
+def _would_be_misread(text: str) -> bool:
+    """The library dials a note such as "fax" on the keypad, and cuts off what follows "/ x"."""
+    dialled = found[0] if (found := _DIALLED(text)) else ""
+    return bool(_SECOND_NUMBER(dialled) or (_WORD_APART(dialled) and phonenumbers.is_alpha_number(dialled)))
+
+
 @cache
 def _standardizer(layout: str, drop_extension: bool) -> Callable[[str, str], str | None]:
     @lru_cache(_CACHED)
@@ -76,7 +85,7 @@ def _standardizer(layout: str, drop_extension: bool) -> Callable[[str, str], str
             number = phonenumbers.parse(text, region)
         except phonenumbers.NumberParseException:
             return None
-        if not phonenumbers.is_valid_number(number):
+        if not phonenumbers.is_valid_number(number) or _would_be_misread(text):
             return None
         if drop_extension:
             number.extension = None
@@ -100,8 +109,8 @@ class StandardizePhone(CellStep):
     """Writes valid phone numbers in one layout.
 
     A number is valid if its country's numbering plan has it, by the `phonenumbers` library; any other is a
-    failure. A number without `+` and a country code is read as dialled in the region. Blank text becomes
-    null.
+    failure. A number without `+` and a country code is read as dialled in the region. Letters stand for
+    digits in `1-800-FLOWERS`, but never after a space, where they may be a note. Blank text becomes null.
     """
 
     keyword = "standardize_phone"
