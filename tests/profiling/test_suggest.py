@@ -161,3 +161,12 @@ def test_the_breweries_from_the_command_line(shared_data, tmp_path):
     assert f"{len(malformed)} in US" in comments
     assert re.search(r"Phone numbers in \d\d layouts", comments)
     assert sum(row["phone_standard"].startswith("+") for row in rows) > 10_000
+
+
+def test_percentages_are_read_unless_bare_numbers_leave_their_scale_in_doubt(tmp_path):
+    _, columns = cleaned(
+        write_csv(tmp_path, {"score": ["97%", "7.5%", "100%"], "mixed": ["5%", "0.5", "0.7"]})
+    )
+    assert columns["score"] == ["97%", "7.5%", "100%"]
+    assert columns["score_number"] == ["97.0", "7.5", "100.0"]
+    assert columns["mixed_number"] == [None, "0.5", "0.7"]

@@ -191,7 +191,11 @@ def number(column: Facts, context: Context) -> Rule:
             found = f"Numbers with up to {counted(places, 'place')}." if places else "Whole numbers."
             return (yield from _typed(column, context, "convert", options, found, True))
     options |= {"decimal_mark": mark} if mark and counts["digits"] < column.filled else {}
-    return (yield from _typed(column, context, "parse_number", options, f"Numbers{_layouts(column)}.", False))
+    found = f"Numbers{_layouts(column)}."
+    # Beside bare numbers, 5% could be 5 or 0.05.
+    if counts["percentage"] and not counts["plain number"]:
+        options["percent"], found = "number", f"Percentages{_layouts(column)}, where 5% gives 5."
+    return (yield from _typed(column, context, "parse_number", options, found, False))
 
 
 RULES: Mapping[Meaning | None, Callable[[Facts, Context], Rule]] = {

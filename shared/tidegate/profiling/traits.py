@@ -33,6 +33,7 @@ TRAITS = {
     "placeholder": r"(?i)^(?:#?n/a|n\.a\.|na|null|none|nil|nan|unknown|missing|empty|\\N|-+|\?+)$",
     "number": f"^{NUMBER_PATTERN}$",
     "plain number": r"^(?:0|-?[1-9][0-9]*(?:\.[0-9]+)?|0\.[0-9]+|-0\.0*[1-9][0-9]*)$",
+    "percentage": r"[0-9]\s?%\)?$",
     "typed number": rf"^[-+(]?{_SIGN}? ?-?[0-9]+(?:[.,'\s][0-9]{{3}})*(?:[.,][0-9]+)?\s?(?:{_SIGN}|%)?[-)]?$",
     "digits": "^[0-9]+$",
     "leading zero": "^[-+]?0[0-9]",
