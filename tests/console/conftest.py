@@ -24,7 +24,16 @@ def browser():
         yield started
 
 
-@pytest.fixture
-def page(cluster, browser):
+@pytest.fixture(scope="package")
+def tab(cluster, browser):
     with signed_in(cluster, browser) as opened:
         yield opened
+
+
+@pytest.fixture
+def page(tab):
+    """At the list of pipelines. It must leave no error in Chromium's console."""
+    tab.visit("/")
+    yield tab
+    errors, tab.errors[:] = tab.errors[:], []
+    assert errors == []

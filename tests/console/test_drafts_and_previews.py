@@ -1,10 +1,15 @@
 """The API behind the editor."""
 
 import base64
+import io
 
+import polars as pl
 import pytest
 
 from tidegate.schema.errors import Conflict, Invalid, NotFound
+from tidegate.spec.pipeline import Pipeline
+from tidegate_gateway.store import drafts, overview
+from tidegate_gateway.store.database import Database
 
 
 def pipeline(name, *steps):
@@ -107,3 +112,34 @@ def test_reference_data_is_checked_and_previewed(cluster):
     cluster.api("PUT", "pipelines/enriched/samples/rows/upload", {"file": "a.csv", "content": content})
     assert draft["problems"] == []
     assert preview(cluster, draft["document"], 1)["rows"][0]["cells"] == ["1", "NA", "NAM"]
+
+
+@pytest.mark.parametrize("file", ["a.parquet", "a.xlsx", "a.jsonl"])
+def test_an_upload_in_another_format_gives_the_same_rows(cluster, file):
+    document, content = save(cluster, pipeline(file))["document"], io.BytesIO()
+    rows = pl.DataFrame({"id": [7], "name": ["007"]})
+    {"a.parquet": rows.write_parquet, "a.xlsx": rows.write_excel, "a.jsonl": rows.write_ndjson}[file](content)
+    body = {"file": file, "content": base64.b64encode(content.getvalue()).decode()}
+    cluster.api("PUT", f"pipelines/{file}/samples/rows/upload", body)
+    assert preview(cluster, document, 0)["rows"][0]["cells"] == ["7", "007"]
+
+
+def test_a_row_that_cannot_be_split_shows_as_rejected(cluster):
+    document = save(cluster, pipeline("ragged"))["document"]
+    body = {"file": "a.csv", "content": base64.b64encode(b"id,name\n1,a\n2,b,c\n").decode()}
+    assert list(cluster.api("PUT", "pipelines/ragged/samples/rows/upload", body)["columns"]) == ["id", "name"]
+    shown = preview(cluster, document, 0, "rows")
+    assert (shown["columns"], shown["rows_out"], shown["rows_rejected"]) == (["id", "name"], 1, 1)
+
+
+def test_drafts_are_listed_and_searched_on_postgresql(postgres_url):
+    database = Database(postgres_url)
+    database.migrate()
+    with database.engine.begin() as db:
+        first = drafts.save(db, "a", Pipeline.parse(pipeline("a") | {"description": "Äpfel\0"}), None)
+        drafts.publish(db, "a", first.revision, None)
+        drafts.save(db, "b", Pipeline.parse(pipeline("b")), None)
+        found = [overview.search(db, text, 0, 9).pipelines for text in ("", "äPF")]
+    database.engine.dispose()
+    listed = [[(each.name, each.version, each.edited) for each in page] for page in found]
+    assert listed == [[("a", 1, False), ("b", None, True)], [("a", 1, False)]]

@@ -12,6 +12,12 @@ from tests.browser import visiting
 LAPTOP, NARROW = {"width": 1366, "height": 768}, {"width": 400, "height": 800}
 MARKUP = "<img src=x onerror=alert(1)><b>'\"&amp;"
 
+_AXE = [
+    # The later rows of a table are like the first.
+    {"exclude": ["tbody tr:nth-child(n+4)"]},
+    {"resultTypes": ["violations"], "preload": False},
+]
+
 expect.set_options(timeout=30_000)
 
 
@@ -28,7 +34,6 @@ def signed_in(cluster, browser, credentials=None):
         page.wait_for_url(f"{cluster.url}/")
         page.visit = lambda path: page.goto(cluster.url + path)
         yield page
-        print(page.url, page.errors)  # Shown if the test failed.
 
 
 def press(scope, name):

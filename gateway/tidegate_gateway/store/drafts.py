@@ -102,5 +102,7 @@ def delete_pipeline(db: Db, name: str) -> None:
     """With its versions, its draft and its samples."""
     if get(db, name).version:
         pipelines.delete(db, name)
+    else:
+        pipelines.require_unused(db, name)
     for table in (drafts, samples):
         db.execute(sa.delete(table).filter_by(pipeline=fold(name)))

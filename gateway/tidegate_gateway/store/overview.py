@@ -1,6 +1,7 @@
 """Pages of pipelines, published or not, with what a list shows of each."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -41,6 +42,18 @@ def _last_run(db: Db, batches: list[str]) -> LastRun | None:
     return LastRun(last.id, last.record.status) if last else None
 
 
+def _description(row: sa.Row[*tuple[Any, ...]]) -> str:
+    return str(row.document.get("description", ""))
+
+
+def _summary(db: Db, row: sa.Row[*tuple[Any, ...]]) -> Summary:
+    saved = configurations.every(db, pipeline=row.key)
+    batches = [each.name for each in saved if each.kind == "batch"]
+    counts = len(batches), len(saved) - len(batches)
+    name, last = row.document["name"], _last_run(db, batches)
+    return Summary(name, _description(row), row.version, row.edited, *counts, last)
+
+
 def search(db: Db, text: str, offset: int, limit: int) -> Overview:
     """By name. `text` is looked for in names and descriptions."""
     edited = pipelines.c.key.in_(sa.select(drafts.c.pipeline))
@@ -50,16 +63,12 @@ def search(db: Db, text: str, offset: int, limit: int) -> Overview:
             drafts.c.pipeline.not_in(sa.select(pipelines.c.key))
         ),
     ).subquery()
-    found = every.c.key.contains(fold(text), autoescape=True) | every.c.document[
-        "description"
-    ].as_string().icontains(text.strip(), autoescape=True)
-    summaries = []
-    for row in db.execute(
-        sa.select(every).where(found).order_by(every.c.key).offset(offset).limit(limit)
-    ).all():
-        saved = configurations.every(db, pipeline=row.key)
-        batches = [each.name for each in saved if each.kind == "batch"]
-        name, description = row.document["name"], row.document.get("description", "")
-        counts = len(batches), len(saved) - len(batches)
-        summaries.append(Summary(name, description, row.version, row.edited, *counts, _last_run(db, batches)))
-    return Overview(db.scalar(sa.select(sa.func.count()).select_from(every).where(found)) or 0, summaries)
+    in_order = sa.select(every).order_by(every.c.key)
+    if text := fold(text):
+        # Not in SQL, where SQLite folds only ASCII, and PostgreSQL cannot look into JSON that has a NUL.
+        found = [row for row in db.execute(in_order) if text in row.key or text in fold(_description(row))]
+        total, rows = len(found), found[offset : offset + limit]
+    else:
+        total = db.scalar(sa.select(sa.func.count()).select_from(every)) or 0
+        rows = list(db.execute(in_order.offset(offset).limit(limit)))
+    return Overview(total, [_summary(db, row) for row in rows])

@@ -112,11 +112,15 @@ def publish(db: Db, pipeline: Pipeline, owner: str | None = None) -> tuple[Chang
 
 
 def delete(db: Db, name: str) -> None:
-    key = fold(get(db, name).name)
+    require_unused(db, get(db, name).name)
+    db.execute(sa.delete(pipelines).filter_by(key=fold(name)))
+
+
+def require_unused(db: Db, name: str) -> None:
+    key = fold(name)
     serving = sa.select(deployments.c.configuration).filter_by(pipeline=key)
     users = sa.select(configurations.c.name).where(
         (configurations.c.pipeline == key) | configurations.c.id.in_(serving)
     )
     if names := sorted(db.scalars(users)):
         raise Conflict(f"the pipeline {quoted(name)} is used by {', '.join(map(quoted, names))}")
-    db.execute(sa.delete(pipelines).filter_by(key=key))

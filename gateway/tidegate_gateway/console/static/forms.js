@@ -37,3 +37,10 @@ export function suggestions(input, values = []) {
   input.autocomplete = "off";
   return list;
 }
+
+/** For a name that goes into an address or a key before the gateway can judge it. */
+export function requireName(name) {
+  if (!/^[\p{L}\p{N}_]([\p{L}\p{M}\p{N}_ .-]{0,98}[\p{L}\p{M}\p{N}_])?$/u.test(name)) {
+    throw new Error("a name has letters, digits and underscores, with spaces, points or hyphens between them");
+  }
+}

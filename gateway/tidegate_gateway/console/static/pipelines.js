@@ -2,7 +2,7 @@
 import { api, orderedApi, path } from "./api.js";
 import { attempt, dialog } from "./dialogs.js";
 import { h, onClick } from "./dom.js";
-import { field } from "./forms.js";
+import { field, requireName } from "./forms.js";
 import { propertiesForm } from "./properties.js";
 import { FILE_TYPES, nameFrom, startPipeline, upload } from "./sources.js";
 import { editTimeout } from "./timeout.js";
@@ -12,6 +12,7 @@ const isYaml = (file) => /\.ya?ml$/i.test(file?.name ?? "");
 async function fromYaml(file, name) {
   const document = (await orderedApi("POST", "/yaml/read", { text: await file.text() })).get("document");
   if (name) document.set("name", name);
+  requireName(document.get("name"));
   await api("PUT", path`/pipelines/${document.get("name")}/draft`, { document });
   return document.get("name");
 }

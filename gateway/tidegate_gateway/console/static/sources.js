@@ -1,5 +1,6 @@
 // Where columns and sample rows come from: an uploaded file, or a dataset at a site.
 import { api, orderedApi, path } from "./api.js";
+import { requireName } from "./forms.js";
 
 export const FILE_TYPES = ".csv,.tsv,.tab,.psv,.txt,.json,.jsonl,.ndjson,.parquet,.xlsx,.gz";
 const MOST_BYTES = 11 << 20; // As base64, that fits a request.
@@ -48,6 +49,7 @@ export const nameFrom = (dataset) =>
 
 /** Makes the draft of a new pipeline whose one input is `rows`. If `fill` fails, nothing is left of it. */
 export async function startPipeline(name, fill) {
+  requireName(name);
   const where = path`/pipelines/${name}/draft`;
   const document = { kind: "pipeline", name, inputs: { rows: { columns: {} } }, steps: [] };
   const { revision } = await api("PUT", where, { document });
@@ -55,7 +57,7 @@ export async function startPipeline(name, fill) {
     document.inputs.rows.columns = declared(await fill("rows"));
     return await api("PUT", where, { document, revision });
   } catch (error) {
-    await api("DELETE", where + path`?revision=${revision}`);
+    await api("DELETE", where + path`?revision=${revision}`).catch(() => {}); // The first error is the cause.
     throw error;
   }
 }

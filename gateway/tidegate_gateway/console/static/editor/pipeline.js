@@ -1,5 +1,6 @@
 // Reading and editing a pipeline document, in its short form or its long one.
 // A part of it is `{kind: "input" | "node" | "step" | "output" | "pipeline", name, index}`; a step has its node's name.
+import { requireName } from "../forms.js";
 import { renameKey } from "../ordered.js";
 
 const READERS = ["join", "union"];
@@ -47,9 +48,7 @@ function redirect(document, old, name) {
 
 export function requireFree(document, kind, name, own) {
   const taken = kind === "output" ? [...outputsOf(document).keys()] : sourcesOf(document);
-  if (!/^[\p{L}\p{N}_]([\p{L}\p{M}\p{N}_ .-]{0,98}[\p{L}\p{M}\p{N}_])?$/u.test(name)) {
-    throw new Error("a name has letters, digits and underscores, with spaces, points or hyphens between them");
-  }
+  requireName(name);
   if (taken.some((each) => each !== own && each.toLowerCase() === name.toLowerCase())) throw new Error(`the name “${name}” is taken`);
 }
 
