@@ -1,5 +1,6 @@
-"""`engines` and `datasets`."""
+"""`engines`, `explain` and `datasets`."""
 
+from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,10 +12,14 @@ from tidegate_cli.client import Client, path_of
 from tidegate_cli.output import Json, print_json, print_table
 
 app = typer.Typer()
+engines = typer.Typer(rich_markup_mode=None)
+app.add_typer(engines, name="engines")
 
 
-@app.command()
-def engines(as_json: Json = False) -> None:
+@engines.callback(invoke_without_command=True)
+def list_engines(context: typer.Context, as_json: Json = False) -> None:
+    if context.invoked_subcommand:
+        return None
     listed = Client.configured().send("GET", "engines")
     if as_json:
         return print_json(listed)
@@ -32,9 +37,45 @@ def engines(as_json: Json = False) -> None:
     return print_table(["engine", "online", "connection", "kind", "allows"], rows)
 
 
+@engines.command()
+def check(
+    engine: Annotated[str, typer.Argument(help="A warehouse's, as SITE/CONNECTION.")],
+    step: Annotated[list[str] | None, typer.Option(help="Only this step's examples. Repeatable.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Run the steps' examples in a warehouse, and list each result that is not as documented."""
+    from tidegate.steps.catalog import built_in_steps
+
+    site, _, connection = engine.partition("/")
+    if not (site and connection):
+        raise typer.BadParameter("name a warehouse's engine, such as cloud/lake")
+    client, results = Client.configured(), []
+    for keyword in step or sorted(built_in_steps()):
+        found = client.send("POST", path_of("sites", site, "connections", connection, "examples", keyword))
+        results += found
+        for each in [] if as_json else found:
+            for detail in each["details"]:
+                print(f"{each['status']}: {keyword}, {quoted(each['example'])}: {detail}", flush=True)
+    counts = Counter(each["status"] for each in results)
+    if as_json:
+        print_json(results)
+    else:
+        print(f"{len(results)} examples: {', '.join(f'{count} {what}' for what, count in counts.items())}.")
+    if counts["differs"] or counts["failed"]:
+        raise typer.Exit(1)
+
+
+@app.command()
+def explain(name: str, as_json: Json = False) -> None:
+    queries = Client.configured().send("GET", path_of("configurations", name, "sql"))
+    if as_json:
+        return print_json(queries)
+    return print("\n\n".join(f"-- {each['name']}\n{each['sql']};" for each in queries))
+
+
 def site_with(client: Client, connection: str) -> str:
     known = [
-        (engine["name"], each["name"])
+        (engine["name"].partition("/")[0], each["name"])
         for engine in client.send("GET", "engines")
         for each in engine["connections"]
     ]

@@ -35,6 +35,7 @@ COMMANDS = {
     "run": ("runs", "Run a batch."),
     "runs": ("runs", "List, show, resume and cancel runs."),
     "engines": ("engines", "List the engines, with the connections that each can use."),
+    "explain": ("engines", "Print the SQL of a run configuration on a warehouse."),
     "datasets": ("engines", "List a connection's datasets, or show one's columns."),
     "connection": ("connection", "Manage a site's connections."),
     "gateway": ("gateway", "Run the gateway."),

@@ -11,9 +11,10 @@ import pytest
 from tests.engines.running import ENGINES, as_batch, exactly, on_frames
 from tests.plugins.homes import write_plugin
 from tidegate.connections.catalog import Catalog
+from tidegate.engines.failures import PLACES
 from tidegate.engines.frame.memory import result_of
 from tidegate.engines.frame.nodes import read_and_run, run_node
-from tidegate.engines.frame.outcome import PLACES, ROW
+from tidegate.engines.frame.outcome import ROW
 from tidegate.plugins.loader import plan_of
 from tidegate.plugins.snapshot import take_snapshot
 from tidegate.plugins.step import running

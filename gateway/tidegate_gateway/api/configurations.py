@@ -7,7 +7,7 @@ from typing import Literal
 from fastapi import APIRouter
 
 from tidegate.schema.errors import Conflict, Invalid, Problem
-from tidegate.schema.names import quoted
+from tidegate.schema.names import fold, quoted
 from tidegate.serving.openapi import PREFIX
 from tidegate.site.messages import Deployment, Json
 from tidegate.spec.documents import Configuration, parse_document
@@ -56,7 +56,8 @@ def _deployment(gateway: Gateway, deployment: Deployment) -> DeploymentView:
     path = f"{PREFIX}/{deployment.identifier}"
     agent_url = next((each.url + path for each in gateway.router.online(deployment.site) if each.url), None)
     url = gateway.addresses.url + path
-    return DeploymentView(deployment.identifier, deployment.version, deployment.site, url, agent_url)
+    engine = fold(deployment.service.get("engine", deployment.site))
+    return DeploymentView(deployment.identifier, deployment.version, engine, url, agent_url)
 
 
 def _view(gateway: Gateway, saved: configurations.Saved) -> ConfigurationView:

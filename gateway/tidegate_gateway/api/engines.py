@@ -4,22 +4,25 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from typing import Literal
 
 import msgspec
 from fastapi import APIRouter
 
-from tidegate.schema.errors import TimedOut
-from tidegate.site.messages import DatasetQuery, Json, SiteLink
+from tidegate.schema.errors import Conflict, Invalid, TimedOut
+from tidegate.schema.names import fold, quoted
+from tidegate.site.messages import DatasetQuery, EngineTrial, Json, Proposal, SiteLink
 from tidegate.spec.dataset import Dataset
+from tidegate.spec.documents import parse_configuration
 from tidegate_gateway.api.access import OPERATE, Body, PathName, TheGateway
 from tidegate_gateway.gateway import Gateway
-from tidegate_gateway.registry.verdicts import site_of, usable_sites
-from tidegate_gateway.store import connections
+from tidegate_gateway.registry.verdicts import site_of, usable_sites, version_for, warehouses_among
+from tidegate_gateway.store import configurations, connections, reference
 
 router = APIRouter(tags=["engines"], dependencies=[OPERATE])
 
 _SECONDS = 60
-_PROFILE_SECONDS = 240
+_PROFILE_SECONDS = _EXAMPLES_SECONDS = 240
 
 
 class WantedDataset(Dataset, Body):
@@ -48,6 +51,20 @@ class DatasetView:
 
 
 @dataclass
+class QueryView:
+    name: str
+    sql: str
+
+
+@dataclass
+class ExampleView:
+    step: str
+    example: str
+    status: Literal["same", "differs", "refused", "failed"]
+    details: list[str]
+
+
+@dataclass
 class StepView:
     name: str
     summary: str
@@ -59,14 +76,44 @@ class StepView:
 @router.get("/engines")
 async def list_engines(gateway: TheGateway) -> list[EngineView]:
     reported = await gateway.database.read(connections.by_site)
-    return [
-        EngineView(
-            site,
-            bool(gateway.router.online(site)),
-            [ConnectionView(each.name, each.kind, each.allow) for each in reported.get(site, [])],
+    engines: list[EngineView] = []
+    for site in await gateway.database.read(usable_sites):
+        own, online = reported.get(site, []), bool(gateway.router.online(site))
+        usable = {site: own} | {f"{site}/{fold(each.name)}": [each] for each in warehouses_among(own)}
+        engines += (
+            EngineView(name, online, [ConnectionView(each.name, each.kind, each.allow) for each in found])
+            for name, found in usable.items()
         )
-        for site in await gateway.database.read(usable_sites)
-    ]
+    return engines
+
+
+@router.get("/configurations/{name}/sql")
+async def explain(gateway: TheGateway, name: PathName) -> list[QueryView]:
+    """The queries that a run configuration on a warehouse's engine takes."""
+    saved = await gateway.database.read(configurations.get, name)
+    verdict = await gateway.verdicts.renew(saved)
+    if verdict.problems or not verdict.engine:
+        raise Invalid(verdict.problems or [])
+    configuration = parse_configuration(saved.document | {"engine": verdict.engine})
+    if not configuration.warehouse:
+        raise Conflict(
+            f"{quoted(saved.name)} runs on {verdict.engine}, which is no warehouse and takes no SQL"
+        )
+    version = await gateway.database.read(version_for, configuration)
+    pipeline = await gateway.database.read(reference.with_columns, version.content)
+    proposal = Proposal("", configuration.as_written(), pipeline)
+    async with _asking(gateway, verdict.engine, _SECONDS, "the warehouse did not answer") as link:
+        return [QueryView(**msgspec.structs.asdict(each)) for each in await link.explain(proposal)]
+
+
+@router.post("/sites/{site}/connections/{connection}/examples/{step}")
+async def try_examples(
+    gateway: TheGateway, site: PathName, connection: PathName, step: PathName
+) -> list[ExampleView]:
+    """Runs a step's examples in a warehouse."""
+    async with _asking(gateway, site, _EXAMPLES_SECONDS, "the warehouse did not answer") as link:
+        results = await link.try_engine(EngineTrial(connection, step))
+    return [ExampleView(**msgspec.structs.asdict(each)) for each in results]
 
 
 @router.get("/sites/{site}/steps")

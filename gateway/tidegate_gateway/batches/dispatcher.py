@@ -15,6 +15,7 @@ from tidegate.site.messages import Json
 from tidegate.spec.batch import Batch
 from tidegate.spec.durations import seconds
 from tidegate.spec.pipeline import Pipeline
+from tidegate.spec.run_configuration import site_of_engine
 from tidegate_gateway.registry.verdicts import Verdicts, version_for
 from tidegate_gateway.router import Attached, Router
 from tidegate_gateway.store import configurations, pipelines, reference, runs
@@ -68,7 +69,7 @@ class Dispatcher:
         verdict = await self._verdicts.renew(saved)
         if verdict.problems or not verdict.engine:
             raise Invalid(verdict.problems or [])
-        self._router.require_online(verdict.engine)
+        self._router.require_online(site_of_engine(verdict.engine))
         return await self._delivered(await self._database.write(_create, saved, verdict.engine, "request"))
 
     async def resume(self, run_id: str) -> runs.Run:
@@ -126,7 +127,7 @@ class Dispatcher:
 
     def _instance_of(self, run: runs.Run) -> Attached | None:
         """A run stays with its instance. Only a start may go to another, if that one is revoked."""
-        online = self._router.online(run.engine)
+        online = self._router.online(site_of_engine(run.engine))
         own = next((each for each in online if each.id == run.instance), None)
         is_free = run.instance is None or not (
             self._router.is_enrolled(run.instance) or run.record.status == "running"
@@ -184,8 +185,7 @@ class Dispatcher:
             return False
         instance.runs += 1
         created, left = datetime.fromtimestamp(run.created, UTC), run.deadline - time.time()
-        order = RunOrder(
-            run.id, run.round, run.configuration, created, left, run.document, pipeline, run.earlier
-        )
+        batch = run.document | {"engine": run.engine}
+        order = RunOrder(run.id, run.round, run.configuration, created, left, batch, pipeline, run.earlier)
         await instance.link.start_run(order)
         return True

@@ -4,13 +4,14 @@ import asyncio
 from contextlib import suppress
 from dataclasses import dataclass
 
+from tidegate.engines.sql.abilities import DIALECTS
 from tidegate.schema.errors import Invalid, NotFound, Problem, TidegateError, TimedOut
 from tidegate.schema.names import fold, quoted, unknown
 from tidegate.site.checks import outline_problems
-from tidegate.site.messages import Json, Proposal, StepSummary
+from tidegate.site.messages import ConnectionSummary, Json, Proposal, StepSummary
 from tidegate.spec.batch import Batch
 from tidegate.spec.documents import Configuration, parse_configuration
-from tidegate.spec.run_configuration import CLOUD
+from tidegate.spec.run_configuration import CLOUD, site_of_engine
 from tidegate.spec.service import Service
 from tidegate_gateway.router import Router
 from tidegate_gateway.store import agents, configurations, connections, pipelines, reference, steps
@@ -32,9 +33,13 @@ class Verdict:
 
 def site_of(db: Db, engine: str) -> str:
     sites = [CLOUD, *agents.revoked_by_name(db)]
-    if fold(engine) not in sites:
+    if site_of_engine(engine) not in sites or engine.strip().endswith("/"):
         raise Invalid(unknown("engine", engine, sites), "engine")
-    return fold(engine)
+    return site_of_engine(engine)
+
+
+def warehouses_among(reported: list[ConnectionSummary]) -> list[ConnectionSummary]:
+    return [each for each in reported if each.kind in DIALECTS]
 
 
 def usable_sites(db: Db) -> list[str]:
@@ -73,25 +78,30 @@ class Verdicts:
             pipeline = await self._database.read(_with_columns, configuration, pipeline)
             if engine is None:
                 return await self._choose(configuration, pipeline)
-            site = await self._database.read(site_of, engine)
+            await self._database.read(site_of, engine)
         except Invalid as error:
             return Verdict(engine, error.problems)
-        return Verdict(engine, await self._ask(site, configuration, pipeline))
+        return Verdict(engine, await self._ask(engine, configuration, pipeline))
 
-    async def _ask(self, site: str, configuration: Configuration, pipeline: Json) -> list[Problem] | None:
-        if site != CLOUD and isinstance(configuration, Batch) and any(reference.enrich_steps(pipeline)):
+    async def _ask(self, engine: str, configuration: Configuration, pipeline: Json) -> list[Problem] | None:
+        if (
+            site_of_engine(engine) != CLOUD
+            and isinstance(configuration, Batch)
+            and any(reference.enrich_steps(pipeline))
+        ):
             return [Problem(_NO_BULK_ENRICHMENT, ("engine",))]
-        proposal = Proposal("", configuration.as_written(), pipeline)
+        proposal = Proposal("", configuration.as_written() | {"engine": engine}, pipeline)
         try:
             async with asyncio.timeout(_CHECK_SECONDS):
-                instances = self._router.require_online(site)
+                instances = self._router.require_online(site_of_engine(engine))
                 found = await asyncio.gather(*(each.link.check(proposal) for each in instances))
         except (TidegateError, TimeoutError):
             return await asyncio.to_thread(outline_problems, configuration, pipeline) or None
         return list(dict.fromkeys(problem for problems in found for problem in problems))
 
     async def _choose(self, configuration: Configuration, pipeline: Json) -> Verdict:
-        """The first engine on which it is valid: `cloud`, then agents by name."""
+        """The first engine on which it is valid: a warehouse that has all its datasets, `cloud`, then agents
+        by name."""
         wanted = {fold(dataset.connection) for _, dataset, _ in configuration.datasets()}
         reported, sites = (
             await self._database.read(connections.by_site),
@@ -100,12 +110,21 @@ class Verdicts:
         likely = [site for site in sites if wanted <= {fold(each.name) for each in reported.get(site, [])}]
         # A connection that was added a moment ago has not been reported yet.
         asked = likely or [site for site in sites if self._router.online(site)]
+        asked = [
+            *(
+                f"{site}/{fold(each.name)}"
+                for site in likely
+                for each in warehouses_among(reported.get(site, []))
+                if wanted == {fold(each.name)}
+            ),
+            *asked,
+        ]
         answers = await asyncio.gather(*(self._ask(site, configuration, pipeline) for site in asked))
         for best in (list[Problem](), None):
             if best in answers:
                 return Verdict(asked[answers.index(best)], best)
         if likely:
-            on = [Problem(f"on {likely[0]}, {each.message}", each.path) for each in answers[0] or []]
+            on = [Problem(f"on {asked[0]}, {each.message}", each.path) for each in answers[0] or []]
             return Verdict(None, on)
         names = ", ".join(map(quoted, sorted(wanted)))
         missing = Problem(f"no engine has all of the connections {names}; `tidegate engines` lists them")

@@ -56,7 +56,10 @@ def every(
     if pipeline is not None:
         query = query.where(configurations.c.pipeline == fold(pipeline))
     if site is not None:
-        query = query.where((configurations.c.engine == site) | configurations.c.engine.is_(None))
+        engine = configurations.c.engine
+        query = query.where(
+            (engine == site) | engine.startswith(f"{site}/", autoescape=True) | engine.is_(None)
+        )
     return [_saved(row) for row in db.execute(query)]
 
 

@@ -3,6 +3,10 @@
 from tidegate.schema.errors import BadData
 from tidegate.schema.names import quoted
 
+PLACES = 1 << 48
+"""More than any source has rows. Below a union, a run adds a multiple of it to `ROW` to tell the inputs
+apart, so what users see is the remainder."""
+
 
 def place(node: str, step: str, row: int | None) -> str:
     return f"step {quoted(step)} of {quoted(node)}" + (f", row {row}" if row else "")

@@ -48,7 +48,7 @@ class TimeFormat:
     """`first_year` is the earliest year that `%y` can stand for."""
 
     def __init__(self, layout: str, type_: Type, first_year: int | None = None) -> None:
-        self.layout, self.type, self._first_year = layout, type_, first_year
+        self.layout, self.type, self.first_year = layout, type_, first_year
         pieces = re.findall(r"%.?|.", layout, re.DOTALL)
         self.directives = [piece for piece in pieces if piece[0] == "%" and piece != "%%"]
         if problem := self._problem():
@@ -69,7 +69,7 @@ class TimeFormat:
             "needs both %I and %p, or neither": ("%I" in given) != ("%p" in given),
             "needs %z if the type is timestamptz, and only then": ("%z" in given)
             != (self.type == TIMESTAMPTZ),
-            'has %y, which leaves the century open; set "first_year"': "%y" in given and not self._first_year,
+            'has %y, which leaves the century open; set "first_year"': "%y" in given and not self.first_year,
         }
         return next((problem for problem, found in problems.items() if found), None)
 
@@ -88,8 +88,8 @@ class TimeFormat:
         if match is None:
             return None
         fields = {field: read(part) for (field, read), part in zip(self._fields, match.groups(), strict=True)}
-        if self._first_year and "%y" in self.directives:
-            fields["year"] = self._first_year + (fields["year"] - self._first_year) % 100
+        if self.first_year and "%y" in self.directives:
+            fields["year"] = self.first_year + (fields["year"] - self.first_year) % 100
         if "half" in fields:
             fields["hour"] += fields.pop("half")
         offset: timedelta | None = fields.pop("offset", None)

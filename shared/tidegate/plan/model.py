@@ -85,6 +85,11 @@ class Plan:
     def inputs_of(self, name: str) -> set[str]:
         return self.needs(name) & set(self.inputs)
 
+    def reads_extra(self, name: str) -> bool:
+        """Whether a batch needs this input's undeclared columns: to pass them on, or to refuse them."""
+        is_delivered = any(name in self.feeders(node) for node in self.outputs.values())
+        return is_delivered or self.inputs[name].extra == "refuse"
+
     def feeders(self, name: str) -> set[str]:
         """This input or node, and all whose rows become its rows: not those that a join only looks in."""
         found = {name}

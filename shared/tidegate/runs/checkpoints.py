@@ -29,7 +29,16 @@ class Checkpoints:
     folder: Path
 
     def file(self, node: str, part: Part) -> Path:
-        return self.folder / f"{_stem(node)}.{part}.parquet"
+        return self.folder / f"{self.stem(node)}.{part}.parquet"
+
+    def listing(self, node: str) -> Path:
+        """Of the tables that hold the node's rows, where a warehouse computes."""
+        return self.folder / f"{self.stem(node)}.tables.json"
+
+    @staticmethod
+    def stem(node: str) -> str:
+        """A node's name may be too long for a file's."""
+        return hashlib.sha256(node.encode()).hexdigest()[:16]
 
     def seal(self, node: str) -> Seal:
         """Puts the node's files safely on the disk."""
@@ -70,7 +79,7 @@ class Checkpoints:
             raise
 
     def _files(self, node: str) -> list[Path]:
-        return list(self.folder.glob(f"{_stem(node)}.*"))
+        return list(self.folder.glob(f"{self.stem(node)}.*"))
 
 
 def disk_failure(code: int | None) -> Failed:
@@ -78,11 +87,6 @@ def disk_failure(code: int | None) -> Failed:
     if code in _FULL:
         return Failed(f"the disk that holds the run's checkpoints is full ({cause}); free some space")
     return Failed(f"cannot use the run's checkpoints: {cause}")
-
-
-def _stem(node: str) -> str:
-    """A node's name may be too long for a file's."""
-    return hashlib.sha256(node.encode()).hexdigest()[:16]
 
 
 def _checksum(path: Path) -> int:

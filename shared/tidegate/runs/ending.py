@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from tidegate.connections.catalog import Catalog
 from tidegate.plan.batch import targets_of
+from tidegate.runs import leftovers
 from tidegate.runs.logbook import Logbook
 from tidegate.runs.record import WRITE, RunStatus
 from tidegate.runs.targets import last_write, mark_landed
@@ -24,11 +25,14 @@ async def conclude(book: Logbook, ending: Ending, crew: Crew, catalog: Catalog) 
     """A run that has made all its writes has succeeded, whatever `ending` says."""
     record = book.record
     try:
+        await _clear(book, crew, catalog, "a query may still be running in the warehouse")
         await _settle_doubts(book, crew, catalog)
+        writes = [node for name, node in record.nodes.items() if name.startswith(WRITE)]
+        if succeeded := bool(writes) and all(node.status == "succeeded" for node in writes):
+            await _clear(book, crew, catalog, "its tables of checkpoints are dropped later", record.id)
     finally:
         await crew.close()
-    writes = [node for name, node in record.nodes.items() if name.startswith(WRITE)]
-    succeeded, now = bool(writes) and all(node.status == "succeeded" for node in writes), datetime.now(UTC)
+    now = datetime.now(UTC)
     for node in record.nodes.values():
         if succeeded:
             node.status = "succeeded"
@@ -39,11 +43,18 @@ async def conclude(book: Logbook, ending: Ending, crew: Crew, catalog: Catalog) 
         for attempt in node.history:
             if attempt.ended is None:
                 attempt.ended, attempt.error = now, ending.reason
-    if succeeded:
+    if succeeded and not leftovers.has_tables(book.checkpoints):
         await asyncio.to_thread(book.checkpoints.discard_all)
     record.status, record.error = ("succeeded", None) if succeeded else ending
     record.ended = now
     await book.publish()
+
+
+async def _clear(book: Logbook, crew: Crew, catalog: Catalog, outcome: str, run: str | None = None) -> None:
+    try:
+        await leftovers.clear(crew, catalog, book.checkpoints, tables_of=run)
+    except TidegateError as error:
+        book.record.notes.append(f"{outcome} ({error})")
 
 
 async def _settle_doubts(book: Logbook, crew: Crew, catalog: Catalog) -> None:

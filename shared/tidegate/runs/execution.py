@@ -164,7 +164,9 @@ class Execution:
         async def on_progress(rows: int) -> None:
             self._book.progress(node.name, rows)
 
-        source = self._catalog.entry(self._graph.batch.inputs[node.input].connection) if node.input else None
+        batch = self._graph.batch
+        connection = batch.warehouse or (node.input and batch.inputs[node.input].connection)
+        source = self._catalog.entry(connection, "write" if batch.warehouse else None) if connection else None
         record = self._nodes[node.name]
         record.rows_in = 0
         try:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from tidegate.plan.batch import REJECTED, bind_batch
+from tidegate.plan.engine import require_own_datasets
 from tidegate.plan.model import Plan
 from tidegate.plugins.loader import plan_of
 from tidegate.plugins.snapshot import Snapshot
@@ -68,6 +69,7 @@ def graph_of(order: RunOrder, plugins: Snapshot | None) -> Graph:
     pipeline, batch = Pipeline.parse(order.pipeline), Batch.parse(order.configuration)
     plan = plan_of(pipeline, plugins)
     bind_batch(plan, batch)
+    require_own_datasets(batch)
     computations = _computations(plan, pipeline)
     deliveries = [
         Delivery(

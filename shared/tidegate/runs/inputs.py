@@ -21,14 +21,10 @@ def open_input(connection: Connection, dataset: Dataset, plan: Plan, name: str) 
     pipeline knows, unless it holds a value: finding that out takes a second reading.
     """
     declared = plan.inputs[name].schema
-    is_delivered = any(name in plan.feeders(node) for node in plan.outputs.values())
-    extra = is_delivered or plan.inputs[name].extra == "refuse"
+    extra = plan.reads_extra(name)
     arguments = dataset.dataset, dataset.properties, declared
     with connection.read(*arguments, extra=extra) as source:
-        extras = {fold(column): column for column in source.schema.names if not declared.find(column)}
-        made, foreign = set[str](), set[str]()
-        if extras.keys() & REJECTED_COLUMNS:
-            made, foreign = ({extras[each] for each in names & extras.keys()} for names in _known(plan, name))
+        made, foreign = of_earlier_steps(plan, name, source.schema.names)
         if foreign <= made:
             yield _without(_own_rows(source, plan, name), made)
             return
@@ -69,6 +65,15 @@ def _taken(batch: pa.RecordBatch, places: list[int]) -> pa.RecordBatch:
     """Arrow selects no rows of text views."""
     plain = [each.with_type(pa.string()) if each.type == pa.string_view() else each for each in batch.schema]
     return batch.cast(pa.schema(plain)).take(pa.array(places, pa.int64())).cast(batch.schema)
+
+
+def of_earlier_steps(plan: Plan, name: str, columns: list[str]) -> tuple[set[str], set[str]]:
+    """If these are the columns of rejected rows: those to leave out, and those to leave out if empty."""
+    extras = {fold(column): column for column in columns if not plan.inputs[name].schema.find(column)}
+    if not extras.keys() & REJECTED_COLUMNS:
+        return set(), set()
+    made, foreign = ({extras[each] for each in names & extras.keys()} for names in _known(plan, name))
+    return made, foreign
 
 
 def _known(plan: Plan, input_: str) -> tuple[set[str], set[str]]:

@@ -23,6 +23,10 @@ class Job:
 
 def compute(job: Job, node: Computation, source: Entry | None, sealed: bool) -> tuple[NodeRecord, Seal]:
     """Leaves the node's checkpoints, and gives its counts. It tells the number of rows read so far."""
+    if job.graph.batch.warehouse and source:
+        from tidegate.runs import in_warehouse
+
+        return in_warehouse.compute(job, node, source)
     from tidegate.runs import computing
 
     with job.checkpoints.in_use():
@@ -32,6 +36,10 @@ def compute(job: Job, node: Computation, source: Entry | None, sealed: bool) -> 
 
 def check(job: Job, node: Delivery, target: Entry, counts: Mapping[str, NodeRecord]) -> str | None:
     """What a guard has against the write, if anything. Raises if the target cannot take the rows."""
+    if job.graph.batch.warehouse:
+        from tidegate.runs import in_warehouse
+
+        return in_warehouse.check(job, node, target, counts)
     from tidegate.runs import rejected_rows
 
     dataset, properties = node.target.dataset, node.target.properties
@@ -52,8 +60,22 @@ def check(job: Job, node: Delivery, target: Entry, counts: Mapping[str, NodeReco
 
 def write(job: Job, node: Delivery, target: Entry) -> None:
     """After `check`. It asks before it commits."""
+    if job.graph.batch.warehouse:
+        from tidegate.runs import in_warehouse
+
+        in_warehouse.write(job, node, target)
+        return
     with job.checkpoints.in_use(), closing(target.open()) as connection:
         connection.write(node.target.dataset, _write(job, node))
+
+
+def intact(checkpoints: Checkpoints, seals: Mapping[str, Seal], warehouse: Entry | None) -> set[str]:
+    nodes = checkpoints.intact(seals)
+    if warehouse:
+        from tidegate.runs import in_warehouse
+
+        return in_warehouse.intact(warehouse, checkpoints, nodes)
+    return nodes
 
 
 def place(entry: Entry, dataset: str) -> Hashable:
@@ -70,6 +92,10 @@ def _rows(job: Job, node: Delivery) -> Path:
     return job.checkpoints.file(node.name if node.of_rejected else node.reads[0], "output")
 
 
+def stamp_of(job: Job, node: Delivery) -> Stamp:
+    return Stamp(job.order.configuration_id, node.output, job.order.id, job.order.created)
+
+
 def _write(job: Job, node: Delivery) -> Write:
-    stamp = Stamp(job.order.configuration_id, node.output, job.order.id, job.order.created)
+    stamp = stamp_of(job, node)
     return Write(_rows(job, node), node.target.mode, stamp, node.target.properties, lambda: ask("commit"))

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import polars as pl
 
-from tidegate.engines.frame.outcome import PLACES, ROW, collect
+from tidegate.engines.failures import PLACES
+from tidegate.engines.frame.outcome import ROW, collect
 from tidegate.engines.frame.sheet import Sheet, named
 from tidegate.runs.checkpoints import Checkpoints, Part
 from tidegate.runs.graph import Computation, Graph

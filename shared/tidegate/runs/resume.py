@@ -4,6 +4,7 @@ import msgspec
 
 from tidegate.connections.catalog import Catalog
 from tidegate.plan.batch import targets_of
+from tidegate.runs import jobs
 from tidegate.runs.checkpoints import Checkpoints
 from tidegate.runs.graph import Graph
 from tidegate.runs.logbook import State
@@ -47,7 +48,8 @@ async def resumed(
     done = _succeeded(state)
     _require_same_datasets(done, before, graph)
     async with crew.worker() as worker:
-        intact = await worker.run(checkpoints.intact, state.seals)
+        warehouse = catalog.entry(graph.batch.warehouse) if graph.batch.warehouse else None
+        intact = await worker.run(jobs.intact, checkpoints, state.seals, warehouse)
     done -= _to_recompute(state, graph, done, intact)
 
     record = RunRecord(order.id, notes=state.record.notes, started=state.record.started, round=order.round)

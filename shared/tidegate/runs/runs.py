@@ -17,13 +17,14 @@ import msgspec
 
 from tidegate.connections.catalog import Catalog
 from tidegate.plugins.snapshot import LOAD_SECONDS, Snapshot
+from tidegate.runs import leftovers
 from tidegate.runs.ending import Ending, conclude
 from tidegate.runs.execution import Execution
 from tidegate.runs.graph import Graph, graph_of
 from tidegate.runs.logbook import Logbook, State, checkpoints_in, read_state
 from tidegate.runs.record import ACTIVE, NodeRecord, RunOrder, RunRecord
 from tidegate.runs.resume import resumed, where_it_stood
-from tidegate.schema.errors import Conflict, Failed, Invalid, Unavailable
+from tidegate.schema.errors import Conflict, Failed, Invalid, TidegateError, TimedOut, Unavailable
 from tidegate.workers.crew import Crew
 
 log = logging.getLogger(__name__)
@@ -191,10 +192,29 @@ class Runs:
             try:
                 for folder in await asyncio.to_thread(self._folders):
                     async with self._lock(folder.name):
-                        await asyncio.to_thread(_expire, folder)
+                        await self._expire(folder)
             except OSError as error:
                 log.error("old checkpoints cannot be deleted: %s", error)
             await asyncio.sleep(_SWEEP_SECONDS)
+
+    async def _expire(self, folder: Path) -> None:
+        """A record stays for as long as the gateway has not acknowledged it."""
+        state, checkpoints = await asyncio.to_thread(read_state, folder), checkpoints_in(folder)
+        ended = state.record.ended if state else datetime.fromtimestamp(folder.stat().st_mtime, UTC)
+        if not ended or ended + KEPT_FOR >= datetime.now(UTC):
+            return
+        crew = Crew(NICENESS)
+        try:
+            await leftovers.clear(crew, self._catalog, checkpoints, tables_of=folder.name)
+        except TidegateError as error:
+            log.error("the tables of the run %s cannot be dropped: %s", folder.name, error)
+            if error.rerun_can_help or isinstance(error, TimedOut):
+                return
+        finally:
+            await crew.close()
+        await asyncio.to_thread(checkpoints.discard_all)
+        if state is None or state.acknowledged:
+            await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
 
     def _folders(self) -> list[Path]:
         return list(self._folder.glob("*"))
@@ -220,13 +240,3 @@ class Runs:
 
 def _is_id(text: str) -> bool:
     return bool(re.fullmatch(r"[A-Za-z0-9_-]{1,100}", text))
-
-
-def _expire(folder: Path) -> None:
-    """A record stays for as long as the gateway has not acknowledged it."""
-    state = read_state(folder)
-    ended = state.record.ended if state else datetime.fromtimestamp(folder.stat().st_mtime, UTC)
-    if ended and ended + KEPT_FOR < datetime.now(UTC):
-        checkpoints_in(folder).discard_all()
-        if state is None or state.acknowledged:
-            shutil.rmtree(folder, ignore_errors=True)

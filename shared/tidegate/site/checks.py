@@ -1,9 +1,13 @@
 """A site's verdict on a run configuration."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 from tidegate.connections.catalog import Catalog
+from tidegate.connections.warehouse.connection import warehouse_of
+from tidegate.engines.sql.abilities import DIALECTS, refusals
 from tidegate.plan.batch import bind_batch
+from tidegate.plan.engine import require_own_datasets
 from tidegate.plan.model import Plan
 from tidegate.plan.service import bind_service
 from tidegate.plugins.loader import plan_of
@@ -15,13 +19,18 @@ from tidegate.site.messages import Json, Proposal
 from tidegate.spec.batch import Batch
 from tidegate.spec.documents import Configuration, parse_configuration
 from tidegate.spec.pipeline import Pipeline
+from tidegate.steps.scope import Problems
 
 
 def binding_problems(
-    configuration: Configuration, pipeline: Json, plugins: Snapshot | None = None
+    configuration: Configuration,
+    pipeline: Json,
+    plugins: Snapshot | None = None,
+    warehouse: str | None = None,
 ) -> list[Problem]:
-    """Whether the configuration fits its pipeline, here. With plug-ins, this is for a worker."""
-    return _problems(configuration, pipeline, lambda parsed: plan_of(parsed, plugins))
+    """Whether the configuration fits its pipeline, here and on that kind of warehouse. With plug-ins, this
+    is for a worker."""
+    return _problems(configuration, pipeline, lambda parsed: plan_of(parsed, plugins), warehouse)
 
 
 def outline_problems(configuration: Configuration, pipeline: Json) -> list[Problem]:
@@ -30,7 +39,10 @@ def outline_problems(configuration: Configuration, pipeline: Json) -> list[Probl
 
 
 def _problems(
-    configuration: Configuration, pipeline: Json, resolve: Callable[[Pipeline], Plan]
+    configuration: Configuration,
+    pipeline: Json,
+    resolve: Callable[[Pipeline], Plan],
+    warehouse: str | None = None,
 ) -> list[Problem]:
     try:
         plan = resolve(Pipeline.parse(pipeline))
@@ -41,20 +53,44 @@ def _problems(
     try:
         if isinstance(configuration, Batch):
             bind_batch(plan, configuration)
+            needed = set(plan.nodes)
         else:
-            bind_service(plan, configuration)
+            needed = plan.needs(plan.outputs[bind_service(plan, configuration).output])
+        require_own_datasets(configuration)
     except Invalid as error:
         return error.problems
-    return []
+    nodes = [name for name in plan.nodes if name in needed]
+    return (
+        [Problem(each, ("engine",)) for each in refusals(DIALECTS[warehouse], plan, nodes)]
+        if warehouse
+        else []
+    )
+
+
+def warehouse_kind(proposal: Proposal, catalog: Catalog) -> str | None:
+    """None for the site's own engine, and for one that `connection_problems` refuses."""
+    name = parse_configuration(proposal.configuration).warehouse
+    with suppress(Invalid):
+        if name and (kind := catalog.entry(name).kind()) in DIALECTS:
+            return kind
+    return None
 
 
 def connection_problems(proposal: Proposal, catalog: Catalog) -> list[Problem]:
     """Reads no dataset."""
     configuration = parse_configuration(proposal.configuration)
-    problems = []
+    problems = Problems()
+    if name := configuration.warehouse:
+        with problems.at("engine"):
+            entry = catalog.entry(name, None if isinstance(configuration, Batch) else "serve")
+            if entry.kind() not in DIALECTS:
+                raise Invalid(
+                    f"{quoted(name)} is no engine: only a Spark, Databricks or Snowflake connection is"
+                )
     for path, dataset, need in configuration.datasets():
-        try:
-            catalog.entry(dataset.connection, need)
-        except Invalid as error:
-            problems += [problem.under(*path, "connection") for problem in error.problems]
-    return problems
+        with problems.at(*path, "connection"):
+            entry = catalog.entry(dataset.connection, need)
+            if need == "write" and entry.kind() in DIALECTS:
+                with problems.at(*path, "dataset"):
+                    warehouse_of(entry.open()).require_target(dataset.dataset)
+    return problems.found

@@ -1,6 +1,6 @@
 """What the gateway and a site say to each other, in process or over the tunnel."""
 
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 from msgspec import Struct
 
@@ -128,6 +128,26 @@ class DatasetSummary(Struct, frozen=True):
     columns: dict[str, str] | None = None
 
 
+class Query(Struct, frozen=True):
+    name: str
+    """What later queries call its rows."""
+    sql: str
+
+
+class EngineTrial(Struct, frozen=True):
+    """Asks for one step's examples to be run in a warehouse."""
+
+    connection: str
+    step: str
+
+
+class ExampleResult(Struct, frozen=True):
+    step: str
+    example: str
+    status: Literal["same", "differs", "refused", "failed"]
+    details: list[str]
+
+
 class SiteLink(Protocol):
     """One instance of a site: a `Site` itself, or one at the far end of a tunnel."""
 
@@ -164,6 +184,11 @@ class SiteLink(Protocol):
     async def call_counts(self, identifier: str) -> CallCounts: ...
 
     async def registered(self, registration: Registration) -> None: ...
+
+    async def explain(self, proposal: Proposal) -> list[Query]:
+        """Of a valid run configuration on a warehouse's engine."""
+
+    async def try_engine(self, trial: EngineTrial) -> list[ExampleResult]: ...
 
     async def news(self, cursor: int) -> News:
         """Waits until something has changed since `cursor`. The first cursor is 0."""

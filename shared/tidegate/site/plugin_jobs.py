@@ -33,7 +33,8 @@ def warm(timeout: float) -> None:
 
 
 def answer(body: bytes, timeout: float) -> bytes:
-    return _responder.answer(body, Caller(timeout) if _responder.references else None)
+    waits = _responder.references or not _responder.program.light
+    return _responder.answer(body, Caller(timeout) if waits else None)
 
 
 def tear_down() -> None:

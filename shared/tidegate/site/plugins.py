@@ -38,16 +38,18 @@ class Plugins:
             return None
         return self.loaded if uses_tables(pipeline) else take_snapshot(self._home)
 
-    async def binding_problems(self, proposal: Proposal) -> list[Problem]:
+    async def binding_problems(self, proposal: Proposal, warehouse: str | None) -> list[Problem]:
         configuration = parse_configuration(proposal.configuration)
         try:
             snapshot = await asyncio.to_thread(self.snapshot_for, proposal.pipeline)
             if snapshot is None:
-                return await asyncio.to_thread(binding_problems, configuration, proposal.pipeline)
-            key = hash((snapshot.digest, msgspec.json.encode(proposal)))
+                return await asyncio.to_thread(
+                    binding_problems, configuration, proposal.pipeline, None, warehouse
+                )
+            key = hash((snapshot.digest, warehouse, msgspec.json.encode(proposal)))
             if key in self._valid:
                 return []
-            problems = await self._ask(binding_problems, configuration, proposal.pipeline, snapshot)
+            problems = await self.ask(binding_problems, configuration, proposal.pipeline, snapshot, warehouse)
         except (Failed, Invalid) as error:
             return [Problem(f"its plug-ins cannot be loaded: {error}", ("pipeline",))]
         if not problems and len(self._valid) < _MAX_REMEMBERED:
@@ -63,7 +65,7 @@ class Plugins:
         if self._named[0] == key:
             return self._named[1]
         try:
-            steps = await self._ask(plugin_jobs.named_steps, snapshot)
+            steps = await self.ask(plugin_jobs.named_steps, snapshot)
         except TidegateError as error:
             return [StepSummary(keyword, problem=str(error)) for keyword in snapshot.keywords()]
         if not any(step.problem for step in steps):
@@ -89,7 +91,7 @@ class Plugins:
         self._valid.clear()
         self._named = None, []
 
-    async def _ask(self, job: Callable[[*Arguments], Result], *arguments: *Arguments) -> Result:
+    async def ask(self, job: Callable[[*Arguments], Result], *arguments: *Arguments) -> Result:
         try:
             async with asyncio.timeout(_SECONDS), self._turns:
                 worker = Worker()

@@ -1,7 +1,7 @@
 """Turns a request's bytes into an answer's bytes. The same code runs in the site and in its workers."""
 
 from contextlib import suppress
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from pathlib import Path
 
 import msgspec
@@ -9,7 +9,9 @@ import msgspec
 from tidegate.connections.caller import Caller
 from tidegate.connections.catalog import Catalog
 from tidegate.engines.checks import ChecksFailed
+from tidegate.engines.program import Program
 from tidegate.engines.service import compile_service
+from tidegate.plan.model import PlannedNode
 from tidegate.plan.service import bind_service
 from tidegate.plugins.loader import plan_of
 from tidegate.plugins.snapshot import Snapshot
@@ -17,6 +19,7 @@ from tidegate.plugins.use import uses_tables
 from tidegate.schema.errors import BadData, Forbidden, Invalid, NotFound
 from tidegate.site.messages import Proposal, Signature
 from tidegate.site.references import DatasetReference, caller
+from tidegate.site.warehouses import WarehouseProgram
 from tidegate.site.wire import RequestReader, write_answer
 from tidegate.spec.pipeline import Pipeline
 from tidegate.spec.service import Service
@@ -31,9 +34,16 @@ class Responder:
         plan = plan_of(pipeline, plugins)
         binding = bind_service(plan, service)
         request = plan.inputs[binding.request]
-        self.program = compile_service(plan, binding.request, binding.output)
-        needed = plan.needs(plan.outputs[binding.output])
-        self.nodes = [node for node in plan.nodes.values() if node.name in needed]
+        self.program: Program
+        self.nodes: list[PlannedNode] = []
+        """Those whose plug-ins run at the site."""
+        if service.warehouse:
+            replan = partial(plan_of, pipeline, plugins) if plugins else None
+            self.program = WarehouseProgram(plan, binding, service, catalog, replan)
+        else:
+            self.program = compile_service(plan, binding.request, binding.output)
+            needed = plan.needs(plan.outputs[binding.output])
+            self.nodes = [node for node in plan.nodes.values() if node.name in needed]
         self.signature = Signature(
             request=request.schema.as_text(),
             answer=plan.schema_of(plan.outputs[binding.output]).as_text(),

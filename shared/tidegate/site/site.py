@@ -15,18 +15,21 @@ from tidegate.profiling.model import Advice, Profile
 from tidegate.runs.record import RunOrder
 from tidegate.runs.runs import Runs
 from tidegate.schema.errors import Invalid, Problem
-from tidegate.site import preview_jobs
+from tidegate.site import preview_jobs, warehouses
 from tidegate.site.call_counts import CallCounts
-from tidegate.site.checks import connection_problems
+from tidegate.site.checks import connection_problems, warehouse_kind
 from tidegate.site.datasets import describe
 from tidegate.site.messages import (
     ConnectionSummary,
     DatasetQuery,
     DatasetSummary,
     Deployment,
+    EngineTrial,
+    ExampleResult,
     Json,
     News,
     Proposal,
+    Query,
     Registration,
     Signature,
     SiteState,
@@ -131,7 +134,8 @@ class Site:
         await self.follow(SiteState(self._state.epoch, self._state.revision))
 
     async def check(self, proposal: Proposal) -> list[Problem]:
-        problems = await self._plugins.binding_problems(proposal)
+        kind = await asyncio.to_thread(warehouse_kind, proposal, self._catalog)
+        problems = await self._plugins.binding_problems(proposal, kind)
         return problems + await asyncio.to_thread(connection_problems, proposal, self._catalog)
 
     async def prepare(self, proposal: Proposal) -> Signature:
@@ -151,6 +155,14 @@ class Site:
 
     async def suggest(self, query: DatasetQuery) -> Advice:
         return await self._previews.run(advice_for, query)
+
+    async def explain(self, proposal: Proposal) -> list[Query]:
+        snapshot = await asyncio.to_thread(self._plugins.snapshot_for, proposal.pipeline)
+        run = self._plugins.ask if snapshot else self._workers.run
+        return await run(warehouses.explain, self._home, proposal, snapshot)
+
+    async def try_engine(self, trial: EngineTrial) -> list[ExampleResult]:
+        return await self._workers.run(warehouses.try_examples, self._home, trial)
 
     async def steps(self) -> list[StepSummary]:
         return await self._plugins.named_steps()

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from tidegate.schema.errors import KeyPath
+from tidegate.schema.names import fold
 from tidegate.spec.dataset import Dataset
 from tidegate.spec.model import Description, Model, Name
 
@@ -20,6 +21,11 @@ Use = tuple[KeyPath, Dataset, Permission | None]
 EngineName = Annotated[str, Field(pattern=r"^[\w ./-]{1,200}$")]
 
 
+def site_of_engine(engine: str) -> str:
+    """An engine is `SITE`, or `SITE/CONNECTION` for a warehouse."""
+    return fold(engine.partition("/")[0])
+
+
 class RunConfiguration(Model):
     kind: str
     name: Name
@@ -27,3 +33,8 @@ class RunConfiguration(Model):
     pipeline: Name
     version: int | None = Field(None, ge=1, lt=2**31)
     """Pins a version. The default is the newest when a run starts or a service is deployed."""
+
+    @property
+    def warehouse(self) -> str | None:
+        """The connection that computes, if the site's own engine does not."""
+        return (getattr(self, "engine", None) or "").partition("/")[2].strip() or None

@@ -33,7 +33,7 @@ class ServiceInput(Dataset):
 class Service(RunConfiguration):
     kind: Literal["service"]
     engine: EngineName = CLOUD
-    """`cloud`, or an agent's name."""
+    """`cloud` or an agent's name, and for one of its warehouses `/` and that connection's."""
     identifier: Annotated[str, AfterValidator(check_identifier)] | None = None
     """The end of the service's URL. The default is the pipeline's name in lower case with hyphens."""
     inputs: dict[Name, ServiceInput] = {}

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, TypeVar
 
 from tidegate.expressions.tree import Expression
 from tidegate.schema.columns import Schema
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 OnError = Literal["reject", "clear", "keep", "fail"]
+Column = TypeVar("Column")
 
 
 class Operation:
@@ -100,6 +101,15 @@ class Project(Operation):
 
     def schema_after(self, before: Schema) -> Schema:
         return Schema((new, before[old]) for old, new in self.columns.items())
+
+    def applied(self, columns: Mapping[str, Column], before: Schema) -> dict[str, Column]:
+        """To an engine's columns, undeclared ones among them."""
+        names = dict(self.columns)
+        if not self.only:
+            # An undeclared column can have one of the new names only where a later step removes it.
+            extras = columns.keys() - before.keys() - set(names.values())
+            names = {name: names.get(name, name) for name in columns if name in names or name in extras}
+        return {new: columns[old] for old, new in names.items()}
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 import re
 from collections.abc import Callable, Mapping
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import Literal
 
 import phonenumbers
@@ -105,6 +105,11 @@ def _standardizer(layout: str, drop_extension: bool) -> Callable[[str, str], str
     return standardize
 
 
+def _standardized(layout: str, drop_extension: bool, text: str, region: str) -> str | None:
+    """A module's own function, so that it can be sent to a cluster."""
+    return _standardizer(layout, drop_extension)(text, region)
+
+
 class StandardizePhone(CellStep):
     """Writes valid phone numbers in one layout.
 
@@ -143,7 +148,8 @@ class StandardizePhone(CellStep):
                 own = scope.column(self.region_column, "text")
                 region = build.case([(build.is_blank(own), region)], own)
         problems.raise_any()
-        number = Expression("function", TEXT, (text, region), _standardizer(self.format, self.drop_extension))
+        standardize = partial(_standardized, self.format, self.drop_extension)
+        number = Expression("function", TEXT, (text, region), standardize)
         has_extension = build.compare("=", number, build.text(_HAS_EXTENSION))
         too_much = fail('has an extension, which E.164 cannot hold; set "drop_extension" or "format"', TEXT)
         valid = build.or_fail(number, "not a valid phone number", build.is_blank(text))

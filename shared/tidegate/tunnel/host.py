@@ -9,7 +9,7 @@ import msgspec
 
 from tidegate.runs.record import RunOrder
 from tidegate.schema.errors import TidegateError
-from tidegate.site.messages import DatasetQuery, Proposal, Registration, SiteLink, SiteState
+from tidegate.site.messages import DatasetQuery, EngineTrial, Proposal, Registration, SiteLink, SiteState
 from tidegate.site.preview_messages import PreviewQuery
 from tidegate.tunnel import tunnel_pb2 as pb
 from tidegate.tunnel.framing import Inbox, Outbox
@@ -39,6 +39,8 @@ class SiteHost:
             pb.DATASETS: (DatasetQuery, site.datasets),
             pb.PROFILE: (DatasetQuery, site.profile),
             pb.SUGGEST: (DatasetQuery, site.suggest),
+            pb.EXPLAIN: (Proposal, site.explain),
+            pb.TRY_ENGINE: (EngineTrial, site.try_engine),
             pb.STEPS: (None, lambda _: site.steps()),
             pb.REGISTERED: (Registration, site.registered),
             pb.PLUGIN_MODULES: (None, lambda _: site.plugin_modules()),

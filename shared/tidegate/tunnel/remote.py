@@ -14,8 +14,11 @@ from tidegate.site.call_counts import CallCounts
 from tidegate.site.messages import (
     DatasetQuery,
     DatasetSummary,
+    EngineTrial,
+    ExampleResult,
     News,
     Proposal,
+    Query,
     Registration,
     Signature,
     SiteState,
@@ -112,6 +115,12 @@ class RemoteSite:
 
     async def suggest(self, query: DatasetQuery) -> Advice:
         return await self._ask(pb.SUGGEST, query, Advice)
+
+    async def explain(self, proposal: Proposal) -> list[Query]:
+        return await self._ask(pb.EXPLAIN, proposal, list[Query])
+
+    async def try_engine(self, trial: EngineTrial) -> list[ExampleResult]:
+        return await self._ask(pb.TRY_ENGINE, trial, list[ExampleResult])
 
     async def steps(self) -> list[StepSummary]:
         return await self._ask(pb.STEPS, None, list[StepSummary])

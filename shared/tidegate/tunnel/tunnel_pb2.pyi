@@ -28,6 +28,8 @@ class Kind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     PLUGIN_MODULES: _ClassVar[Kind]
     PREVIEW: _ClassVar[Kind]
     CALL_COUNTS: _ClassVar[Kind]
+    EXPLAIN: _ClassVar[Kind]
+    TRY_ENGINE: _ClassVar[Kind]
 REPLY: Kind
 CANCEL: Kind
 CALL: Kind
@@ -47,6 +49,8 @@ SUGGEST: Kind
 PLUGIN_MODULES: Kind
 PREVIEW: Kind
 CALL_COUNTS: Kind
+EXPLAIN: Kind
+TRY_ENGINE: Kind
 
 class Frames(_message.Message):
     __slots__ = ("frames",)

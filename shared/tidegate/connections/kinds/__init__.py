@@ -8,7 +8,7 @@ from tidegate.connections.base import Connection
 from tidegate.schema.errors import Invalid
 from tidegate.schema.names import unknown
 
-_OTHER_SPELLINGS = {"file": "folder", "postgres": "postgresql", "mariadb": "mysql"}
+_OTHER_SPELLINGS = {"file": "folder", "postgres": "postgresql", "mariadb": "mysql", "sc": "spark"}
 
 
 def kind_name(url: str) -> str:

@@ -10,9 +10,10 @@ from dataclasses import replace
 import polars as pl
 
 from tidegate.engines import failures
+from tidegate.engines.failures import PLACES
 from tidegate.engines.frame.cells import spelt
 from tidegate.engines.frame.expressions import NO_CODE, Translator, first_code
-from tidegate.engines.frame.outcome import PLACES, ROW, Fate, Kind, Outcome, verdict_columns
+from tidegate.engines.frame.outcome import ROW, Fate, Kind, Outcome, verdict_columns
 from tidegate.engines.frame.sheet import Sheet, named, united
 from tidegate.expressions.tree import Expression
 from tidegate.steps.operations import OnError, Rule

@@ -79,12 +79,7 @@ def _assign(flow: Flow, operation: Assign, setting: Setting) -> None:
 
 
 def _project(flow: Flow, operation: Project, setting: Setting) -> None:
-    names = dict(operation.columns)
-    if not operation.only:
-        # An undeclared column can have one of the new names only where a later step removes it.
-        extras = flow.columns.keys() - setting.schema.keys() - set(names.values())
-        names = {name: names.get(name, name) for name in flow.columns if name in names or name in extras}
-    flow.columns = {new: flow.columns[old] for old, new in names.items()}
+    flow.columns = operation.applied(flow.columns, setting.schema)
 
 
 def _keep(flow: Flow, operation: Keep, setting: Setting) -> None:

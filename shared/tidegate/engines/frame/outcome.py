@@ -15,9 +15,6 @@ ROW = "_row"
 """The column with each row's place in its source, from 1. Null for a row that was made of several. A call
 negates those of its bound datasets, to tell them from the request's."""
 
-PLACES = 1 << 48
-"""More than any source has rows. Below a union, a run adds a multiple of it to `ROW` to tell the inputs
-apart, so what users see is the remainder."""
 
 Kind = Literal["reject", "filter", "fail"]
 

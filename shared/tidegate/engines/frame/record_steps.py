@@ -9,10 +9,11 @@ import polars as pl
 from polars.io.plugins import register_io_source
 
 from tidegate.engines import failures
+from tidegate.engines.failures import PLACES
 from tidegate.engines.frame.cells import adopt
 from tidegate.engines.frame.dtypes import dtype, series
 from tidegate.engines.frame.flow import Flow
-from tidegate.engines.frame.outcome import PLACES, stream
+from tidegate.engines.frame.outcome import stream
 from tidegate.engines.record_steps import Unfit, applier, fitted
 from tidegate.plugins.step import Process
 from tidegate.schema.errors import BadData

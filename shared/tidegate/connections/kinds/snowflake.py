@@ -1,0 +1,23 @@
+"""`snowflake://user@account/database/schema?warehouse=...&private_key_file=...`."""
+
+from contextlib import closing
+
+from tidegate.connections.warehouse.connection import Warehouse
+from tidegate.connections.warehouse.session import Session
+
+
+class Snowflake(Warehouse):
+    kind = "snowflake"
+
+    def _connect(self) -> Session:
+        from tidegate.connections.warehouse.snowflake_session import SnowflakeSession
+
+        return SnowflakeSession(self.url)
+
+    def stop(self, handle: str) -> None:
+        if handle.isdecimal():
+            with closing(self.connect()) as session:
+                session.run(f"SELECT SYSTEM$CANCEL_ALL_QUERIES({handle})")
+
+
+CONNECTION = Snowflake

@@ -1,0 +1,31 @@
+"""`sc://host:port/;token=...;schema=...`: a Spark Connect server, which is also how Databricks is reached."""
+
+from contextlib import closing, suppress
+
+from tidegate.connections.warehouse.connection import Warehouse
+from tidegate.connections.warehouse.session import Session, SessionLost
+from tidegate.connections.warehouse.spark_address import SparkAddress
+from tidegate.schema.errors import Invalid
+from tidegate.schema.names import quoted
+
+
+class Spark(Warehouse):
+    kind = "spark"
+
+    def _connect(self, handle: str | None = None) -> Session:
+        address = SparkAddress.parse(self.url)
+        from tidegate.connections.warehouse.spark_session import SparkConnect
+
+        return SparkConnect(address, handle)
+
+    def stop(self, handle: str) -> None:
+        with suppress(SessionLost), closing(self._connect(handle)) as session:
+            session.interrupt()
+
+    def require_target(self, dataset: str) -> None:
+        super().require_target(dataset)
+        if SparkAddress.parse(self.url).is_databricks and dataset != dataset.lower():
+            raise Invalid(f"a Databricks table's name is in lower case; write {quoted(dataset.lower())}")
+
+
+CONNECTION = Spark

@@ -1,0 +1,1 @@
+"""Connections that can also compute: Spark, Databricks and Snowflake."""

@@ -1,0 +1,166 @@
+"""A warehouse as a connection. No driver is imported until a session is opened."""
+
+from __future__ import annotations
+
+import threading
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING, TypeVar
+
+from tidegate.connections.base import Connection, Source, Stamp, Write
+from tidegate.connections.matching import select_columns
+from tidegate.connections.warehouse.session import OWN, Delivery, Session, SessionLost
+from tidegate.schema.columns import Schema
+from tidegate.schema.errors import Failed, Invalid
+from tidegate.schema.names import fold, quoted
+from tidegate.spec.dataset import Mode, Properties
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+Result = TypeVar("Result")
+_BATCH_ROWS = 50_000
+_MOST_IDLE = 4
+
+
+class Warehouse(Connection):
+    def __init__(self, url: str) -> None:
+        super().__init__(url)
+        self._idle: list[Session] = []
+        self._lock = threading.Lock()
+
+    @abstractmethod
+    def _connect(self) -> Session: ...
+
+    @abstractmethod
+    def stop(self, handle: str) -> None:
+        """Stops what a session of another process is running."""
+
+    def require_target(self, dataset: str) -> None:
+        """Raises `Invalid` for a name that no output can have. It connects to nothing."""
+        require_not_own(dataset)
+
+    def connect(self) -> Session:
+        """A session that its caller closes."""
+        try:
+            return self._connect()
+        except ModuleNotFoundError as error:
+            raise Invalid(
+                f"{self.kind} connections need {error.name}: pip install 'tidegate[{self.kind}]'"
+            ) from None
+
+    def pooled(self, work: Callable[[Session], Result]) -> Result:
+        """Work that can safely be done twice, on an idle session, or on a new one if that has expired."""
+        with self._lock:
+            session = self._idle.pop() if self._idle else None
+        if session:
+            try:
+                return self._using(session, work)
+            except SessionLost:
+                pass
+        return self._using(self.connect(), work)
+
+    def _using(self, session: Session, work: Callable[[Session], Result]) -> Result:
+        is_sound = True
+        try:
+            return work(session)
+        except Failed:
+            is_sound = False
+            raise
+        finally:
+            with self._lock:
+                if is_kept := is_sound and len(self._idle) < _MOST_IDLE:
+                    self._idle.append(session)
+            if not is_kept:
+                session.close()
+
+    def check(self) -> None:
+        self.datasets()
+
+    def datasets(self) -> list[str]:
+        names = self.pooled(lambda session: session.tables())
+        return sorted(name for name in names if not fold(name).startswith(OWN))
+
+    @contextmanager
+    def read(
+        self, dataset: str, properties: Properties, declared: Schema, *, extra: bool
+    ) -> Iterator[Source]:
+        import pyarrow as pa
+
+        require_not_own(dataset)
+        with closing(self.connect()) as session:
+            whole = session.existing(dataset)
+            places = select_columns(whole.names, declared, extra=extra, dataset=dataset)
+            schema = pa.schema([whole.field(place) for place in places])
+            columns = ", ".join(map(session.syntax.name, schema.names)) or "1"
+            yield Source(schema, session.batches(f"SELECT {columns} FROM {session.path(dataset)}", schema))
+
+    def place(self, dataset: str) -> tuple[str, str]:
+        return self.url, self.pooled(lambda session: session.path(dataset))
+
+    def has_rows(self, dataset: str, properties: Properties) -> bool:
+        return self.pooled(lambda session: session.has_rows(dataset))
+
+    def last_write(self, dataset: str, configuration: str, output: str) -> Stamp | None:
+        return self.pooled(lambda session: session.last_write(dataset, configuration, output))
+
+    def check_write(self, dataset: str, write: Write) -> None:
+        self._is_due(dataset, _schema_of(write), write.mode, write.stamp)
+
+    def _is_due(self, dataset: str, schema: pa.Schema, mode: Mode, stamp: Stamp) -> bool:
+        self.require_target(dataset)
+        return self.pooled(lambda session: session.is_due(dataset, schema, mode, stamp))
+
+    def write(self, dataset: str, write: Write) -> None:
+        import pyarrow as pa
+
+        schema = _schema_of(write)
+        if not self._is_due(dataset, schema, write.mode, write.stamp):
+            return
+        inner = [f"c{place}" for place in range(len(schema))]
+        batches = (batch.rename_columns(inner) for batch in _batches_of(write))
+        with (
+            closing(self.connect()) as session,
+            session.uploaded(pa.schema(zip(inner, schema.types, strict=True)), batches) as source,
+        ):
+            columns = dict(zip(schema.names, inner, strict=True))
+            session.deliver(
+                dataset, Delivery(source, columns, schema, write.mode, write.stamp, write.before_commit)
+            )
+
+    def close(self) -> None:
+        with self._lock:
+            idle, self._idle = self._idle, []
+        for session in idle:
+            session.close()
+
+
+def require_not_own(dataset: str) -> None:
+    if fold(dataset.rpartition(".")[2]).lstrip('"').startswith(OWN):
+        raise Invalid(f"{quoted(dataset)} begins with {OWN}, which is kept for Tidegate's own tables")
+
+
+def warehouse_of(connection: Connection) -> Warehouse:
+    if not isinstance(connection, Warehouse):
+        raise Invalid(
+            f"a {connection.kind} connection is no engine: only Spark, Databricks and Snowflake are"
+        )
+    return connection
+
+
+def _schema_of(write: Write) -> pa.Schema:
+    import pyarrow.parquet as pq
+
+    return pq.read_schema(write.rows)
+
+
+def _batches_of(write: Write) -> Iterator[pa.RecordBatch]:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        with pq.ParquetFile(write.rows) as file:
+            yield from file.iter_batches(_BATCH_ROWS)
+    except (OSError, pa.ArrowException):
+        raise Failed("the rows to write cannot be read from the run's checkpoint") from None

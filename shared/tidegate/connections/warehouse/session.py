@@ -1,0 +1,156 @@
+"""One sign-in to a warehouse. Its methods raise only Tidegate's errors, which hold no cell."""
+
+from __future__ import annotations
+
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+
+from tidegate.connections.base import Stamp
+from tidegate.connections.matching import already_written, require_match
+from tidegate.connections.warehouse.syntax import Syntax
+from tidegate.schema.errors import Failed, NotFound
+from tidegate.schema.names import fold, quoted
+from tidegate.schema.types import Type
+from tidegate.spec.dataset import Mode
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+OWN = "_tidegate_"
+"""Begins the name of every table that Tidegate keeps for itself."""
+
+Batched = Callable[[Iterator[Any]], Iterator["pa.Array"]]
+"""Gets batches of its arguments, each an array or a tuple of several, and gives an array for each."""
+
+
+class SessionLost(Failed):
+    """The warehouse has ended the session, and a new one may work."""
+
+
+class Delivery(NamedTuple):
+    """Rows that are in the warehouse already, and how they are to be written."""
+
+    source: str
+    """What follows `FROM`."""
+    columns: dict[str, str]
+    """The SQL for each column's name."""
+    schema: pa.Schema
+    mode: Mode
+    stamp: Stamp
+    before_commit: Callable[[], None]
+
+
+class Session(ABC):
+    syntax: ClassVar[Syntax]
+    functions = 0
+    """How many Python functions are in use. Setting it back lets later ones take their names."""
+
+    @property
+    @abstractmethod
+    def handle(self) -> str:
+        """With this, another process can stop what the session is running."""
+
+    @abstractmethod
+    def run(self, statement: str) -> list[tuple[Any, ...]]: ...
+
+    @abstractmethod
+    def batches(self, query: str, schema: pa.Schema) -> Iterator[pa.RecordBatch]: ...
+
+    @abstractmethod
+    def tables(self) -> list[str]: ...
+
+    @abstractmethod
+    def path(self, table: str) -> str:
+        """Its name in SQL, whether it exists or not."""
+
+    @abstractmethod
+    def schema(self, table: str) -> pa.Schema | None:
+        """None if there is no such table."""
+
+    @abstractmethod
+    def numbering(self, table: str) -> str:
+        """SQL for each row's place, from 1, in a query of that table alone."""
+
+    @abstractmethod
+    def create(self, table: str, query: str) -> None:
+        """Makes or replaces one of Tidegate's own tables."""
+
+    @abstractmethod
+    def uploaded(self, schema: pa.Schema, batches: Iterator[pa.RecordBatch]) -> AbstractContextManager[str]:
+        """The name in SQL of these rows, which are there until the block ends."""
+
+    def register(self, function: Batched, returns: pa.DataType) -> str:
+        """The name in SQL of a Python function. Only for a dialect that runs Python."""
+        raise NotImplementedError
+
+    @abstractmethod
+    def last_write(self, table: str, configuration: str, output: str) -> Stamp | None: ...
+
+    @abstractmethod
+    def deliver(self, table: str, delivery: Delivery) -> None:
+        """As `Connection.write`."""
+
+    @abstractmethod
+    def interrupt(self) -> None:
+        """Stops the statement that another thread is running."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def drop(self, table: str) -> None:
+        self.run(f"DROP TABLE IF EXISTS {self.path(table)}")
+
+    def existing(self, table: str) -> pa.Schema:
+        schema = self.schema(table)
+        if schema is None:
+            raise NotFound(f"there is no table {quoted(table)}")
+        return schema
+
+    def has_rows(self, table: str) -> bool:
+        return self.schema(table) is not None and bool(self.run(f"SELECT 1 FROM {self.path(table)} LIMIT 1"))
+
+    def require(self, table: str, mode: Mode) -> None:  # noqa: B027
+        """Raises `Invalid` if the table's format cannot guarantee such a write."""
+
+    def is_due(self, table: str, schema: pa.Schema, mode: Mode, stamp: Stamp) -> bool:
+        """Whether the write is still to be done. Raises if the table cannot take it."""
+        self.syntax.name(*schema.names)
+        self.require(table, mode)
+        if already_written(self.last_write(table, stamp.configuration, stamp.output), stamp, table):
+            return False
+        if mode != "drop" and (target := self.schema(table)) is not None:
+            require_match(schema, target, table)
+        return True
+
+    def query_for(self, delivery: Delivery, target: pa.Schema | None) -> str:
+        """With the columns in the order of the target, if that stays."""
+        values = {fold(name): value for name, value in delivery.columns.items()}
+        names = delivery.columns if target is None else target.names
+        listed = ", ".join(f"{values[fold(name)]} AS {self.syntax.name(name)}" for name in names)
+        return f"SELECT {listed} FROM {delivery.source} AS _d"
+
+
+def prefix_of(run: str) -> str:
+    """Begins the name of every table that is the run's own."""
+    return f"{OWN}{hashlib.sha256(run.encode()).hexdigest()[:16]}_"
+
+
+def own_type(stored: pa.DataType) -> Type | None:
+    """The type of ours that stands for it, if any does."""
+    import pyarrow as pa
+
+    from tidegate.connections.sql.batches import arrow_type
+
+    if pa.types.is_decimal(stored):
+        return Type("decimal", stored.precision, stored.scale)
+    if pa.types.is_timestamp(stored):
+        return Type("timestamptz" if stored.tz else "timestamp")
+    if pa.types.is_integer(stored) and stored != pa.uint64():
+        return Type("integer")
+    if stored in (pa.large_string(), pa.string_view(), pa.null()):
+        return Type("text")
+    plain = (Type("text"), Type("float"), Type("boolean"), Type("date"))
+    return next((each for each in plain if arrow_type(each) == stored), None)

@@ -1,0 +1,59 @@
+"""A Snowflake URL as the connector's arguments."""
+
+from typing import Any
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+from tidegate.schema.errors import Invalid
+from tidegate.schema.names import unknown
+
+_OPTIONS = ("warehouse", "role", "private_key_file", "authenticator", "host", "port", "protocol")
+_WITH_TOKEN = ("oauth", "programmatic_access_token")
+
+QUIET: dict[str, Any] = {
+    # By default the connector asks the metadata services of three clouds where it is, and sends reports.
+    "platform_detection_timeout_seconds": 0.0,
+    "log_imported_packages_in_telemetry": False,
+    "disable_ocsp_checks": True,
+    "cert_revocation_check_mode": "DISABLED",
+}
+_SESSION = {
+    "CLIENT_TELEMETRY_ENABLED": False,
+    "TIMEZONE": "UTC",
+    "ABORT_DETACHED_QUERY": True,
+    "QUOTED_IDENTIFIERS_IGNORE_CASE": False,
+    "QUERY_TAG": "tidegate",
+}
+
+
+def arguments(url: str) -> dict[str, Any]:
+    """The URL's password is a token, the key's passphrase or a password, by the way of signing in."""
+    parts = urlsplit(url)
+    place = [unquote(each) for each in parts.path.split("/") if each]
+    if not (parts.username and parts.hostname and len(place) == 2):
+        raise Invalid(
+            "a Snowflake connection is written snowflake://user@account/database/schema?warehouse=..."
+        )
+    options: dict[str, Any] = dict(parse_qsl(parts.query))
+    for name in options.keys() - set(_OPTIONS):
+        raise Invalid(unknown("option of a Snowflake connection", name, _OPTIONS))
+    secret, way = unquote(parts.password or "") or None, options.get("authenticator", "").lower()
+    if way and way not in _WITH_TOKEN:
+        raise Invalid(unknown("authenticator", way, _WITH_TOKEN))
+    if "private_key_file" in options:
+        options |= {"authenticator": "SNOWFLAKE_JWT", "private_key_file_pwd": secret}
+    elif secret is None:
+        raise Invalid("a Snowflake connection needs private_key_file, or a token or password")
+    else:
+        options["token" if way else "password"] = secret
+    return {
+        **options,
+        **QUIET,
+        "account": parts.hostname,
+        "user": unquote(parts.username),
+        "database": place[0],
+        "schema": place[1],
+        "paramstyle": "qmark",
+        "autocommit": True,
+        "login_timeout": 30,
+        "session_parameters": dict(_SESSION),
+    }

@@ -1,0 +1,229 @@
+"""A session of Snowflake."""
+
+import logging
+import re
+import uuid
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from datetime import UTC, datetime
+from typing import Any
+
+import pyarrow as pa
+import snowflake.connector
+from snowflake.connector import errors
+from snowflake.connector.constants import FIELD_ID_TO_NAME
+
+from tidegate.connections.base import Stamp
+from tidegate.connections.matching import already_written, require_match, type_name
+from tidegate.connections.sql.table import LEDGER
+from tidegate.connections.warehouse.session import OWN, Delivery, Session, SessionLost, own_type
+from tidegate.connections.warehouse.snowflake_address import arguments
+from tidegate.connections.warehouse.stamps import newest, spelt, stamps_in
+from tidegate.connections.warehouse.syntax import SNOWFLAKE, readable
+from tidegate.schema.errors import BadData, Failed, Forbidden, Invalid, NotFound, TidegateError
+
+log = logging.getLogger(__name__)
+
+_PLAIN = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_BATCH_ROWS = 20_000
+_MISSING, _NO_PRIVILEGE, _CANCELLED = 2003, 3001, 604
+_LOST = (250002, 390111, 390112, 390114)
+_REFUSED = (250001, 390100, 390144, 390303)
+_TYPES = {
+    "REAL": pa.float64(),
+    "BOOLEAN": pa.bool_(),
+    "DATE": pa.date32(),
+    "TIME": pa.time64("us"),
+    "BINARY": pa.binary(),
+    "TIMESTAMP_NTZ": pa.timestamp("us"),
+    "TIMESTAMP_LTZ": pa.timestamp("us", "UTC"),
+    "TIMESTAMP_TZ": pa.timestamp("us", "UTC"),
+    "TEXT": pa.string(),
+}
+_KEY = "dataset = ? AND configuration = ? AND output = ?"
+
+
+@contextmanager
+def _explaining() -> Iterator[None]:
+    """Snowflake's own words can quote a cell, so only the site's log gets them."""
+    try:
+        yield
+    except errors.Error as error:
+        if error.errno == _MISSING:
+            raise NotFound("Snowflake has no such object, or the role may not see it") from None
+        if error.errno in _LOST:
+            raise SessionLost("Snowflake has ended the session") from None
+        if error.errno == _CANCELLED:
+            raise Failed("the query was stopped") from None
+        log.warning("Snowflake failed: %s", error)
+        if error.errno in _REFUSED:
+            raise Failed("cannot sign in to Snowflake; the site's log has the details") from None
+        kind = Forbidden if error.errno == _NO_PRIVILEGE else Failed
+        raise kind(f"Snowflake failed with error {error.errno}; the site's log has the details") from None
+
+
+def _stored(name: str) -> str:
+    """A name that needs no quotes means what it would without them."""
+    return name.upper() if _PLAIN.fullmatch(name) else name
+
+
+def _arrow_type(column: Any) -> pa.DataType:
+    kind = FIELD_ID_TO_NAME[column.type_code]
+    if kind == "FIXED":
+        return pa.decimal128(column.precision, column.scale)
+    return _TYPES.get(kind, pa.json_())
+
+
+def _declaration(field: pa.Field) -> str:
+    if field.type in (pa.binary(), pa.large_binary(), pa.binary_view()):
+        return "BINARY"
+    type_ = own_type(field.type)
+    if type_ is None or getattr(field.type, "unit", None) == "ns":
+        raise BadData(f"a column of the type {type_name(field.type)} cannot be written to Snowflake")
+    return SNOWFLAKE.type(type_)
+
+
+def _bound(cell: object) -> object:
+    """As text, which loses no digit and no zone."""
+    return cell if cell is None or isinstance(cell, bytes) else readable(cell)
+
+
+class SnowflakeSession(Session):
+    syntax = SNOWFLAKE
+
+    def __init__(self, url: str) -> None:
+        self._url, options = url, arguments(url)
+        try:
+            with _explaining():
+                self._connection: Any = snowflake.connector.connect(**options)
+        except (OSError, ValueError, TypeError) as error:
+            raise Invalid(f"the connection's private key cannot be read ({type(error).__name__})") from None
+
+    @property
+    def handle(self) -> str:
+        return str(getattr(self._connection, "session_id", ""))
+
+    def run(self, statement: str, *values: object) -> list[tuple[Any, ...]]:
+        with _explaining(), closing(self._connection.cursor()) as cursor:
+            return list(cursor.execute(statement, values or None).fetchall())
+
+    def batches(self, query: str, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+        with _explaining(), closing(self._connection.cursor()) as cursor:
+            cursor.execute(query)
+            while rows := cursor.fetchmany(_BATCH_ROWS):
+                columns = zip(zip(*rows, strict=True), schema.types, strict=False)
+                yield pa.record_batch([pa.array(cells, type_) for cells, type_ in columns], schema)
+
+    def tables(self) -> list[str]:
+        found = self.run(
+            "SELECT table_name FROM information_schema.tables WHERE table_schema = CURRENT_SCHEMA()"
+        )
+        names = [
+            name.lower() if _PLAIN.fullmatch(name) else name for (name,) in found if name == _stored(name)
+        ]
+        return names + [f'"{name}"' for (name,) in found if name != _stored(name)]
+
+    @staticmethod
+    def _name(table: str) -> str:
+        return table[1:-1] if re.fullmatch(f'"{_PLAIN.pattern}"', table) else _stored(table)
+
+    def path(self, table: str) -> str:
+        return SNOWFLAKE.name(self._name(table))
+
+    def schema(self, table: str) -> pa.Schema | None:
+        try:
+            with _explaining(), closing(self._connection.cursor()) as cursor:
+                columns = cursor.execute(f"SELECT * FROM {self.path(table)} LIMIT 0").description
+        except NotFound:
+            return None
+        return pa.schema((column.name, _arrow_type(column)) for column in columns)
+
+    def numbering(self, table: str) -> str:
+        return "ROW_NUMBER() OVER (ORDER BY 1)"
+
+    def create(self, table: str, query: str) -> None:
+        self.run(f"CREATE OR REPLACE TRANSIENT TABLE {self.path(table)} AS {query}")
+
+    @contextmanager
+    def uploaded(self, schema: pa.Schema, batches: Iterator[pa.RecordBatch]) -> Iterator[str]:
+        """The connector sends a large batch of bound values as a staged file."""
+        table = f"{OWN}rows_{uuid.uuid4().hex}"
+        columns = ", ".join(f"{field.name} {_declaration(field)}" for field in schema)
+        self.run(f"CREATE TEMPORARY TABLE {self.path(table)} ({columns})")
+        insert = f"INSERT INTO {self.path(table)} VALUES ({', '.join('?' * len(schema))})"
+        try:
+            for batch in filter(len, batches):
+                cells = (map(_bound, column.to_pylist()) for column in batch.columns)
+                with _explaining(), closing(self._connection.cursor()) as cursor:
+                    cursor.executemany(insert, list(zip(*cells, strict=True)))
+            yield self.path(table)
+        finally:
+            with suppress(TidegateError):
+                self.drop(table)
+
+    def last_write(self, table: str, configuration: str, output: str) -> Stamp | None:
+        name = self._name(table)
+        comments = self.run(
+            "SELECT comment FROM information_schema.tables "
+            "WHERE table_schema = CURRENT_SCHEMA() AND table_name = ?",
+            name,
+        )
+        stamps = [each for (comment,) in comments for each in stamps_in(comment)]
+        if self.schema(LEDGER) is not None:
+            rows = self.run(
+                f"SELECT run, started FROM {self.path(LEDGER)} WHERE {_KEY}", name, configuration, output
+            )
+            stamps += (Stamp(configuration, output, run, datetime.fromisoformat(at)) for run, at in rows)
+        return newest(stamps, configuration, output)
+
+    def deliver(self, table: str, delivery: Delivery) -> None:
+        """Writers take turns by a lock on the ledger. Making a table would end the transaction that holds it,
+        so then a second session holds it, and the stamp is also the new table's comment."""
+        ledger, stamp = self.path(LEDGER), delivery.stamp
+        blank = ", ".join(
+            f"CAST('' AS VARCHAR) AS {name}"
+            for name in ("dataset", "configuration", "output", "run", "started")
+        )
+        self.run(f"CREATE TABLE IF NOT EXISTS {ledger} AS SELECT {blank}")
+        target = None if delivery.mode == "drop" else self.schema(table)
+        if target is not None:
+            require_match(delivery.schema, target, table)
+        query, path = self.query_for(delivery, target), self.path(table)
+        with ExitStack() as stack:
+            holder = stack.enter_context(closing(SnowflakeSession(self._url))) if target is None else self
+            stack.enter_context(holder._transaction())
+            holder.run(f"UPDATE {ledger} SET run = run WHERE dataset = ''")
+            if already_written(holder.last_write(table, stamp.configuration, stamp.output), stamp, table):
+                return
+            key = (self._name(table), stamp.configuration, stamp.output)
+            holder.run(f"DELETE FROM {ledger} WHERE {_KEY}", *key)
+            started = stamp.started.astimezone(UTC).isoformat(timespec="microseconds")
+            holder.run(f"INSERT INTO {ledger} VALUES (?, ?, ?, ?, ?)", *key, stamp.run, started)
+            if target is not None:
+                if delivery.mode == "truncate":
+                    self.run(f"DELETE FROM {path}")
+                self.run(f"INSERT INTO {path} {query}")
+                delivery.before_commit()
+                return
+            delivery.before_commit()
+            made = f"OR REPLACE TABLE {path} COPY GRANTS" if delivery.mode == "drop" else f"TABLE {path}"
+            self.run(f"CREATE {made} COMMENT = {SNOWFLAKE.text(spelt([stamp]))} AS {query}")
+
+    @contextmanager
+    def _transaction(self) -> Iterator[None]:
+        self.run("BEGIN")
+        try:
+            yield
+        except BaseException:
+            with suppress(TidegateError):
+                self.run("ROLLBACK")
+            raise
+        self.run("COMMIT")
+
+    def interrupt(self) -> None:
+        if self.handle.isdecimal():
+            self.run(f"SELECT SYSTEM$CANCEL_ALL_QUERIES({self.handle})")
+
+    def close(self) -> None:
+        with suppress(errors.Error):
+            self._connection.close()

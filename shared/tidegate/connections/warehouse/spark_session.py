@@ -1,0 +1,248 @@
+"""A session of a Spark Connect server."""
+
+import logging
+import re
+import uuid
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import grpc
+import pyarrow as pa
+
+with warnings.catch_warnings():
+    warnings.simplefilter("ignore", FutureWarning)  # About pandas, which no row passes through.
+    from pyspark.errors import PySparkException
+    from pyspark.sql.connect.client.retries import DefaultPolicy
+    from pyspark.sql.connect.session import SparkSession
+    from pyspark.sql.connect.udf import UserDefinedFunction
+    from pyspark.sql.pandas.types import from_arrow_schema, from_arrow_type, to_arrow_schema
+    from pyspark.util import PythonEvalType
+
+from tidegate.connections.base import Stamp
+from tidegate.connections.warehouse.session import OWN, Batched, Delivery, Session, SessionLost
+from tidegate.connections.warehouse.spark_address import SparkAddress
+from tidegate.connections.warehouse.spark_tables import format_of
+from tidegate.connections.warehouse.syntax import SPARK
+from tidegate.schema.errors import BadData, Failed, Forbidden, Invalid, NotFound, TidegateError
+from tidegate.schema.names import quoted
+from tidegate.spec.dataset import Mode
+
+log = logging.getLogger(__name__)
+# It would print each failed query, which can hold cells.
+logging.getLogger("SQLQueryContextLogger").disabled = True
+
+_SETTINGS = {
+    "spark.sql.session.timeZone": "UTC",
+    "spark.sql.ansi.enabled": "true",
+    "spark.sql.decimalOperations.allowPrecisionLoss": "true",
+    "spark.sql.analyzer.maxIterations": "1000",
+    "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
+    "spark.sql.parquet.datetimeRebaseModeInWrite": "CORRECTED",
+}
+_ON_SERVERLESS = ("spark.sql.session.timeZone", "spark.sql.ansi.enabled")
+"""It lets a session set few others."""
+_PARTITION_BITS = 33
+"""`MONOTONICALLY_INCREASING_ID` counts a partition's rows in so many, below its number."""
+
+
+def _explained(error: Exception) -> TidegateError:
+    """Spark's own words can quote a cell, so only the site's log gets them."""
+    condition = (error.getCondition() if isinstance(error, PySparkException) else None) or ""
+    status = getattr(error, "getGrpcStatusCode", lambda: None)()
+    if condition.startswith(("INVALID_HANDLE.SESSION", "INVALID_HANDLE.OPERATION_NOT_FOUND")):
+        return SessionLost("Spark has ended the session")
+    if status == grpc.StatusCode.UNAVAILABLE or condition == "RETRIES_EXCEEDED":
+        return SessionLost("cannot reach the Spark server")
+    if status in (grpc.StatusCode.UNAUTHENTICATED, grpc.StatusCode.PERMISSION_DENIED):
+        return Forbidden("the Spark server refused the connection's token")
+    if condition in ("TABLE_OR_VIEW_NOT_FOUND", "SCHEMA_NOT_FOUND"):
+        return NotFound(f"Spark has no such {condition.partition('_')[0].lower()}")
+    if condition == "OPERATION_CANCELED":
+        return Failed("the query was stopped")
+    log.warning("Spark failed: %s", str(error).partition("JVM stacktrace")[0].strip())
+    if missing := re.search(r"ModuleNotFoundError: No module named '([\w.]+)'", str(error)):
+        return BadData(f"Spark's Python lacks {missing[1]}; install Tidegate there, with the site's extras")
+    kind = Forbidden if "PERMISSION" in condition else Failed
+    return kind(f"Spark failed with {condition or type(error).__name__}; the site's log has the details")
+
+
+@contextmanager
+def explaining() -> Iterator[None]:
+    try:
+        yield
+    except (PySparkException, grpc.RpcError) as error:
+        raise _explained(error) from None
+
+
+def _plain(type_: pa.DataType) -> pa.DataType:
+    """One that Spark has."""
+    if pa.types.is_dictionary(type_):
+        return _plain(type_.value_type)
+    if type_ in (pa.large_string(), pa.string_view(), pa.null()):
+        return pa.string()
+    if pa.types.is_unsigned_integer(type_):
+        return pa.int64() if type_.bit_width < 64 else pa.decimal128(20, 0)
+    if pa.types.is_timestamp(type_):
+        return pa.timestamp("us", type_.tz and "UTC")
+    return pa.binary() if type_ in (pa.large_binary(), pa.binary_view()) else type_
+
+
+class SparkConnect(Session):
+    syntax = SPARK
+
+    def __init__(self, address: SparkAddress, handle: str | None = None) -> None:
+        """With a handle, it joins that session as it is."""
+        self.address, self._handle = address, handle or str(uuid.uuid4())
+        with explaining(), warnings.catch_warnings():
+            warnings.simplefilter("ignore", FutureWarning)
+            self.spark: Any = SparkSession(address.url(self._handle))
+        self.spark.client.set_retry_policies([DefaultPolicy(max_retries=5, max_backoff=2000)])
+        if handle is None:
+            try:
+                self._set_up()
+            except TidegateError:
+                self.spark.client.close()
+                raise
+
+    def _set_up(self) -> None:
+        with explaining():
+            for name in _ON_SERVERLESS if self.address.is_serverless else _SETTINGS:
+                self.spark.conf.set(name, _SETTINGS[name])
+            if self.address.catalog:
+                self.spark.catalog.setCurrentCatalog(self.address.catalog)
+        if self.address.schema:
+            self.run(f"USE {SPARK.name(self.address.schema)}")
+
+    @property
+    def handle(self) -> str:
+        return self._handle
+
+    def run(self, statement: str) -> list[tuple[Any, ...]]:
+        with explaining():
+            table = self.spark.sql(statement).toArrow()
+        return list(zip(*(column.to_pylist() for column in table.columns), strict=True))
+
+    def batches(self, query: str, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+        with explaining():
+            plan = self.spark.sql(query)._plan.to_proto(self.spark.client)
+            for part in self.spark.client.to_table_as_iterator(plan, {}):
+                if isinstance(part, pa.Table):
+                    yield from (
+                        part.select(range(len(schema))).rename_columns(schema.names).cast(schema).to_batches()
+                    )
+
+    def tables(self) -> list[str]:
+        return [name for _, name, is_temporary in self.run("SHOW TABLES") if not is_temporary]
+
+    def path(self, table: str) -> str:
+        # Spark would take a name with other signs, after a format's, for the path of files.
+        if not re.fullmatch(r"\w+(?:\.\w+)?", table, re.ASCII):
+            raise Invalid(
+                f"{quoted(table)} is not TABLE or SCHEMA.TABLE, made of letters, digits and underscores"
+            )
+        return SPARK.name(*table.lower().split("."))
+
+    def schema(self, table: str) -> pa.Schema | None:
+        path = self.path(table)
+        try:
+            with explaining():
+                if not self.spark.catalog.tableExists(path):
+                    return None
+                # A session remembers a table's files, which another may have replaced.
+                if not self.address.is_databricks:
+                    self.spark.catalog.refreshTable(path)
+                found = to_arrow_schema(self.spark.table(path).schema, timezone="UTC")
+        except NotFound:
+            return None
+        return pa.schema(zip(found.names, found.types, strict=True))
+
+    def numbering(self, table: str) -> str:
+        """A window would take every row to one machine. Each partition's rows are counted instead."""
+        partitions = f"SELECT SPARK_PARTITION_ID() AS p FROM {self.path(table)}"
+        sizes = dict(self.run(f"SELECT p, COUNT(*) FROM ({partitions}) GROUP BY p"))
+        shifts, before = [], 0
+        for partition in range(max(sizes, default=0) + 1):
+            shifts.append(f"{before + 1 - (partition << _PARTITION_BITS)}L")
+            before += sizes.get(partition, 0)
+        shift = f"TRY_ELEMENT_AT(ARRAY({', '.join(shifts)}), SPARK_PARTITION_ID() + 1)"
+        return f"MONOTONICALLY_INCREASING_ID() + COALESCE({shift}, 1)"
+
+    @property
+    def default_format(self) -> str:
+        if self.address.is_databricks:
+            return "delta"
+        with explaining():
+            return str(self.spark.conf.get("spark.sql.sources.default")).lower()
+
+    def create(self, table: str, query: str) -> None:
+        self.drop(table)
+        # Whatever the default is, these two hold every type exactly.
+        using = "delta" if self.address.is_databricks else "parquet"
+        self.run(f"CREATE TABLE {self.path(table)} USING {using} AS {query}")
+
+    @contextmanager
+    def uploaded(self, schema: pa.Schema, batches: Iterator[pa.RecordBatch]) -> Iterator[str]:
+        """One batch is a view of the session. More are gathered in a table."""
+        schema = pa.schema(zip(schema.names, map(_plain, schema.types), strict=True))
+        view, table = f"{OWN}rows_{uuid.uuid4().hex}", None
+        try:
+            self._show(view, schema, next(batches, None))
+            for batch in batches:
+                if table is None:
+                    table = f"{OWN}upload_{uuid.uuid4().hex}"
+                    self.create(table, f"SELECT * FROM {view}")
+                self._show(view, schema, batch)
+                self.run(f"INSERT INTO {self.path(table)} SELECT * FROM {view}")
+            yield self.path(table or view)
+        finally:
+            with suppress(TidegateError), explaining():
+                self.spark.catalog.dropTempView(view)
+                if table:
+                    self.drop(table)
+
+    def _show(self, view: str, schema: pa.Schema, batch: pa.RecordBatch | None) -> None:
+        try:
+            rows = pa.Table.from_batches([batch.cast(schema)] if batch else [], schema)
+            types = from_arrow_schema(schema, prefer_timestamp_ntz=True)
+        except (pa.ArrowException, PySparkException):
+            raise BadData("a column has a type or a precision that Spark cannot hold") from None
+        with explaining():
+            self.spark.createDataFrame(rows, types).createOrReplaceTempView(view)
+
+    def register(self, function: Batched, returns: pa.DataType) -> str:
+        self.functions += 1
+        name = f"tidegate_python_{self.functions}"
+        made = UserDefinedFunction(
+            function,
+            from_arrow_type(returns, prefer_timestamp_ntz=True),
+            name,
+            PythonEvalType.SQL_SCALAR_ARROW_ITER_UDF,
+            # So that Spark neither repeats a call nor moves it.
+            deterministic=False,
+        )
+        with explaining():
+            self.spark.udf.register(name, made)
+        return name
+
+    def last_write(self, table: str, configuration: str, output: str) -> Stamp | None:
+        return format_of(self, table).last_write(configuration, output)
+
+    def require(self, table: str, mode: Mode) -> None:
+        format_of(self, table).require(mode)
+
+    def deliver(self, table: str, delivery: Delivery) -> None:
+        if self.is_due(table, delivery.schema, delivery.mode, delivery.stamp):
+            with explaining():
+                format_of(self, table).deliver(delivery)
+
+    def interrupt(self) -> None:
+        with explaining():
+            self.spark.interruptAll()
+
+    def close(self) -> None:
+        with suppress(PySparkException, grpc.RpcError):
+            self.spark.client.set_retry_policies([])
+            self.spark.client.release_session()
+        self.spark.client.close()

@@ -1,0 +1,84 @@
+"""A call's records as columns, and the results of its nodes as an answer, for engines that work by column."""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from tidegate.engines import failures
+from tidegate.engines.answers import Record, answer, extras_passer
+from tidegate.engines.program import Answer
+from tidegate.engines.row.chain import over_records
+from tidegate.plan.model import Plan
+
+EXTRAS = "_run"
+"""A name that no pipeline can have. As an undeclared column, it stands in for a record's undeclared fields:
+it holds the place of the first record that has the same ones."""
+
+Columns = dict[str, list[Any]]
+"""The declared ones, typed; `EXTRAS` if undeclared fields pass; and `_row`, each record's place from 1."""
+
+
+class Result(NamedTuple):
+    """Of one node. The places of a bound dataset's rows are negative."""
+
+    rows: list[Record]
+    """With `_row`. Only those of the node that answers are needed."""
+    rejected: Sequence[Record]
+    """With `_row`, `_step` and `_reason`."""
+    filtered: Sequence[int | None]
+
+
+def _identity(value: object) -> Hashable:
+    """Equal only for JSON values that are spelt the same."""
+    if isinstance(value, dict):
+        return frozenset((name, _identity(each)) for name, each in value.items())
+    return (list, *map(_identity, value)) if isinstance(value, list) else (type(value), value)
+
+
+def _index(row: int | None) -> int | None:
+    return row - 1 if row and row > 0 else None
+
+
+class Requests:
+    def __init__(self, plan: Plan, request: str, node: str) -> None:
+        self._plan, self._request, self._node = plan, request, node
+        self._read = over_records(plan, request)
+        feeders = plan.feeders(node)
+        is_direct = request in feeders
+        self._filtering = feeders if is_direct else set(plan.nodes)
+        self._has_branches = any(plan.nodes[name].united for name in feeders & plan.nodes.keys())
+        passes = is_direct and plan.inputs[request].extra == "pass"
+        self._with_extras = extras_passer(plan, request, node) if passes else None
+
+    def answer(self, records: list[Record], run: Callable[[Columns], Mapping[str, Result]]) -> Answer:
+        typed, rejected, filtered = self._read(records, {})
+        refused = {rejection["index"] for rejection in rejected}
+        results = run(self._columns(typed, [at for at in range(len(records)) if at not in refused]))
+        for name, result in results.items():
+            for row in result.rejected:
+                step, reason, place = row["_step"], row["_reason"], row["_row"]
+                if self._request not in self._plan.inputs_of(name):
+                    raise failures.rejected_reference(name, step, reason, place and -place)
+                rejected.append({"index": _index(place), "node": name, "step": step, "reason": reason})
+            if name in self._filtering:
+                filtered += (index for index in map(_index, result.filtered) if index is not None)
+
+        output = results[self._node].rows
+        origins = [_index(row.pop("_row")) for row in output]
+        if self._has_branches:
+            filtered = list(set(filtered) - {*origins, *(each["index"] for each in rejected)})
+        if self._with_extras:
+            for place, row in enumerate(output):
+                if (at := row.pop(EXTRAS, None)) is not None:
+                    output[place] = self._with_extras(records[at], row)
+        return answer(output, rejected, filtered)
+
+    def _columns(self, typed: list[Record], places: list[int]) -> Columns:
+        declared = self._plan.schema_of(self._request)
+        columns = {name: [row.get(name) for row in typed] for name in declared}
+        if self._with_extras:
+            firsts: dict[Hashable, int] = {}
+            extras = ({key: value for key, value in row.items() if key not in declared} for row in typed)
+            columns[EXTRAS] = [
+                firsts.setdefault(_identity(each), at) for at, each in zip(places, extras, strict=True)
+            ]
+        return {**columns, "_row": [at + 1 for at in places]}

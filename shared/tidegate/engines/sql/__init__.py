@@ -1,0 +1,1 @@
+"""The engines that run a plan inside a warehouse, as SQL."""

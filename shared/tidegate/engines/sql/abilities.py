@@ -1,0 +1,102 @@
+"""What each warehouse's engine cannot do. Nothing here imports a driver or Arrow."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import fields, is_dataclass
+
+from tidegate.engines.sql.dialect import Dialect
+from tidegate.engines.sql.snowflake import Snowflake
+from tidegate.engines.sql.spark import Spark
+from tidegate.expressions.tree import Expression
+from tidegate.plan.model import Plan
+from tidegate.plan.resolve import resolve
+from tidegate.plugins.step import Process
+from tidegate.schema.names import quoted
+from tidegate.spec.pipeline import Pipeline
+from tidegate.steps.base import Example
+from tidegate.steps.catalog import built_in_steps
+from tidegate.steps.operations import Compute, Operation
+
+DIALECTS: dict[str, type[Dialect]] = {"spark": Spark, "snowflake": Snowflake}
+"""By the kind of connection."""
+
+
+def _expressions(part: object) -> Iterator[Expression]:
+    if isinstance(part, Expression):
+        yield part
+    elif isinstance(part, Mapping | tuple):
+        for each in part.values() if isinstance(part, Mapping) else part:
+            yield from _expressions(each)
+    elif is_dataclass(part):
+        for field in fields(part):
+            yield from _expressions(getattr(part, field.name))
+
+
+def first_lack(dialect: type[Dialect], expressions: Iterable[Expression]) -> str | None:
+    waiting = list(expressions)
+    seen = set(waiting)
+    while waiting:
+        expression = waiting.pop()
+        if lack := dialect.lacks(expression):
+            return lack
+        new = [each for each in dict.fromkeys(expression.arguments) if each not in seen]
+        seen.update(new)
+        waiting += new
+    return None
+
+
+def needs_python(dialect: type[Dialect], operation: Operation) -> str | None:
+    """What its SQL cannot do, if anything."""
+    return "run a plug-in" if isinstance(operation, Process) else first_lack(dialect, _expressions(operation))
+
+
+def refusal(dialect: type[Dialect], operation: Operation) -> str | None:
+    """Words that follow "cannot"."""
+    if isinstance(operation, Compute):
+        return "hand all the rows to one Python function"
+    if isinstance(operation, Process) and operation.sees_extra:
+        return "run a plug-in of an agent's settings files"
+    return None if dialect.runs_python else needs_python(dialect, operation)
+
+
+def refusals(dialect: type[Dialect], plan: Plan, nodes: Iterable[str]) -> list[str]:
+    found = (
+        (name, step.name, refusal(dialect, operation))
+        for name in nodes
+        for step in plan.nodes[name].steps
+        for operation in step.operations
+    )
+    return [
+        f"step {quoted(step)} of {quoted(node)}: {dialect.title} cannot {lack}"
+        for node, step, lack in dict.fromkeys(found)
+        if lack
+    ]
+
+
+def plan_of_example(keyword: str, example: Example) -> Plan:
+    """Its inputs are `rows` and the example's others."""
+    tables = {"rows": example.given, **example.others}
+    inputs = {name: {"columns": table.columns} for name, table in tables.items()}
+    steps = [{keyword: example.options}]
+    return resolve(Pipeline.parse({"kind": "pipeline", "name": keyword, "inputs": inputs, "steps": steps}))
+
+
+def steps_by_engine() -> str:
+    """A Markdown table of the steps of which some example needs more than a warehouse's SQL."""
+
+    def verdict(dialect: type[Dialect], examples: list[list[Operation]]) -> str:
+        lacks = [[lack for each in example if (lack := refusal(dialect, each))] for example in examples]
+        if refused := dict.fromkeys(lack for each in lacks for lack in each):
+            return f"{'no' if all(lacks) else 'partly'}: cannot {' or '.join(refused)}".replace("*", "\\*")
+        return "in Python" if any(needs_python(dialect, each) for one in examples for each in one) else "yes"
+
+    rows, plain = [["step", *(each.title for each in DIALECTS.values())], ["---"] * (len(DIALECTS) + 1)], []
+    for keyword, step in sorted(built_in_steps().items()):
+        plans = [plan_of_example(keyword, example) for example in step.examples]
+        examples = [list(plan.nodes["main"].operations()) for plan in plans]
+        verdicts = [verdict(dialect, examples) for dialect in DIALECTS.values()]
+        if set(verdicts) == {"yes"}:
+            plain.append(f"`{keyword}`")
+        else:
+            rows.append([f"`{keyword}`", *verdicts])
+    rows.insert(2, [", ".join(plain), *["yes"] * len(DIALECTS)])
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)

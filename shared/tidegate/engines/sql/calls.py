@@ -1,0 +1,171 @@
+"""A service's calls in a warehouse. What comes of the request is fetched; bound tables stay there."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from functools import cache
+from typing import Any
+
+import pyarrow as pa
+
+from tidegate.connections.sql.batches import arrow_type
+from tidegate.connections.warehouse.session import Batched, Session
+from tidegate.engines import failures
+from tidegate.engines.answers import Record
+from tidegate.engines.program import Answer
+from tidegate.engines.requests import EXTRAS, Columns, Requests, Result
+from tidegate.engines.sql.cells import Cell
+from tidegate.engines.sql.dialect import Dialect
+from tidegate.engines.sql.flow import Flow
+from tidegate.engines.sql.legs import (
+    FATE,
+    ORDER,
+    REASON,
+    ROW,
+    Kept,
+    Leg,
+    Rows,
+    Store,
+    Tally,
+    going_on,
+    inner_name,
+    tallies_of,
+    tally_query,
+)
+from tidegate.engines.sql.nodes import run_steps
+from tidegate.engines.sql.reading import read
+from tidegate.plan.model import Plan
+from tidegate.schema.cells import reader
+from tidegate.schema.types import INTEGER, Type
+from tidegate.spec.dataset import Dataset
+
+
+class _InSession(Store):
+    def __init__(self, dialect: type[Dialect], replan: Callable[[], Plan] | None, session: Session) -> None:
+        super().__init__(dialect, replan)
+        self.session = session
+
+    def register(self, function: Batched, returns: pa.DataType) -> str:
+        return self.session.register(function, returns)
+
+
+class _Unkept(_InSession):
+    """For rows of bound tables: a leg stays a query, and is run by itself only if it has anything to tell."""
+
+    def keep(self, leg: Leg) -> Kept:
+        source, tallies = f"({leg.query})", list[Tally]()
+        if leg.fates or leg.counters or not leg.is_last:
+            tallies = tallies_of(self.session.run(tally_query(leg, source, with_first=True)))
+        for tally in tallies:
+            if tally.fate is not None and (fate := leg.fates[tally.fate]).kind == "reject":
+                raise failures.rejected_reference(
+                    fate.node, fate.step, tally.reason or fate.reason, tally.first
+                )
+        is_whole = all(each.fate is None for each in tallies)
+        return Kept(lambda: source if is_whole else going_on(source), tallies)
+
+
+class _Fetched(_InSession):
+    """For rows of the request. They are sent again only if a later leg needs them."""
+
+    def __init__(
+        self, dialect: type[Dialect], replan: Callable[[], Plan] | None, session: Session, stack: ExitStack
+    ) -> None:
+        super().__init__(dialect, replan, session)
+        self._stack = stack
+        self.last: list[dict[str, Any]] = []
+        self.rejected: list[dict[str, Any]] = []
+        self.filtered: list[int | None] = []
+
+    def sending(self, types: Mapping[str, Type], rows: Sequence[Mapping[str, Any]]) -> Callable[[], str]:
+        @cache
+        def send() -> str:
+            schema = pa.schema((name, arrow_type(type_)) for name, type_ in types.items())
+            batch = pa.RecordBatch.from_pylist(rows, schema)
+            return self._stack.enter_context(self.session.uploaded(schema, iter([batch])))
+
+        return send
+
+    def keep(self, leg: Leg) -> Kept:
+        types = {name: cell.type for name, cell in leg.columns.items()}
+        readers = {name: reader(type_) for name, type_ in types.items()}
+        rows = [
+            {name: readers[name](cell) for name, cell in zip(types, row, strict=True)}
+            for row in self.session.run(leg.query)
+        ]
+        by_fate: dict[Any, list[dict[str, Any]]] = defaultdict(list)
+        for row in sorted(rows, key=lambda row: row[ORDER] or 0):
+            by_fate[row[FATE]].append(row)
+        tallies = []
+        for code, alike in by_fate.items():
+            first = min(alike, key=lambda row: abs(row[ROW] or 0))
+            sums = [sum(bool(row[name]) for row in alike) for name in leg.counters]
+            tallies.append(Tally(code, len(alike), first[ROW] and abs(first[ROW]), first.get(REASON), sums))
+            if code is not None and (fate := leg.fates[code]).kind == "filter":
+                self.filtered += (row[ROW] for row in alike)
+            elif code is not None:
+                self.rejected += (
+                    {ROW: row[ROW], "_step": fate.step, "_reason": row.get(REASON) or fate.reason}
+                    for row in alike
+                )
+        self.last = by_fate[None]
+        return Kept(self.sending(types, self.last), tallies)
+
+
+class Calls:
+    def __init__(
+        self,
+        plan: Plan,
+        request: str,
+        node: str,
+        dialect: type[Dialect],
+        bound: Mapping[str, Dataset],
+        replan: Callable[[], Plan] | None = None,
+    ) -> None:
+        self._plan, self._request, self._node = plan, request, node
+        self._dialect, self._bound, self._replan = dialect, bound, replan
+        self._requests = Requests(plan, request, node)
+
+    def __call__(
+        self, session: Session, records: list[Record], given: Mapping[str, Sequence[Record]] = {}
+    ) -> Answer:
+        """`given` has the records of further inputs that are bound to no table."""
+        inputs = {}
+        for name, rows in given.items():
+            schema = self._plan.schema_of(name)
+            inputs[name] = {key: [reader(schema[key])(row.get(key)) for row in rows] for key in schema}
+            inputs[name][ROW] = list(range(-1, -1 - len(rows), -1))
+        session.functions = 0
+        with ExitStack() as stack:
+            return self._requests.answer(
+                records, lambda sent: self._run(session, stack, {**inputs, self._request: sent})
+            )
+
+    def _sent(self, store: _Fetched, name: str, columns: Columns) -> Rows:
+        types = {**self._plan.schema_of(name), **({EXTRAS: INTEGER} if EXTRAS in columns else {})}
+        cells = {key: Cell(inner_name(key), type_) for key, type_ in types.items()}
+        rows = [
+            {ROW: place, ORDER: at, **{cell.sql: columns[key][at] for key, cell in cells.items()}}
+            for at, place in enumerate(columns[ROW])
+        ]
+        return Rows(store.sending({ROW: INTEGER, ORDER: INTEGER, **dict(cells.values())}, rows), cells)
+
+    def _run(self, session: Session, stack: ExitStack, sent: Mapping[str, Columns]) -> dict[str, Result]:
+        plan, needed = self._plan, self._plan.needs(self._node)
+        unkept = _Unkept(self._dialect, self._replan, session)
+        sender = _Fetched(self._dialect, self._replan, session, stack)
+        rows, results = {name: self._sent(sender, name, columns) for name, columns in sent.items()}, {}
+        for name in needed & self._bound.keys():
+            table = self._bound[name].dataset
+            found = session.path(table), session.existing(table), f"-({session.numbering(table)})"
+            rows[name], _ = read(unkept, plan.inputs[name], self._bound[name], found, extra=False).finish()
+        for name in (each for each in plan.nodes if each in needed):
+            fetched = _Fetched(self._dialect, self._replan, session, stack)
+            store = fetched if self._request in plan.inputs_of(name) else unkept
+            flow = Flow(store, name, rows[plan.nodes[name].source])
+            run_steps(plan, flow, rows)
+            rows[name], _ = flow.finish()
+            columns = {**{key: cell.sql for key, cell in rows[name].columns.items()}, ROW: ROW}
+            output = [{key: row[each] for key, each in columns.items()} for row in fetched.last]
+            results[name] = Result(output, fetched.rejected, fetched.filtered)
+        return results

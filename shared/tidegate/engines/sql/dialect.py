@@ -1,0 +1,111 @@
+"""What differs between warehouses. Arguments and results are SQL, and no result raises on any value."""
+
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from typing import ClassVar
+
+from tidegate.connections.warehouse.syntax import Syntax
+from tidegate.expressions.patterns import Template
+from tidegate.expressions.tree import Expression
+from tidegate.schema.types import FLOAT, MAX_PRECISION, Type, decimal
+
+
+def when(condition: str, value: str) -> str:
+    return f"CASE WHEN {condition} THEN {value} END"
+
+
+class Dialect(ABC):
+    """An instance writes for one sheet. A `pattern` is spelt as `Pattern.text` is."""
+
+    title: ClassVar[str]
+    syntax: ClassVar[Syntax]
+    runs_python: ClassVar[bool]
+    """Whether what its SQL cannot do is left to Python in the warehouse. Else it is refused."""
+    plain: ClassVar[Mapping[str, str]]
+    """Templates, for what takes only a function's name."""
+
+    def __init__(self, let: Callable[[str], str]) -> None:
+        self.let, self.text, self.cast = let, self.syntax.text, self.syntax.cast
+
+    def call(self, name: str, *arguments: object) -> str:
+        return self.plain[name].format(*arguments)
+
+    @classmethod
+    def lacks(cls, expression: Expression) -> str | None:
+        """What about this primitive its SQL cannot do exactly, as words that follow "cannot"."""
+        if expression.primitive == "function":
+            return "call a Python function"
+        if expression.primitive == "hash" and expression.option[1]:
+            return "compute a keyed hash"
+        is_of_float = expression.primitive == "cast" and expression.arguments[0].type == FLOAT
+        if is_of_float and expression.type.kind in ("text", "decimal"):
+            return "find the shortest digits of a float"
+        return None
+
+    def finite(self, number: str) -> str:
+        number = self.let(number)
+        return when(f"ABS({number}) <= {self.syntax.constant(sys.float_info.max, FLOAT)}", number)
+
+    def fitted(self, number: str, type_: Type) -> str:
+        """An exact number that has no more places than the type, or null if it is too large."""
+        number = self.let(number)
+        if type_.kind == "integer":
+            fits = f"{number} BETWEEN -9223372036854775808 AND 9223372036854775807"
+        else:
+            fits = f"ABS(TRUNC({number})) <= {'9' * (type_.precision - type_.scale) or 0}"
+        return self.cast(when(fits, number), type_)
+
+    def compare(self, expression: Expression, left: str, right: str) -> str:
+        symbol, types = expression.option, [each.type for each in expression.arguments]
+        scale = max(each.scale for each in types)
+        if all(each.precision - each.scale + scale <= MAX_PRECISION for each in types):
+            return f"{left} {symbol} {right}"
+        # No decimal holds both. The one that does not fit is further from zero than the other can be.
+        wide = decimal(MAX_PRECISION, scale)
+        one, other = self.let(self.fitted(left, wide)), self.let(self.fitted(right, wide))
+        return (
+            f"CASE WHEN {left} IS NULL OR {right} IS NULL THEN NULL "
+            f"WHEN {one} IS NULL THEN SIGN({left}) {symbol} 0 "
+            f"WHEN {other} IS NULL THEN 0 {symbol} SIGN({right}) "
+            f"ELSE {one} {symbol} {other} END"
+        )
+
+    def trim(self, text: str, side: str, characters: str) -> str:
+        return self.call(f"trim {side}", text, self.text(characters))
+
+    def change_case(self, function: str, text: str) -> str:
+        """It must not use `let`, since `text` can be a lambda's parameter."""
+        return f"{function}({text})"
+
+    @abstractmethod
+    def parse(self, text: str, type_: Type) -> str:
+        """A number or a date from text that has the right shape, or null if it is out of range."""
+
+    @abstractmethod
+    def exact(self, expression: Expression, left: str, right: str) -> str:
+        """Arithmetic on integers or decimals."""
+
+    @abstractmethod
+    def matches(self, text: str, pattern: str) -> str: ...
+
+    @abstractmethod
+    def capture(self, text: str, pattern: str, number: int) -> str:
+        """Null or empty where there is none."""
+
+    @abstractmethod
+    def extract(self, text: str, pattern: str) -> str: ...
+
+    @abstractmethod
+    def substitute(self, text: str, pattern: str, template: Template) -> str: ...
+
+    @abstractmethod
+    def pieces(self, text: str, pattern: str) -> str:
+        """An array of all the matches."""
+
+    @abstractmethod
+    def entry(self, key: str, entries: Mapping[str, str]) -> str: ...
+
+    @abstractmethod
+    def ranked(self, query: str, order: str, name: str) -> str:
+        """The query with one more column, which ascends in that order."""

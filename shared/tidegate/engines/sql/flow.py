@@ -1,0 +1,214 @@
+"""Rows on their way through the steps of an input, of a node, or of one and then the other.
+
+Each row carries its fate, and stopped rows stay to the end of a leg. So no query filters on what it computes,
+which an optimizer would answer by writing each reused value out again.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from typing import Literal, NamedTuple
+
+from tidegate.connections.sql.batches import arrow_type
+from tidegate.engines import failures
+from tidegate.engines.checks import CheckResult, judge, require_passed
+from tidegate.engines.sql import python
+from tidegate.engines.sql.cells import Cell
+from tidegate.engines.sql.dialect import when
+from tidegate.engines.sql.expressions import Translator, first_code
+from tidegate.engines.sql.legs import FATE, ORDER, REASON, ROW, Fate, Kept, Leg, Rows, Store, inner_name
+from tidegate.engines.sql.sheet import Sheet
+from tidegate.expressions.tree import Expression
+from tidegate.schema.errors import BadData, Failed
+from tidegate.schema.types import BOOLEAN, INTEGER, TEXT, Type
+from tidegate.steps.operations import OnError, Rule
+
+_MOST_LEVELS = 30
+"""Deeper queries take warehouses long to plan, so a leg ends there."""
+FAULTS = {each.__name__: each for each in (BadData, Failed)}
+"""The reasons of fates that stand for a plug-in's errors, whose messages are the rows' own reasons."""
+
+
+class Counts(NamedTuple):
+    rows_in: int
+    rows_out: int
+    rows_filtered: int
+    rows_added: int
+    rejects: dict[str, int]
+    checks: list[CheckResult]
+
+
+class Flow:
+    def __init__(self, store: Store, name: str, rows: Rows) -> None:
+        self.store, self.name, self.step = store, name, ""
+        self.entered: dict[str, dict[str, Cell]] = {}
+        self.start(rows)
+        self.entered = {name: dict(self.columns)}
+        self.live_rows = 0
+        """How many came out of the last leg."""
+        self._fates: dict[Fate, int] = {}
+        self._rules: list[tuple[str, Rule]] = []
+        self._sums, self._stopped = Counter[str](), Counter[Fate]()
+        self._came: int | None = None
+
+    def start(self, rows: Rows) -> None:
+        """Begins a leg. `entered` names columns of these rows."""
+        self.open(rows.source())
+        self.columns = self._given(rows.columns)
+        self.entered = {name: self._given(cells) for name, cells in self.entered.items()}
+        self.row, self.order = self.sheet.given(ROW), [(self.sheet.given(ORDER), "")]
+        self.fate: str | None = None
+        self.own_reason: str | None = None
+        self.counters: dict[str, str] = {}
+
+    def open(self, source: str) -> None:
+        self.sheet = Sheet(f"{source} AS _f")
+        self.dialect = self.store.dialect(self.sheet.let)
+
+    def _given(self, cells: Mapping[str, Cell]) -> dict[str, Cell]:
+        return {name: Cell(self.sheet.given(cell.sql), cell.type) for name, cell in cells.items()}
+
+    def enter(self, name: str) -> None:
+        """Goes on from an input to a node."""
+        self.name, self.entered[name] = name, dict(self.columns)
+
+    @property
+    def is_live(self) -> str:
+        return "TRUE" if self.fate is None else self.sheet.let(f"{self.fate} IS NULL")
+
+    def code(self, kind: Literal["reject", "filter", "fail"], reason: str = "") -> str:
+        return str(self._fates.setdefault(Fate(kind, self.name, self.step, reason), len(self._fates)))
+
+    def code_of(self, on_error: OnError, subject: str, reason: str) -> str:
+        return self.code("fail" if on_error == "fail" else "reject", f"{subject}: {reason}")
+
+    def stop(self, codes: str | None) -> None:
+        """Gives these fates to the rows that have none yet."""
+        fate = first_code(self.fate, codes)
+        self.fate = fate and self.sheet.let(fate)
+
+    def compute(
+        self, value: Expression, on_error: OnError, subject: str, columns: Mapping[str, Cell] | None = None
+    ) -> Cell:
+        """With failures handled."""
+        is_handled = on_error in ("clear", "keep")
+        translator = Translator(
+            self.sheet,
+            self.dialect,
+            self._register,
+            {name: cell.sql for name, cell in (columns or self.columns).items()},
+            lambda reason: "0" if is_handled else self.code_of(on_error, subject, reason),
+            self.fate and self.is_live,
+        )
+        result, failure = translator.compute(value)
+        if failure and is_handled:
+            instead = self.columns[subject].sql if on_error == "keep" else "NULL"
+            result = f"CASE WHEN {failure} IS NULL THEN {result} ELSE {instead} END"
+        else:
+            self.stop(failure)
+        return Cell(self.sheet.let(result), value.type)
+
+    def _register(self, function: Callable[..., object], type_: Type) -> str:
+        returns = arrow_type(type_)
+        return self.store.register(python.of_values(function, returns, self.store.replan), returns)
+
+    def measure(self, rule: Rule, evaluated: str, passed: str) -> None:
+        passed = self.sheet.let(passed)
+        for verdict, test in {"passed": "{}", "failed": "NOT {}", "null": "{} IS NULL"}.items():
+            self.counters[f"_{verdict}_{len(self._rules)}"] = f"{evaluated} AND {test.format(passed)}"
+        self._rules.append((self.step, rule))
+
+    def ordering(self) -> str:
+        return ", ".join(sql + direction for sql, direction in self.order)
+
+    def window(self, function: str, keys: list[str], order: str = "") -> str:
+        return self.sheet.let(f"{function} {over(keys, order)}", apart=True)
+
+    def shed_if_deep(self) -> None:
+        if self.sheet.depth(self.fate or "", *(cell.sql for cell in self.columns.values())) > _MOST_LEVELS:
+            self.shed()
+
+    def shed(self) -> None:
+        """Ends a leg, and begins the next with the rows that go on."""
+        self.start(self.end(is_last=False))
+
+    def finish(self) -> tuple[Rows, Counts]:
+        """Raises `ChecksFailed` if a rule's demand is not met."""
+        rows, rejects = self.end(is_last=True), Counter[str]()
+        checks = [
+            judge(step, rule, *(self._sums[f"_{each}_{place}"] for each in ("passed", "failed", "null")))
+            for place, (step, rule) in enumerate(self._rules)
+        ]
+        require_passed(self.name, [rule for _, rule in self._rules], checks)
+        for fate, count in self._stopped.items():
+            rejects[fate.step] += count * (fate.kind == "reject")
+        filtered, added = self._stopped.total() - rejects.total(), self._sums["_added"]
+        return rows, Counts(
+            (self._came or 0) + added, self.live_rows, filtered, added, dict(+rejects), checks
+        )
+
+    def end(self, *, is_last: bool) -> Rows:
+        """Runs the leg, and gives the rows that go on."""
+        fates, made = list(self._fates), dict[str, Cell]()
+
+        def column(name: str, sql: str, type_: object) -> Cell:
+            made[name] = Cell(sql, type_)
+            return Cell(name, type_)
+
+        columns = {name: column(inner_name(name), *cell) for name, cell in self.columns.items()}
+        known = {self.columns[name].sql: cell for name, cell in columns.items()}
+        rejecting = {fate.node for fate in fates if fate.kind == "reject"}
+
+        def entered(cell: Cell, node: str) -> Cell:
+            """Unless another leg follows, only a rejected row needs it."""
+            if cell.sql not in known:
+                if is_last and not (self.fate and node in rejecting):
+                    return Cell(self.dialect.cast("NULL", TEXT), TEXT)
+                sql = when(f"NOT {self.is_live}", cell.sql) if is_last else cell.sql
+                known[cell.sql] = column(f"_e{len(known)}", sql, cell.type)
+            return Cell(known[cell.sql].sql, cell.type)
+
+        kept = {
+            node: {name: entered(cell, node) for name, cell in row.items()}
+            for node, row in self.entered.items()
+        }
+        column(ROW, self.row, INTEGER)
+        column(FATE, self.dialect.cast(self.fate or "NULL", INTEGER), INTEGER)
+        if self.own_reason:
+            column(REASON, self.own_reason, TEXT)
+        for name, sql in self.counters.items():
+            column(name, sql, BOOLEAN)
+        query = self._ordered({name: cell.sql for name, cell in made.items()})
+        types = {name: Cell(name, cell.type) for name, cell in made.items()} | {ORDER: Cell(ORDER, INTEGER)}
+        result = self.store.keep(Leg(query, types, fates, list(self.counters), kept, is_last))
+        self._count(result, fates)
+        self.entered = {self.name: kept[self.name]}
+        return Rows(result.going_on, columns)
+
+    def _ordered(self, columns: dict[str, str]) -> str:
+        if len(self.order) == 1:
+            return self.sheet.select({**columns, ORDER: self.order[0][0]})
+        keys = {f"_o{place}": sql for place, (sql, _) in enumerate(self.order)}
+        order = ", ".join(name + direction for name, (_, direction) in zip(keys, self.order, strict=True))
+        ranked = self.dialect.ranked(self.sheet.select(columns | keys), order, ORDER)
+        return f"SELECT {', '.join(columns)}, {ORDER} FROM ({ranked}) AS _n"
+
+    def _count(self, result: Kept, fates: list[Fate]) -> None:
+        stopped = [(fates[each.fate], each) for each in result.tallies if each.fate is not None]
+        for fate, tally in sorted(stopped, key=lambda pair: pair[1].first or 0):
+            if fate.kind == "fail" and fate.reason in FAULTS:
+                raise FAULTS[fate.reason](tally.reason)
+            if fate.kind == "fail":
+                raise failures.stopped(
+                    fate.node, fate.step, fate.reason, tally.first and tally.first % failures.PLACES
+                )
+            self._stopped[fate] += tally.rows
+        for tally in result.tallies:
+            self._sums.update(dict(zip(self.counters, tally.counters, strict=True)))
+        self.live_rows = sum(each.rows for each in result.tallies if each.fate is None)
+        if self._came is None:
+            self._came = sum(each.rows for each in result.tallies)
+
+
+def over(keys: list[str], order: str = "") -> str:
+    clauses = [f"PARTITION BY {', '.join(keys)}"] * bool(keys) + [f"ORDER BY {order}"] * bool(order)
+    return f"OVER ({' '.join(clauses)})"

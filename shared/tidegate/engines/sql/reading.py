@@ -1,0 +1,79 @@
+"""Reads an input's declared types from a table."""
+
+from collections.abc import Collection
+
+import pyarrow as pa
+
+from tidegate.connections.matching import select_columns
+from tidegate.connections.warehouse.connection import require_not_own
+from tidegate.engines.sql.abilities import first_lack
+from tidegate.engines.sql.cells import Cell, adopt
+from tidegate.engines.sql.dialect import when
+from tidegate.engines.sql.flow import Flow
+from tidegate.engines.sql.legs import ORDER, ROW, Rows, Store
+from tidegate.expressions import build
+from tidegate.expressions.tree import column
+from tidegate.plan.model import READ, PlannedInput
+from tidegate.schema.columns import REJECTED_COLUMNS
+from tidegate.schema.errors import BadData
+from tidegate.schema.names import fold, quoted
+from tidegate.schema.types import TEXT, Type
+from tidegate.spec.dataset import Dataset
+
+
+def read(
+    store: Store,
+    input_: PlannedInput,
+    dataset: Dataset,
+    table: tuple[str, pa.Schema, str],
+    *,
+    extra: bool,
+    without: Collection[str] = (),
+) -> Flow:
+    """`table` is its name in SQL, its columns, and the SQL for a row's place."""
+    require_not_own(dataset.dataset)
+    path, schema, place = table
+    wanted = select_columns(schema.names, input_.schema, extra=extra, dataset=dataset.dataset)
+    fields = [schema.field(each) for each in wanted]
+    fields = [each for each in fields if fold(each.name) not in REJECTED_COLUMNS and each.name not in without]
+    cells = {
+        input_.schema.find(each.name) or each.name: Cell(f"_g{at}", each.type)
+        for at, each in enumerate(fields)
+    }
+    if (
+        extra
+        and input_.extra == "refuse"
+        and (extras := [name for name in cells if name not in input_.schema])
+    ):
+        raise BadData(
+            f"the input {quoted(input_.name)} has the undeclared column {quoted(extras[0])}; "
+            'declare it, or set "extra: pass"'
+        )
+    listed = "".join(f"{store.dialect.syntax.name(each.name)} AS _g{at}, " for at, each in enumerate(fields))
+    source = f"(SELECT *, ABS({ROW}) AS {ORDER} FROM (SELECT {listed}{place} AS {ROW} FROM {path}) AS _p)"
+    flow = Flow(store, input_.name, Rows(lambda: source, cells))
+    flow.step = READ
+    for name, type_ in input_.schema.items():
+        flow.columns[name] = _typed(flow, input_, name, type_, dataset.properties.decimal == ",")
+    return flow
+
+
+def _typed(flow: Flow, input_: PlannedInput, name: str, type_: Type, has_decimal_comma: bool) -> Cell:
+    cell = flow.columns[name]
+    value, given, is_whole = adopt(flow.dialect, cell)
+    if has_decimal_comma and cell.type == pa.string() and type_.kind in build.NUMBERS:
+        value = f"TRANSLATE({value}, ',.', '.,')"
+    value = flow.sheet.let(value)
+    if not is_whole and input_.on_error != "clear":
+        unfit = flow.code_of(input_.on_error, name, f"not a valid {type_}")
+        flow.stop(when(f"{cell.sql} IS NOT NULL AND {value} IS NULL", unfit))
+    source = column(name, given)
+    if given != type_ and not {given.kind, type_.kind} <= set(build.NUMBERS):
+        source = build.cast(source, TEXT)
+    source = build.cast(source, type_)
+    if not flow.dialect.runs_python and (lack := first_lack(flow.store.dialect, [source])):
+        raise BadData(
+            f"{quoted(name)} is stored as {given} but declared as {type_}, "
+            f"and {flow.dialect.title} cannot {lack}"
+        )
+    return flow.compute(source, input_.on_error, name, {name: Cell(value, given)})

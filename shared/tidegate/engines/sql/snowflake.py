@@ -1,0 +1,149 @@
+"""Snowflake's SQL. Sessions are in UTC.
+
+Its arithmetic raises on overflow and has no `TRY_` forms, so operands that would overflow become null first.
+"""
+
+from collections.abc import Mapping
+
+from tidegate.connections.warehouse.syntax import SNOWFLAKE
+from tidegate.engines.sql.dialect import Dialect, when
+from tidegate.engines.sql.posix import depends_on_preference, is_lazy, posix
+from tidegate.expressions.patterns import Template
+from tidegate.expressions.tree import Expression
+from tidegate.schema.types import FLOAT, MAX_PRECISION, Type, decimal
+
+_WIDE = decimal(MAX_PRECISION, 0)
+_PRODUCT_PLACES = 12
+"""A product is rounded to this many places, or to those of a factor that has more."""
+_DIVIDEND = decimal(MAX_PRECISION - 6, 0)
+"""A quotient of whole numbers has six places."""
+_MOST_REFERENCES = 9
+
+
+class Snowflake(Dialect):
+    title = "Snowflake"
+    syntax = SNOWFLAKE
+    runs_python = False
+    plain = {
+        "uncollated": "COLLATE({}, '')",
+        "in UTC": "CONVERT_TIMEZONE('UTC', {})",
+        "foreign text": "TO_VARCHAR({})",
+        "float text": "TO_VARCHAR({}, 'S9.9999999999999999EEEE')",
+        "hexadecimal": "HEX_ENCODE({}, 0)",
+        "date text": "TO_CHAR({}, 'YYYY-MM-DD')",
+        "time text": "TO_CHAR(CAST({} AS TIMESTAMP_NTZ), 'YYYY-MM-DD HH24:MI:SS.FF6')",
+        "to epoch": "DATE_PART(EPOCH_MICROSECOND, CAST({} AS TIMESTAMP_NTZ))",
+        "from epoch": "DATEADD(MICROSECOND, {}, CAST('1970-01-01 00:00:00' AS TIMESTAMP_NTZ))",
+        "trim both": "LTRIM(RTRIM({0}, {1}), {1})",
+        "trim left": "LTRIM({}, {})",
+        "trim right": "RTRIM({}, {})",
+        "starts_with": "STARTSWITH({}, {})",
+        "ends_with": "ENDSWITH({}, {})",
+        "sum": "SUM({})",
+        "md5": "MD5({})",
+        "sha256": "SHA2({}, 256)",
+        "joined": "ARRAY_TO_STRING({}, '')",
+        "first": "NULLIF(ARRAY_TO_STRING(ARRAY_SLICE({}, 0, 1), ''), '')",
+    }
+
+    @classmethod
+    def lacks(cls, expression: Expression) -> str | None:
+        type_, option = expression.type, expression.option
+        if type_.scale == MAX_PRECISION:
+            return f"hold a decimal with {MAX_PRECISION} places"
+        match expression.primitive:
+            case "round" if type_ == FLOAT:
+                return "round a float by its shortest digits"
+            case "extract" | "substitute":
+                pattern = (option if expression.primitive == "extract" else option[0]).text
+                if is_lazy(pattern):
+                    return "match a lazy repeat such as *?"
+                if depends_on_preference(pattern):
+                    return "prefer one alternative of a pattern that does not end with $"
+                if expression.primitive == "substitute" and posix(pattern)[1][-1] > _MOST_REFERENCES:
+                    return f"refer to a group after the {_MOST_REFERENCES}th"
+            case "arithmetic" if type_.kind == "decimal":
+                scales = [each.type.scale for each in expression.arguments]
+                if option == "*" and type_.scale > max(_PRODUCT_PLACES, *scales):
+                    return f"keep more than {_PRODUCT_PLACES} places of a product"
+                if option == "/" and type_.scale + scales[1] > _PRODUCT_PLACES:
+                    return "keep all the places of this quotient"
+        return super().lacks(expression)
+
+    def parse(self, text: str, type_: Type) -> str:
+        if type_.kind == "date":
+            return f"TRY_TO_DATE({text}, 'YYYY-MM-DD')"
+        if type_.kind == "float":
+            return f"TRY_TO_DOUBLE({text})"
+        if type_.kind == "integer":
+            return self.fitted(self.parse(text, _WIDE), type_)
+        return f"TRY_TO_DECIMAL({text}, {type_.precision}, {type_.scale})"
+
+    def exact(self, expression: Expression, left: str, right: str) -> str:
+        symbol, type_ = expression.option, expression.type
+        if type_.kind == "decimal":
+            return (self._quotient if symbol == "/" else self._decimal)(expression, left, right)
+        left, right = self.let(self.cast(left, _WIDE)), self.let(self.cast(right, _WIDE))
+        if symbol == "%":
+            return self.cast(f"MOD({left}, NULLIF({right}, 0))", type_)
+        if symbol == "div":
+            divisor = self.let(f"NULLIF({right}, 0)")
+            return self.fitted(self.cast(f"({left} - MOD({left}, {divisor})) / {divisor}", _WIDE), type_)
+        return self.fitted(f"{left} {symbol} {right}", type_)
+
+    def _decimal(self, expression: Expression, left: str, right: str) -> str:
+        symbol, type_ = expression.option, expression.type
+        if type_.precision == MAX_PRECISION:
+            # Within the estimate's error of the limit, an overflow fails the statement instead of the row.
+            estimate = f"ABS({self.cast(left, FLOAT)} {symbol} {self.cast(right, FLOAT)})"
+            limit = self.syntax.constant(float(f"1.000000000000001e{MAX_PRECISION - type_.scale}"), FLOAT)
+            left = when(f"{estimate} < {limit}", left)
+        # The type of a result comes from its operands', so they are widened first.
+        one, other = (decimal(MAX_PRECISION, each.type.scale) for each in expression.arguments)
+        if symbol != "*":
+            one = other = decimal(MAX_PRECISION, type_.scale)
+        return self.cast(f"{self.cast(left, one)} {symbol} {self.cast(right, other)}", type_)
+
+    def _quotient(self, expression: Expression, left: str, right: str) -> str:
+        """Snowflake rounds a quotient at places of its own choice, so whole counts are divided instead."""
+        type_, (one, other) = expression.type, (each.type for each in expression.arguments)
+        top = self._count(left, one, type_.scale + other.scale, _DIVIDEND)
+        bottom = self.let(f"NULLIF({self._count(right, other, other.scale, _WIDE)}, 0)")
+        rest = self.let(f"MOD({top}, {bottom})")
+        is_half = f"ABS({rest}) >= ABS({bottom}) - ABS({rest})"
+        away = f"CASE WHEN {is_half} THEN SIGN({top}) * SIGN({bottom}) ELSE 0 END"
+        count = f"{self.cast(f'({top} - {rest}) / {bottom}', _WIDE)} + {away}"
+        return self.fitted(f"({count}) * 0.{'1'.zfill(type_.scale)}", type_)
+
+    def _count(self, number: str, type_: Type, places: int, into: Type) -> str:
+        """The number times `10 ** places`."""
+        digits = f"REPLACE(TO_VARCHAR({number}), '.', '') || '{'0' * (places - type_.scale)}'"
+        return self.let(self.parse(digits, into))
+
+    def matches(self, text: str, pattern: str) -> str:
+        """Snowflake anchors the pattern at both ends."""
+        return f"REGEXP_LIKE({text}, {self.text(f'.*({posix(pattern)[0]}).*')}, 's')"
+
+    def capture(self, text: str, pattern: str, number: int) -> str:
+        spelt, numbers = posix(pattern)
+        return f"REGEXP_SUBSTR({text}, {self.text(spelt)}, 1, 1, 'ce', {numbers[number]})"
+
+    def extract(self, text: str, pattern: str) -> str:
+        return self.capture(text, pattern, 1)
+
+    def substitute(self, text: str, pattern: str, template: Template) -> str:
+        spelt, numbers = posix(pattern)
+        replacement = "".join(
+            f"\\{numbers[each]}" if isinstance(each, int) else each.replace("\\", "\\\\") for each in template
+        )
+        return f"REGEXP_REPLACE({text}, {self.text(spelt)}, {self.text(replacement)})"
+
+    def pieces(self, text: str, pattern: str) -> str:
+        return f"REGEXP_SUBSTR_ALL({text}, {self.text(posix(pattern)[0])})"
+
+    def entry(self, key: str, entries: Mapping[str, str]) -> str:
+        branches = " ".join(f"WHEN {self.text(old)} THEN {self.text(new)}" for old, new in entries.items())
+        return f"CASE {key} {branches} END"
+
+    def ranked(self, query: str, order: str, name: str) -> str:
+        return f"SELECT *, ROW_NUMBER() OVER (ORDER BY {order}) AS {name} FROM ({query}) AS _r"

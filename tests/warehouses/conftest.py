@@ -1,0 +1,31 @@
+import os
+import shutil
+from contextlib import nullcontext
+
+import pytest
+
+from tests.warehouses.snowflake_emulator import snowflake_emulator
+from tests.warehouses.spark_server import spark_server
+
+pytest.register_assert_rewrite("tests.warehouses.suite")
+
+# The product turns the connector's search for cloud metadata services off too.
+os.environ["SNOWFLAKE_DISABLE_PLATFORM_DETECTION"] = "true"
+
+
+@pytest.fixture(scope="session")
+def spark_url(tmp_path_factory):
+    """Only `test_spark.py` uses it, so that one test process starts one server."""
+    pytest.importorskip("pyspark")
+    if not shutil.which("java"):
+        pytest.skip("Spark needs Java")
+    given = os.environ.get("TIDEGATE_TEST_SPARK")
+    with nullcontext(given) if given else spark_server(tmp_path_factory.mktemp("spark")) as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def snowflake_urls(tmp_path_factory):
+    pytest.importorskip("fakesnow")
+    with snowflake_emulator(tmp_path_factory.mktemp("snowflake")) as url:
+        yield url

@@ -1,0 +1,73 @@
+"""`fakesnow` on loopback. It takes Snowflake's protocol and SQL, and runs what it can of that on DuckDB."""
+
+import importlib
+import socket
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+
+@contextmanager
+def snowflake_emulator(folder):
+    """Gives the URL of a connection, with `{}` for the schema."""
+    with socket.create_server(("127.0.0.1", 0)) as listener, (folder / "emulator.log").open("w") as log:
+        command = [sys.executable, "-m", __name__, str(listener.fileno())]
+        server = subprocess.Popen(
+            command, cwd=Path(__file__).parents[2], pass_fds=[listener.fileno()], stdout=log, stderr=log
+        )
+        try:
+            where = f"host=127.0.0.1&port={listener.getsockname()[1]}&protocol=http"
+            yield f"snowflake://tester:unchecked@emulator/tests/{{}}?{where}"
+        finally:
+            server.kill()
+            server.wait()
+
+
+def _repair():
+    """Faults of the emulator that would hide the rest. None of this computes a result."""
+    import pyarrow as pa
+    from fakesnow import arrow, transforms
+    from sqlglot import exp
+
+    server = importlib.import_module("fakesnow.server")
+    narrowed, substring = transforms.integer_precision, transforms.regex_substr
+    as_struct, answer = arrow.timestamp_to_sf_struct, server.JSONResponse
+
+    def counting_from_one(node):
+        if (made := substring(node)) is node:
+            return node
+        return exp.Anonymous(this="list_extract", expressions=[made.this, made.expressions[0] + 1])
+
+    def keeping_nulls(times):
+        made = as_struct(times.fill_null(pa.scalar(0, times.type)))
+        return pa.StructArray.from_arrays(
+            made.flatten(), fields=list(made.type), mask=pa.array(times.is_null())
+        )
+
+    # It would drop the characters that `LTRIM` and `RTRIM` are given, and take `NUMBER(38, 0)` for 64 bits.
+    transforms.trim_cast_varchar = lambda node: node
+    transforms.integer_precision = lambda node: node if node.args.get("expressions") else narrowed(node)
+    transforms.regex_substr, arrow.timestamp_to_sf_struct = counting_from_one, keeping_nulls
+    # On a 500, the connector would send a query that DuckDB cannot run again and again.
+    server.JSONResponse = lambda content, status_code=200: answer(
+        content | {"data": content.get("data") or {}}, 200 if status_code == 500 else status_code
+    )
+    return server.app
+
+
+def serve(descriptor):
+    import duckdb
+    import uvicorn
+
+    connect = duckdb.connect
+    offline = {"autoinstall_known_extensions": False, "threads": 1}
+    duckdb.connect = lambda database, config: connect(database, config=config | offline)
+    sys.setrecursionlimit(10_000)
+    listener = socket.socket(fileno=descriptor)
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    uvicorn.Server(uvicorn.Config(_repair(), log_level="warning")).run([listener])
+
+
+if __name__ == "__main__":
+    serve(int(sys.argv[1]))

@@ -1,0 +1,294 @@
+"""What every warehouse promises. Each one's test file imports these, and has the fixture `warehouse`."""
+
+import os
+import random
+import uuid
+from contextlib import closing
+
+import polars as pl
+import pytest
+
+from tests.connections import test_conformance as connections
+from tests.databases import reading, writing
+from tests.engines import test_conformance, test_datasets
+from tests.engines.random_pipelines import CELLS, DECIMALS, mangled
+from tests.engines.running import exactly, on_frames, plan_of
+from tests.runs.site import Site, batch, pipeline
+from tidegate.connections.kinds import kind_of
+from tidegate.engines.sql.abilities import DIALECTS, refusals
+from tidegate.engines.sql.calls import Calls
+from tidegate.engines.sql.examples import differences
+from tidegate.schema.errors import Invalid
+from tidegate.steps.catalog import built_in_steps
+
+seeded = pytest.mark.parametrize("seed", range(int(os.environ.get("TIDEGATE_SEEDS", 1))))
+
+
+class Refused(Exception):
+    pass
+
+
+class Warehouse:
+    """`gaps` names what it is known to get wrong or to refuse. Such a test passes only if that is so."""
+
+    def __init__(self, new_url, gaps, modes):
+        self._new_url, self.gaps, self.modes = new_url, gaps, modes
+        self.url = self.new_url()
+        self.connection = kind_of(self.url)(self.url)
+        self.dialect = DIALECTS[self.connection.kind]
+
+    def new_url(self):
+        """Of an empty schema."""
+        return self._new_url(f"s{uuid.uuid4().hex[:12]}")
+
+    def __call__(self, plan, records, **tables):
+        if refused := refusals(self.dialect, plan, plan.nodes):
+            raise Refused(refused)
+        calls = Calls(plan, "rows", plan.outputs["result"], self.dialect, {})
+        return self.connection.pooled(lambda session: calls(session, records, tables))
+
+    def expecting(self, name, test, *arguments):
+        if name not in self.gaps:
+            return test(*arguments)
+        with pytest.raises(self.gaps[name]):
+            return test(*arguments)
+
+    def agrees(self, plan, records, **tables):
+        ours, theirs = on_frames(plan, records, **tables), self(plan, records, **tables)
+        assert (theirs["rejected"], theirs["filtered"]) == (ours["rejected"], ours["filtered"])
+        assert exactly(theirs["records"]) == exactly(ours["records"])
+
+
+EXAMPLES = {
+    f"{keyword}: {example.title}": (keyword, example)
+    for keyword, step in built_in_steps().items()
+    for example in step.examples
+}
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_example(warehouse, name):
+    def test():
+        try:
+            found = warehouse.connection.pooled(
+                lambda session: list(differences(session, warehouse.dialect, *EXAMPLES[name]))
+            )
+        except Invalid as error:
+            raise Refused(error) from None
+        assert found == []
+
+    keyword = EXAMPLES[name][0]
+    warehouse.expecting(keyword if keyword in warehouse.gaps else name, test)
+
+
+@pytest.mark.parametrize("case", test_conformance.CASES, ids=lambda case: case[0])
+def test_primitive(warehouse, case):
+    warehouse.expecting(case[0], test_conformance.test_primitive, warehouse, *case)
+
+
+@pytest.mark.parametrize("case", test_conformance.FORMATS, ids=lambda case: case[0])
+def test_format(warehouse, case):
+    warehouse.expecting(case[0], test_conformance.test_format, warehouse, *case)
+
+
+@pytest.mark.parametrize(
+    "test",
+    [
+        test_datasets.test_blanks_are_no_key_and_the_last_choice,
+        test_datasets.test_no_rows,
+        test_datasets.test_a_merged_record_has_no_place,
+        test_datasets.test_a_rule_fails_a_call_and_names_no_cell,
+    ],
+)
+def test_whole_datasets(warehouse, test):
+    test(warehouse)
+
+
+def test_text_in_names_and_values_stays_text(warehouse):
+    texts = ["it's", 'a "b" `c`', "\\", "\\'; --", "${env:HOME} $x {} %s ? :a", "\t\n\0", "/* ß😀"]
+    names = ['a "b"', "a`b.c", "x'); --", "${env:HOME}", "\\"]
+    steps = [
+        {"fill_null": {"columns": [name], "value": text}}
+        for name, text in zip(names * 2, texts, strict=False)
+    ]
+    steps += [{"table_lookup": {"column": names[0], "table": dict(zip(texts, texts[::-1], strict=True))}}]
+    records = [{}, *(dict.fromkeys(names, text) for text in texts)]
+    warehouse.agrees(plan_of(dict.fromkeys(names, "text"), steps), records)
+
+
+def test_a_deep_pipeline_takes_sql_in_proportion(warehouse, monkeypatch):
+    step = {"derive": {"column": "i", "value": "case when i > 1 then i % 1000 + i % 7 else i + i end"}}
+    sizes, run = [], type(session := warehouse.connection.connect()).run
+    session.close()
+    monkeypatch.setattr(type(session), "run", lambda self, sql: sizes.append(len(sql)) or run(self, sql))
+    warehouse.agrees(plan_of({"i": "integer"}, [step] * 12), [{"i": 1}, {"i": -(2**52)}, {}])
+    assert sum(sizes) < 12 * 5000
+
+
+def table(name, mode=None, **rest):
+    return {"connection": "lake", "dataset": name, **({"mode": mode} if mode else {}), **rest}
+
+
+class Lake(Site):
+    """A site with the warehouse as `lake`."""
+
+    def __init__(self, folder, url):
+        super().__init__(folder)
+        self.connect("lake", url)
+        self.lake, self._folder = kind_of(url)(url), folder
+
+    def load(self, name, columns):
+        self.lake.write(name, writing(self._folder, columns, "drop"))
+
+    def read(self, name):
+        return reading(self.lake, name).to_pylist()
+
+    def own_tables(self):
+        names = self.lake.pooled(lambda session: session.tables())
+        return [name for name in names if name.startswith("_tidegate_") and name != "_tidegate_writes"]
+
+
+@pytest.fixture
+def site(warehouse, tmp_path):
+    site = Lake(tmp_path, warehouse.new_url())
+    site.open()
+    with closing(site.lake):
+        yield site
+    site.end()
+
+
+def test_a_batch_gives_the_rows_and_counts_of_the_site_s_own_engine(site):
+    ids = ["x", *map(str, range(2, 41))]
+    site.load("rows", {"ID": ids, 'it\'s `a` "b"': [f" {each}\\" for each in ids], "small": range(40)})
+    site.load("more", {"id": [2, 45, 46, 46]})
+    steps = [
+        {"check": {"name": "before", "rule": "id <> 7"}},
+        {"sort": {"by": "id", "descending": True}},
+        {"union": {"with": "more"}},
+        {"join": {"with": "more", "on": "id", "many": True}},
+        {"check": {"name": "united", "rule": "id not in (5, 45)"}},
+        {"distinct": {"columns": "id"}},
+    ]
+    aggregates = {"n": "count(1 % (id - 20))", "first": "first(id)", "total": "sum(id)"}
+    totals = [
+        {"derive": {"column": "k", "value": "id % 3"}},
+        {"group": {"by": "k", "aggregates": aggregates}},
+    ]
+    nodes = {
+        "clean": {"from": "rows", "steps": steps},
+        "totals": {"from": "clean", "steps": [*totals, {"check": {"rule": "k <> 1"}}]},
+    }
+    inputs = {name: {"columns": {"id": "integer"}} for name in ("rows", "more")}
+    document = pipeline(inputs=inputs, nodes=nodes, outputs={"clean": "clean", "totals": "totals"})
+
+    def results(engine, prefix):
+        bound = batch(
+            engine=engine,
+            inputs={name: table(name) for name in inputs},
+            outputs={name: table(prefix + name, "drop") for name in nodes},
+            rejected=table(prefix + "rejected", "truncate"),
+            max_rejected="5",
+        )
+        record = site.run(document, bound)
+        assert record.status == "succeeded", record.error
+        counts = {
+            name: (each.rows_in, each.rows_out, each.rows_filtered, each.rejected_by_step, each.checks)
+            for name, each in record.nodes.items()
+        }
+        rows = [
+            sorted(repr({**row, "_run": row.get("_run") == record.id}) for row in site.read(prefix + name))
+            for name in (*nodes, "rejected")
+        ]
+        return counts, rows
+
+    counts, rows = results("cloud/lake", "a_")
+    assert site.own_tables() == []
+    assert (counts, rows) == results("cloud", "b_")
+    assert list(map(len, rows)) == [38, 2, 6]
+
+
+def test_a_guard_fails_a_run_and_a_resume_writes_once_from_its_tables(site, warehouse):
+    site.load("rows", {"id": ["a", "b", "c"], "n": ["1", "0", "secret"]})
+    site.load("result", {"n": [9], "id": ["old"]})
+    mode = warehouse.modes[0]
+    bound = batch(
+        engine="cloud/lake", inputs={"rows": table("rows")}, outputs={"result": table("result", mode)}
+    )
+    bound |= {"rejected": table("rejected", "drop"), "max_rejected": "1"}
+    failed = site.run(pipeline(), bound)
+    assert failed.status == "failed" and '2 of 3 rows of "rows" rejected' in failed.error
+    assert "secret" not in repr(failed) and site.read("result") == [{"n": 9, "id": "old"}]
+    places = {row["id"]: place for place, row in enumerate(site.read("rows"), 1)}
+    assert sorted((row["_step"], row["_row"], row["n"]) for row in site.read("rejected")) == [
+        ("positive", places["b"], "0"),
+        ("read", places["c"], "secret"),
+    ]
+    assert site.own_tables()
+
+    site.load("rows", {"id": ["changed"], "n": ["1"]})
+    resumed = site.resume(failed, bound | {"max_rejected": "2"})
+    assert (resumed.status, resumed.nodes["main"].attempts) == ("succeeded", 1)
+    assert sorted(row["id"] for row in site.read("result")) == (["a", "old"] if mode == "append" else ["a"])
+    assert site.own_tables() == []
+
+    again = site.run(
+        pipeline(), bound | {"inputs": {"rows": table("rejected")}, "rejected": table("again", "drop")}
+    )
+    assert again.nodes["main"].rejected_by_step == {"read": 1, "positive": 1}, again.error
+
+
+@pytest.fixture
+def target(warehouse, tmp_path):
+    target = connections.Target(warehouse.new_url(), "", tmp_path)
+    write = target.write
+    target.write = lambda columns, mode=warehouse.modes[0], **options: write(columns, mode, **options)
+    with closing(target.connection):
+        yield target
+
+
+IN_EACH_MODE = [
+    connections.test_a_missing_target_is_made,
+    connections.test_each_mode_takes_columns_in_any_order_and_case,
+    connections.test_a_write_of_no_rows_is_a_write,
+    connections.test_a_failure_at_the_last_moment_leaves_the_target_as_it_was,
+    connections.test_a_run_writes_once_and_never_after_a_later_one,
+    connections.test_a_stamp_outlasts_the_writes_of_other_configurations,
+]
+
+
+@pytest.mark.parametrize(
+    "test",
+    [
+        connections.test_null_and_empty_text_stay_apart,
+        connections.test_columns_are_chosen_by_name,
+        connections.test_a_name_cannot_leave_the_connection,
+    ],
+)
+def test_connection(warehouse, target, test):
+    warehouse.expecting(test.__name__, test, target)
+
+
+def test_a_target_of_other_columns_or_types_is_left_alone(target):
+    connections.test_other_columns_are_a_mismatch_that_changes_nothing(target, "truncate")
+
+
+def test_every_type_and_awkward_name_comes_back_exactly(target):
+    columns = {
+        name: pl.Series(values + [None] * (12 - len(values)), dtype=dtype)
+        for name, (dtype, values) in connections.VALUES.items()
+    }
+    names = ["select", 'a "b"', "a`b", "a.b", "*", "100% ?", "%s", "$1", "Größe", "x'); --"]
+    frame = pl.DataFrame({"n": range(12), **columns, **dict.fromkeys(names, "x")})
+    target.write(frame)
+    found = reading(target.connection, target.name).sort_by("n")
+    assert found.to_pylist() == frame.to_dicts()
+
+
+def mangled_cells(seed):
+    """A plan that reads text as each type, and nearly valid text."""
+    chance = random.Random(seed)
+    plain = {**CELLS, "decimal(3,0)": DECIMALS, "decimal(5,2)": [*DECIMALS, "125e-2", "1.2500", "0.0e9"]}
+    del plain["text"]
+    steps = [{"convert": {"column": type_, "to": type_, "on_error": "clear"}} for type_ in plain]
+    records = [{name: mangled(chance, str(chance.choice(plain[name]))) for name in plain} for _ in range(300)]
+    return plan_of(dict.fromkeys(plain, "text"), steps), records
