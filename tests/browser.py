@@ -17,6 +17,11 @@ _OFF_THE_NETWORK = [
     "--no-proxy-server",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1",
 ]
+_THRIFTY = [
+    "--force-prefers-reduced-motion",
+    "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,RenderDocument,PaintHolding,HttpsUpgrades,"
+    "AutofillServerCommunication,Translate,OptimizationHints,MediaRouter",
+]
 
 
 @contextmanager
@@ -25,7 +30,7 @@ def chromium():
     if not path:
         pytest.skip("chromium is not on PATH")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=_OFF_THE_NETWORK)
+        yield playwright.chromium.launch(executable_path=path, args=_OFF_THE_NETWORK + _THRIFTY)
 
 
 @contextmanager

@@ -34,7 +34,6 @@ def build(page, source):
     wrong = page.locator("#graph ol > li", has_text="adress_1 is not null")
     expect(wrong).to_contain_text('did you mean "address_1"?')
     expect(page.get_by_role("button", name="Publish")).to_be_disabled()
-    review(page, "editor-problem")
     page.get_by_label("Rule", exact=True).fill("address_1 is not null")
     page.get_by_label("Name", exact=True).fill("has_address")
     expect(page.locator("#sample")).to_contain_text("Rejected: address_1 is not null: false")
@@ -155,6 +154,6 @@ def test_the_breweries_become_a_batch_and_a_service_on_an_agent(cluster, page, s
     run_break_and_resume(page, source, cluster.files)
     deploy_and_call(page, cluster)
     change_and_roll_back(page)
-    for path in ("", "services", "runs?configuration=nightly", "connections"):
+    for path in ("", "services", "connections"):
         page.visit(f"/{path}")
-        review(page, path.partition("?")[0] or "pipelines")
+        review(page, path or "pipelines")

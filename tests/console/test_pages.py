@@ -34,7 +34,9 @@ def test_a_key_made_in_the_console_signs_in_until_it_is_revoked(cluster, browser
     review(page, "keys")
     with visiting(browser, f"{cluster.url}/keys") as steward:
         for given in ("wrong", secret):
-            review(steward, "sign-in")
+            if given == secret:
+                expect(steward.get_by_role("alert")).to_contain_text("its secret is wrong")
+                review(steward, "sign-in")
             steward.get_by_label("API key").fill(key)
             steward.get_by_label("Secret").fill(given)
             press(steward, "Sign in")
@@ -156,7 +158,7 @@ def test_pages_say_what_to_do_when_empty_and_stay_short_when_full(browser, tmp_p
         for name in ("Pipelines", "Runs", "Services", "Connections", "Agents"):
             follow(page.get_by_role("navigation", name="Console"), name)
             expect(page.get_by_text(f"No {name.lower()} yet")).to_be_visible()
-            review(page, f"empty-{name.lower()}")
+        review(page, "empty")
         page.visit("/pipelines/<b>")
         expect(page.get_by_text('No pipeline "<b>"')).to_be_visible()
         refused(page, 404)

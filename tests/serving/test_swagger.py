@@ -101,7 +101,7 @@ def test_markup_and_links_stay_text(cluster, browser):
 
 
 def test_a_wrong_token_is_told_and_another_can_be_given(cluster, browser):
-    with visiting(browser, cluster.url) as page:
+    with visiting(browser, cluster.url + PREFIX) as page:
         sign_in(page, cluster.token[:-9])
         expect(page.get_by_role("alert")).to_have_text("the token is not valid")
         assert "401" in page.errors.pop()
