@@ -56,6 +56,11 @@ def test_the_cookie_changes_nothing_and_buys_only_its_keys_scope(cluster):
         assert statuses == [[200, 403, 403], [403, 403, 403]]
 
 
+def test_a_link_needs_the_keys_secret(cluster):
+    with pytest.raises(httpx.HTTPStatusError, match="401"):
+        link_for(cluster, cluster.admin | {"secret": "wrong"})
+
+
 def test_a_key_that_can_only_call_gets_no_session(cluster):
     with visitor(cluster) as client:
         assert "can only call services" in client.post("/sign-in", data=new_key(cluster, "call")).text

@@ -122,7 +122,8 @@ def test_a_token_is_for_calling_or_for_managing(cluster, urls):
 def test_every_management_route_needs_a_managing_token(cluster):
     paths = cluster.http.get(f"{cluster.url}/v1/api/openapi.json").json()["paths"]
     routes = [(method, path) for path, methods in paths.items() for method in methods]
-    routes = [each for each in routes if each[1] not in ("/auth/v2/token", "/v1/api/enrolments")]
+    take_a_secret = ("/auth/v2/token", "/v1/api/enrolments", "/v1/api/sign-in-links")
+    routes = [each for each in routes if each[1] not in take_a_secret]
     assert len(routes) > 10
     for method, path in routes:
         url = cluster.url + path.replace("{", "").replace("}", "")
