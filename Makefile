@@ -22,7 +22,8 @@ protos: .venv/installed
 	$(PROTOC) --python_out=shared --pyi_out=shared
 
 bench: .venv/installed
-	$(BIN)/python -m benchmarks.calls
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[bench]'
+	for name in calls plugins batch matching spark; do $(BIN)/python -m benchmarks.$$name || exit 1; done
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
