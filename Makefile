@@ -1,10 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 PROTOC := $(BIN)/python -m grpc_tools.protoc -Itidegate/tunnel=protos protos/tunnel.proto
 
 .PHONY: demo test lint protos bench
 
-demo: .venv/installed
+demo: .venv/bin/tidegate
 	$(BIN)/tidegate demo
 
 test: lint
@@ -22,10 +23,15 @@ protos: .venv/installed
 	$(PROTOC) --python_out=shared --pyi_out=shared
 
 bench: .venv/installed
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[bench]'
+	$(INSTALL) '.[bench]'
 	for name in calls plugins batch matching spark; do $(BIN)/python -m benchmarks.$$name || exit 1; done
 
-.venv/installed: pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+.venv/installed: pyproject.toml constraints.txt | .venv/bin/python
+	$(INSTALL) '.[dev]'
 	touch $@
+
+.venv/bin/tidegate: | .venv/bin/python
+	$(INSTALL) .
+
+.venv/bin/python:
+	$(PYTHON) -m venv .venv
