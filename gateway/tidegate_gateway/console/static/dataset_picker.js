@@ -1,7 +1,7 @@
 // Choosing a connection, and a dataset in it.
 import { api, path } from "./api.js";
 import { fill, h, sentence } from "./dom.js";
-import { field, select, suggestions } from "./forms.js";
+import { field, keeping, select, suggestions } from "./forms.js";
 import { propertiesForm } from "./properties.js";
 
 const listings = new Map();
@@ -15,8 +15,7 @@ function datasetsOf(site, connection) {
 /** Only `connections` are offered, and the one that `given` has. `read` is undefined until both are chosen. */
 export function datasetPicker(engine, connections, given = {}, none = "No compatible connection") {
   const names = connections.map((each) => each.name);
-  const stale = given.connection && !names.includes(given.connection);
-  const choices = [...names, ...(stale ? [[given.connection, `${given.connection} (not usable)`]] : [])];
+  const choices = keeping(names, given.connection);
   const connection = select(choices.length ? choices : [["", none]], given.connection, { onchange: list });
   const dataset = h("input", { value: given.dataset, disabled: !choices.length });
   const [known, hint, properties] = [suggestions(dataset), h("p.hint"), propertiesForm(given.properties)];

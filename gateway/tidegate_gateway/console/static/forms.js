@@ -19,6 +19,12 @@ export function setChoices(select, choices, value) {
 
 export const select = (choices, value, attributes = {}) => setChoices(h("select", attributes), choices, value);
 
+/** With a saved value that is no longer offered, so that saving the form does not put another in its place. */
+export function keeping(choices, saved) {
+  const isOffered = choices.some((each) => [each].flat()[0] === saved);
+  return !saved || isOffered ? choices : [...choices, [saved, `${saved} (not usable)`]];
+}
+
 export const tick = (label, input) => h("label.tick", input, label);
 
 /** The result has a `value`, like any other control. */

@@ -24,7 +24,7 @@ export async function editTimeout(name, saved = () => {}) {
     const wanted = hours.valueAsNumber * 60 + minutes.valueAsNumber;
     await api("PATCH", path`/pipelines/${name}/settings`, {
       timeout: wanted === total ? undefined : `${hours.valueAsNumber}h${minutes.valueAsNumber}m`,
-      rerun_attempts: attempts.valueAsNumber,
+      rerun_attempts: attempts.valueAsNumber === rerun_attempts ? undefined : attempts.valueAsNumber,
     });
     await saved();
     notice("Saved");

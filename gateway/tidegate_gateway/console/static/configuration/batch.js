@@ -1,7 +1,7 @@
 // The fields of a batch.
 import { datasetPicker } from "../dataset_picker.js";
 import { fill, h } from "../dom.js";
-import { field, radios, select, suggestions, tick } from "../forms.js";
+import { field, keeping, radios, select, suggestions, tick } from "../forms.js";
 
 const MODES = [["append", "Append"], ["truncate", "Override Truncate"], ["drop", "Overwrite Drop"]];
 const MEANINGS = {
@@ -11,11 +11,12 @@ const MEANINGS = {
 };
 const writable = (engine) => engine?.connections.filter((each) => each.allow.includes("write")) ?? [];
 
-/** The site of a sample, or else the first that can read and write. */
-function likelyEngine({ engines, samples }) {
+/** Of those with the pipeline's plug-ins: the site of a sample, or else the first that can read and write. */
+function likelyEngine({ engines, samples, equipped }) {
   const sampled = Object.values(samples).map((each) => each.site);
   const score = (each) => (writable(each).length ? 4 : 0) + (each.online ? 2 : 0) + (sampled.includes(each.name) ? 1 : 0);
-  return engines.toSorted((a, b) => score(b) - score(a))[0].name;
+  const able = engines.filter((each) => equipped.includes(each.name));
+  return (able.length ? able : engines).toSorted((a, b) => score(b) - score(a))[0].name;
 }
 
 function source(legend, engine, given) {
@@ -58,7 +59,7 @@ export function batchForm(context) {
   const { engines, samples, saved } = context;
   const given = saved?.document ?? {};
   const chosen = saved?.engine ?? likelyEngine(context);
-  const names = [...new Set([...engines.map((each) => each.name), chosen])];
+  const names = keeping(engines.map((each) => each.name), chosen);
   const engine = select(names, chosen, { onchange: () => bind(onlyDatasets(readBound())) });
   const bound = h("div.stack");
   const limit = h("input", { value: given.max_rejected, placeholder: "10% when replacing rows, else no limit" });

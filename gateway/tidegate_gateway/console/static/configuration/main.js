@@ -10,6 +10,18 @@ const form = byId("configuration");
 const { pipeline, identifier, saved: savedName } = form.dataset;
 const listUrl = path`/pipelines/${pipeline}/run`;
 
+/** The sites that have every plug-in of the pipeline. None, if it uses no plug-in. */
+async function equippedSites({ steps, nodes }, engines) {
+  const entries = (steps ?? Object.values(nodes).flatMap((each) => each.steps ?? [])).flatMap(Object.entries);
+  const standard = (await api("GET", "/steps")).map((each) => each.name);
+  const needed = entries.filter(([keyword, options]) => options?.enabled !== false && (keyword === "plugin" || !standard.includes(keyword)));
+  const sites = needed.length ? engines.filter(({ name, online }) => online && !name.includes("/")) : [];
+  const lists = await Promise.all(sites.map(({ name }) => api("GET", path`/agents/${name}/plugins`).catch(() => ({}))));
+  const has = (modules) => ([keyword, options]) =>
+    keyword === "plugin" ? Object.hasOwn(modules, String(options?.module).split(".")[0]) : Object.values(modules).flat().includes(keyword);
+  return sites.filter((_, at) => needed.every(has(lists[at]))).map((each) => each.name);
+}
+
 async function load() {
   const [published, engines, samples, saved] = await Promise.all([
     api("GET", path`/pipelines/${pipeline}`),
@@ -22,7 +34,8 @@ async function load() {
     pinned && pinned <= published.version
       ? (await api("GET", path`/pipelines/${pipeline}/versions/${pinned}`)).content
       : published.document;
-  return { engines, samples, identifier, saved: saved || null, inputs: Object.keys(inputs), outputs: Object.keys(outputs ?? { result: 1 }) };
+  const equipped = saved?.engine ? [] : await equippedSites(published.document, engines);
+  return { engines, equipped, samples, identifier, saved: saved || null, inputs: Object.keys(inputs), outputs: Object.keys(outputs ?? { result: 1 }) };
 }
 
 function show(context) {

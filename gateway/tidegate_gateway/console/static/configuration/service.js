@@ -2,7 +2,7 @@
 import { api, path } from "../api.js";
 import { datasetPicker } from "../dataset_picker.js";
 import { debounced, fill, h, sentence } from "../dom.js";
-import { field, radios, select, setChoices } from "../forms.js";
+import { field, keeping, radios, select, setChoices } from "../forms.js";
 
 const isCloud = (engine) => engine.split("/")[0] === "cloud";
 
@@ -40,7 +40,7 @@ export function serviceForm({ engines, saved, inputs, outputs, identifier: usual
   const place = radios("Deploy on", [["cloud", "Cloud"], ["agent", "Agent"]], isCloud(chosen) ? "cloud" : "agent", showEngines);
   const engine = h("select", { required: true, onchange: bind });
   const request = select(inputs, inputs.find((name) => !given.inputs?.[name]), { onchange: bind });
-  const output = select(outputs, given.output);
+  const output = select(keeping(outputs, given.output), given.output);
   const identifier = identifierField(given.identifier ?? usual, saved?.name ?? "");
   const [where, bound] = [h("div"), h("div.stack")];
   let further = [];
@@ -48,7 +48,8 @@ export function serviceForm({ engines, saved, inputs, outputs, identifier: usual
   function showEngines() {
     const onCloud = place.value === "cloud";
     const offered = engines.filter(({ name }) => isCloud(name) === onCloud);
-    setChoices(engine, offered.map(({ name, online }) => [name, online ? name : `${name} (offline)`]), chosen);
+    const choices = offered.map(({ name, online }) => [name, online ? name : `${name} (offline)`]);
+    setChoices(engine, keeping(choices, isCloud(chosen) === onCloud && chosen), chosen);
     fill(where, field(onCloud ? "Pipeline Engine" : "Agent", engine, offered.length ? "" : "There is none yet. Invite one under Agents."));
     bind();
   }

@@ -2,12 +2,16 @@
 // A control tells of a change with an `input` event.
 import { fill, h, sentence } from "../dom.js";
 import { field, select, suggestions, tick } from "../forms.js";
-import { put } from "../ordered.js";
+import { parse, put, stringify } from "../ordered.js";
 
 export const TYPES = ["text", "integer", "float", "decimal(18,2)", "boolean", "date", "timestamp", "timestamptz"];
 const NAMES_COLUMNS = /^(columns?|by|on|unique|nulls|must_agree|may_differ|\w+_column)$/;
 const LONG_TEXTS = ["rule", "where", "description"];
 const SHAPES = { one: "One value", list: "A list", pairs: "Pairs", record: "Details" };
+const NUMBERS = ["integer", "number"];
+const ANYTHING = { one: { type: "any" }, list: { type: "array" }, pairs: { type: "object" } };
+// Where no schema gives a type, these are read as in JSON, and all else is text.
+const LITERAL = /^(true|false|null|-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?|"([^"\\\p{Cc}]|\\["\\nrt])*")$/u;
 
 const labelOf = (key) => sentence(key.replaceAll("_", " "));
 const touch = (element) => element.dispatchEvent(new Event("input", { bubbles: true }));
@@ -16,13 +20,24 @@ function shapeOf(schema) {
   return schema.type === "array" ? "list" : schema.properties ? "record" : schema.type === "object" ? "pairs" : "one";
 }
 
+/** Of two kinds of single value. Where any text will do, what is typed stays text. */
+function merged(first, second) {
+  const isText = [first, second].some((each) => each.type === "string" && !each.enum);
+  const number = [first, second].find((each) => NUMBERS.includes(each.type));
+  return { type: (!isText && number?.type) || "string", examples: first.enum ?? first.examples ?? second.enum };
+}
+
 /** The schemas that a value may follow, by shape. */
 function variantsOf(schema, context) {
-  const resolve = (each) => (each.$ref ? context.definitions[each.$ref.split("/").pop()] : each);
-  const variants = {};
-  for (const each of (schema.anyOf ?? [schema]).map(resolve).filter(({ type }) => type !== "null")) {
+  function leaves(each) {
+    if (each.$ref) return leaves(context.definitions[each.$ref.split("/").pop()]);
+    return (each.anyOf ?? each.oneOf)?.flatMap(leaves) ?? (each.type === "null" ? [] : [each]);
+  }
+  const [all, variants] = [leaves(schema), {}];
+  if (all.some((each) => !each.type && !each.enum)) return ANYTHING;
+  for (const each of all) {
     const [shape, before] = [shapeOf(each), variants[shapeOf(each)]];
-    variants[shape] = before && shape === "one" ? { type: "string", examples: before.enum ?? before.examples } : each;
+    variants[shape] = before && shape === "one" ? merged(before, each) : each;
   }
   if (variants.list) delete variants.one; // One value is short for a list of it.
   return variants;
@@ -36,11 +51,16 @@ export function control(schema, value, context) {
   const first = fitting.find((shape) => variants[shape]) ?? shapes[0];
   const make = (shape, given) => BUILDERS[shape]({ default: schema.default, ...variants[shape] }, given, context);
   let current = make(first, value);
-  if (shapes.length === 1) return current;
+  const wasEmpty = (value instanceof Map ? value.size : Array.isArray(value) && value.length) === 0;
+  function read() {
+    const found = current.read();
+    return found === undefined && (wasEmpty || value === null) ? value : found;
+  }
+  if (shapes.length === 1) return { element: current.element, read };
   const holder = h("div.field", current.element);
   const chooser = select(shapes.map((shape) => [shape, SHAPES[shape]]), first, { "aria-label": `${context.label}: form` });
   chooser.oninput = () => fill(holder, (current = make(chooser.value)).element);
-  return { element: h("div.field", chooser, holder), read: () => current.read() };
+  return { element: h("div.field", chooser, holder), read };
 }
 
 function one(schema, value, { key, label, columns }) {
@@ -55,7 +75,8 @@ function one(schema, value, { key, label, columns }) {
     const list = select([["", usual && `${usual} (default)`], ...all.map(String)], String(value), { "aria-label": label });
     return { element: list, read: () => all.find((each) => String(each) === list.value) };
   }
-  const text = String(value ?? "");
+  const isFree = schema.type === "any";
+  const text = isFree && value !== undefined && LITERAL.test(value) ? stringify(value) : String(value ?? "");
   const isLong = LONG_TEXTS.includes(key) || /[\r\n]/.test(text);
   const style = !isLong ? "input" : key === "description" ? "textarea" : "textarea.code";
   const input = h(style, { value: text, placeholder: usual, rows: isLong && 2, spellcheck: "false", "aria-label": label });
@@ -63,7 +84,8 @@ function one(schema, value, { key, label, columns }) {
   const shown = input.value;
   function read() {
     if (input.value === shown) return value;
-    const isNumber = ["integer", "number"].includes(schema.type) && /^-?\d{1,15}(\.\d+)?$/.test(input.value);
+    if (isFree && LITERAL.test(input.value)) return parse(input.value);
+    const isNumber = NUMBERS.includes(schema.type) && /^-?\d{1,15}(\.\d+)?$/.test(input.value);
     return isNumber ? Number(input.value) : input.value || undefined;
   }
   return { element: known && !isLong ? h("div.field", input, suggestions(input, known)) : input, read };

@@ -65,11 +65,11 @@ async function loadPluginSteps() {
 
 try {
   [editor.steps] = await Promise.all([api("GET", "/steps"), editor.loadSamples()]);
+  editor.pluginSteps = loadPluginSteps().catch(showError);
   await draft.load();
   wireToolbar(draft);
   wireNewParts(editor);
   byId("about").onclick = () => editor.select({ kind: "pipeline" }, { focus: true });
-  await loadPluginSteps();
 } catch (error) {
   showError(error);
 }

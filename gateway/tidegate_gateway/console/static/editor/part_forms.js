@@ -11,9 +11,10 @@ const COMMON = ["name", "description", "enabled"];
 const PLAIN = { definitions: {}, columns: [] };
 const TEXT = { type: "string" };
 
-async function step({ draft, steps }, { name, index }) {
+async function step({ draft, steps, pluginSteps }, { name, index }) {
   const entries = stepsOf(draft.document, name);
   const [keyword, options] = stepOf(entries[index]);
+  if (!steps.some((each) => each.name === keyword)) await pluginSteps;
   const kind = steps.find((each) => each.name === keyword);
   if (!kind) return h("p.muted", "There is no form for this step. Edit it under YAML, or remove it.");
   const columns = await api("POST", "/columns", { document: draft.document, source: name, steps: index }).catch(() => []);
@@ -25,7 +26,8 @@ async function step({ draft, steps }, { name, index }) {
     return optionField(schema, options, key, { definitions, columns: isOtherSide ? [] : columns });
   };
   const rank = (key) => (required.includes(key) ? 0 : key === "on_error" ? 2 : 1);
-  const own = Object.keys(properties).filter((key) => !COMMON.includes(key) && key !== "file").sort((a, b) => rank(a) - rank(b));
+  const hidden = keyword === "table_lookup" ? [...COMMON, "file"] : COMMON; // Only the command reads that file.
+  const own = Object.keys(properties).filter((key) => !hidden.includes(key)).sort((a, b) => rank(a) - rank(b));
   return h(
     "div.stack",
     { oninput: () => entries[index].set(keyword, options) },

@@ -64,7 +64,8 @@ export function rename(document, { kind, name: old }, name) {
 /** What read a removed node reads that node's source. */
 export function remove(document, { kind, name, index }) {
   if (kind === "step") return stepsOf(document, name).splice(index, 1);
-  if (kind !== "input") expand(document);
+  // The short form reads whichever input is first.
+  if (kind !== "input" || nodesOf(document).get("main")?.get("from") === name) expand(document);
   if (kind === "node") redirect(document, name, nodesOf(document).get(name).get("from"));
   document.get(`${kind}s`).delete(name);
 }

@@ -1,0 +1,50 @@
+"""The form of a run configuration."""
+
+from playwright.sync_api import expect
+
+from tests.console.visits import press
+
+TWO_INPUTS = """
+kind: pipeline
+name: pair
+inputs: {a: {columns: {id: text}}, b: {columns: {id: text}}}
+nodes: {both: {from: a, steps: [{union: {with: b}}]}}
+outputs: {one: both, two: both}
+"""
+PLUGGED = """
+kind: pipeline
+name: plugged
+inputs: {rows: {columns: {id: text}}}
+steps: [{plugin: {module: only_here, class: Step}}]
+"""
+
+
+def test_saving_a_service_changes_only_what_was_edited(cluster, page):
+    cluster.apply(TWO_INPUTS)
+    document = {
+        "kind": "service",
+        "name": "stranded",
+        "pipeline": "pair",
+        "engine": "plant-9",
+        "identifier": "stranded",
+        "inputs": {"a": {"connection": "crm", "dataset": "a", "cache": "5m"}},
+        "output": "three",
+        "timeout": "5s",
+    }
+    cluster.api("POST", "configurations", {"document": document})
+    page.visit("/pipelines/pair/run/form?edit=stranded")
+    page.get_by_label("Description", exact=True).fill("edited")
+    press(page, "Save")
+    page.wait_for_url("**/pair/run")
+    assert cluster.api("GET", "configurations/stranded")["document"] == document | {"description": "edited"}
+    cluster.api("DELETE", "configurations/stranded")
+
+
+def test_the_engine_with_the_pipelines_plug_in_is_preselected(cluster, page):
+    module = cluster.gateway.home / "plugins" / "only_here.py"
+    module.parent.mkdir(exist_ok=True)
+    module.touch()
+    cluster.apply(PLUGGED)
+    page.visit("/pipelines/plugged/run/form")
+    expect(page.get_by_label("Pipeline Engine")).to_have_value("cloud")
+    module.unlink()
