@@ -111,7 +111,7 @@ def test_two_instances_both_serve_and_a_copied_home_is_told_to_join(cluster, tmp
         if away is cluster.agent:
             cluster.start_agent(away)
 
-    home = shutil.copytree(cluster.agent.home, tmp_path / "copy")
+    home = shutil.copytree(cluster.agent.home, tmp_path / "copy", ignore=shutil.ignore_patterns(".control"))
     cluster.agents.append(copy := Server("agent", home, ["--port", free_port()], cluster.agent.environment))
     copy.start()
     eventually(lambda: "each instance must join with its own token" in cluster.agent.log())

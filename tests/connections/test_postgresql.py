@@ -43,7 +43,7 @@ def test_types_that_tidegate_lacks_pass_through_as_text(connection, postgres_url
     connection.write("t", writing(tmp_path, reading(connection, "t")))
     assert [list(row.values()) for row in reading(connection, "t").to_pylist()] == [[*FOREIGN.values()]] * 2
     declared = Schema({f"c{n}": TEXT for n in range(len(FOREIGN) - 2)})
-    found = connection.lookup("t", declared, ("c0",))([(FOREIGN["uuid"],)], 30)
+    found = connection.lookup("t", declared, ("c0",))([(FOREIGN["uuid"],)], Caller(30))
     assert list(found) == [tuple(FOREIGN.values())[:-2]] * 2
 
 
