@@ -16,6 +16,7 @@ from pathlib import Path
 SMALL = {
     "spark.driver.memory": "1500m",
     "spark.sql.shuffle.partitions": "2",
+    "spark.sql.adaptive.enabled": "false",
     # Tests run many queries once each, so compiling costs more than it saves.
     "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:ReservedCodeCacheSize=99m",
 }
@@ -32,6 +33,7 @@ def spark_server(folder, settings=SMALL):
         "spark.driver.bindAddress": "127.0.0.1",
         "spark.driver.host": "127.0.0.1",
         "spark.ui.enabled": "false",
+        "spark.log.level": "WARN",
         "spark.sql.warehouse.dir": folder / "warehouse",
         "spark.sql.catalogImplementation": "in-memory",
         "spark.local.dir": folder / "local",

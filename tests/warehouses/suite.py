@@ -4,6 +4,7 @@ import os
 import random
 import uuid
 from contextlib import closing
+from datetime import UTC, datetime
 
 import polars as pl
 import pytest
@@ -18,10 +19,19 @@ from tidegate.connections.kinds import kind_of
 from tidegate.engines.sql.abilities import DIALECTS, refusals
 from tidegate.engines.sql.calls import Calls
 from tidegate.engines.sql.examples import differences
+from tidegate.engines.sql.reading import read as read_table
+from tidegate.engines.sql.tables import Tables
 from tidegate.schema.errors import Invalid
+from tidegate.schema.types import TIMESTAMP, TIMESTAMPTZ
+from tidegate.spec.dataset import Dataset
 from tidegate.steps.catalog import built_in_steps
 
 seeded = pytest.mark.parametrize("seed", range(int(os.environ.get("TIDEGATE_SEEDS", 1))))
+
+TIMES = {
+    "ts": (datetime(2024, 1, 2, 3, 4, 5, 6), TIMESTAMP),
+    "tz": (datetime(1999, 12, 31, 23, tzinfo=UTC), TIMESTAMPTZ),
+}
 
 
 class Refused(Exception):
@@ -235,6 +245,32 @@ def test_a_guard_fails_a_run_and_a_resume_writes_once_from_its_tables(site, ware
         pipeline(), bound | {"inputs": {"rows": table("rejected")}, "rejected": table("again", "drop")}
     )
     assert again.nodes["main"].rejected_by_step == {"read": 1, "positive": 1}, again.error
+
+
+def test_stored_types_are_read_exactly_and_spelt_in_rejected_rows(warehouse):
+    stored = {
+        "f": "CAST('inf' AS DOUBLE)",
+        "d": "CAST('1.50' AS DECIMAL(5, 2))",
+        "day": "CAST('2024-02-29' AS DATE)",
+    }
+    stored |= {name: warehouse.dialect.syntax.constant(*each) for name, each in TIMES.items()}
+    columns = {"f": "float", "d": "integer", "day": "text", "ts": "timestamp", "tz": "text"}
+
+    def read_in(session):
+        session.create("stored", "SELECT " + ", ".join(f"{sql} AS {name}" for name, sql in stored.items()))
+        found, results = (session.path("stored"), session.existing("stored"), session.numbering("stored")), []
+        for on_error in ("clear", "reject"):
+            store = Tables(warehouse.dialect, None, session, f"_tidegate_{on_error}", {})
+            input_ = plan_of({"columns": columns, "on_error": on_error}, []).inputs["rows"]
+            rows, _ = read_table(store, input_, Dataset(**table("stored")), found, extra=True).finish()
+            cells = ", ".join(cell.sql for cell in rows.columns.values())
+            results += session.run(store.rejects[0].query or f"SELECT {cells} FROM {rows.source()} AS t")
+        return results
+
+    cleared, rejected = warehouse.connection.pooled(read_in)
+    assert cleared == (None, None, "2024-02-29", TIMES["ts"][0], "1999-12-31T23:00:00Z")
+    assert rejected[:4] == ("rows", "read", 1, "f: not a valid float")
+    assert rejected[5:] == ("1.50", "2024-02-29", "2024-01-02T03:04:05.000006", "1999-12-31T23:00:00Z")
 
 
 @pytest.fixture

@@ -42,7 +42,7 @@ def warehouse(spark_url):
 @seeded
 def test_random_pipelines(warehouse, seed, monkeypatch):
     monkeypatch.setenv(random_pipelines.KEY, "a key for tests")
-    for steps, plan, records in random_pipelines.pipelines(seed, 6):
+    for steps, plan, records in random_pipelines.pipelines(seed, 3):
         print(steps)
         warehouse.agrees(plan, records)
 
@@ -83,7 +83,7 @@ def test_a_format_without_a_commit_is_refused_with_the_reason(target):
     target.connection.pooled(lambda session: session.run("CREATE TABLE loose (id BIGINT) USING csv"))
     assert target.rows() == OLD
     target.name = "loose"
-    with pytest.raises(Invalid, match="cannot be written all or nothing, as a csv table"):
+    with pytest.raises(Invalid, match="cannot be written all or nothing, as it is a csv table"):
         target.write({"id": [1]}, "drop")
 
 

@@ -98,9 +98,9 @@ class Swapped:
     def require(self, mode: Mode) -> None:
         name = quoted(self._table)
         if self._kind != "MANAGED" or self._provider not in _SWAPPABLE:
-            what = f"{self._provider} table" if self._kind == "MANAGED" else f"{self._kind.lower()} relation"
+            what = f"a {self._provider} table" if self._kind == "MANAGED" else "no managed table"
             raise Invalid(
-                f"{name} cannot be written all or nothing, as a {what}; "
+                f"{name} cannot be written all or nothing, as it is {what}; "
                 "use a Delta table, or a managed Parquet or ORC one"
             )
         if mode == "append":
