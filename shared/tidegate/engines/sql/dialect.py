@@ -51,7 +51,7 @@ class Dialect(ABC):
         """An exact number that has no more places than the type, or null if it is too large."""
         number = self.let(number)
         if type_.kind == "integer":
-            fits = f"{number} BETWEEN -9223372036854775808 AND 9223372036854775807"
+            fits = f"TRUNC({number}) BETWEEN -9223372036854775808 AND 9223372036854775807"
         else:
             fits = f"ABS(TRUNC({number})) <= {'9' * (type_.precision - type_.scale) or 0}"
         return self.cast(when(fits, number), type_)
