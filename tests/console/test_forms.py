@@ -74,3 +74,16 @@ def test_the_timeout_dialog_saves_only_what_was_changed_in_it(cluster, page):
     expect(page.locator("#notice")).to_have_text("Saved")
     document = cluster.api("GET", "pipelines/timed")["document"]
     assert (document["timeout"], document["rerun_attempts"]) == ("3h0m", 4)
+
+
+def test_a_text_option_with_a_default_can_be_made_empty(cluster, page):
+    options = {"columns": ["id"], "into": "line"}
+    inputs = {"rows": {"columns": {"id": "text"}}}
+    document = {"kind": "pipeline", "name": "glued", "inputs": inputs, "steps": [{"concat": options}]}
+    cluster.api("PUT", "pipelines/glued/draft", {"document": document})
+    for is_empty, more in ((True, {"separator": ""}), (False, {})):
+        page.visit("/pipelines/glued")
+        choose(page, "concat")
+        with page.expect_response("**/glued/draft"):
+            page.get_by_label("Separator: empty text").set_checked(is_empty)
+        assert draft_of(cluster, "glued")["steps"] == [{"concat": options | more}]

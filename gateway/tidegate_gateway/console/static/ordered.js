@@ -35,9 +35,9 @@ export function stringify(value) {
   return `{${entries.map(([key, each]) => `${JSON.stringify(key)}:${stringify(each)}`)}}`;
 }
 
-/** Sets a key, or removes it if the value is empty. */
+/** Sets a key, or removes it if the value is undefined. */
 export function put(map, key, value) {
-  if (value === undefined || value === "") map.delete(key);
+  if (value === undefined) map.delete(key);
   else map.set(key, value);
 }
 

@@ -88,7 +88,18 @@ function one(schema, value, { key, label, columns }) {
     const isNumber = NUMBERS.includes(schema.type) && /^-?\d{1,15}(\.\d+)?$/.test(input.value);
     return isNumber ? Number(input.value) : input.value || undefined;
   }
-  return { element: known && !isLong ? h("div.field", input, suggestions(input, known)) : input, read };
+  const made = { element: known && !isLong ? h("div.field", input, suggestions(input, known)) : input, read };
+  return schema.type === "string" && usual ? orEmpty(made, input, value === "", label) : made;
+}
+
+/** A blank field means the default, so empty text needs a tick of its own. */
+function orEmpty(made, input, checked, label) {
+  const box = h("input", { type: "checkbox", checked, "aria-label": `${label}: empty text`, oninput: () => (input.disabled = box.checked) });
+  input.disabled = checked;
+  return {
+    element: h("div.field", h("div.field", made.element), tick("Empty text", box)),
+    read: () => (box.checked ? "" : made.read() || undefined),
+  };
 }
 
 /** Ticked columns keep the order in which they were ticked. */

@@ -58,7 +58,7 @@ function input(editor, { name }) {
 
 function node({ draft: { document } }, { name }) {
   const given = nodesOf(document).get(name);
-  const write = (key, read) => ({ target }) => put(expand(document).get("nodes").get(name), key, read(target));
+  const write = (key, read) => ({ target }) => put(expand(document).get("nodes").get(name), key, target.value ? read(target) : undefined);
   const sources = new Set([...sourcesOf(document).filter((each) => each !== name), given.get("from")]);
   const attempts = h("input", {
     type: "number",
@@ -66,7 +66,7 @@ function node({ draft: { document } }, { name }) {
     max: 100,
     value: given.get("rerun_attempts"),
     placeholder: `${document.get("rerun_attempts") ?? 0}, the pipeline’s default`,
-    oninput: write("rerun_attempts", (each) => each.value && each.valueAsNumber),
+    oninput: write("rerun_attempts", (each) => each.valueAsNumber),
   });
   return [
     field("Reads from", select([...sources], given.get("from"), { oninput: write("from", (each) => each.value) })),
