@@ -160,13 +160,13 @@ def test_settings_are_read_only(snapshot):
         answer(ENGINES[0], snapshot, [plugin("Evaluate", settings=settings)], [{"n": 1}])
 
 
-def as_table(snapshot, code):
-    steps = [plugin("Evaluate", table="P/t")]
+def as_table(snapshot, code, step="Evaluate"):
+    steps = [plugin(step, table="P/t")]
     return document(steps, columns={}, extra="pass"), replace(snapshot, tables={"p/t": {"code": code}})
 
 
-def call_table(snapshot, code, body):
-    pipeline, snapshot = as_table(snapshot, code)
+def call_table(snapshot, code, body, step="Evaluate"):
+    pipeline, snapshot = as_table(snapshot, code, step)
     proposal = Proposal("", {"kind": "service", "name": "s", "pipeline": "p"}, pipeline)
     responder = Responder(proposal, Catalog(snapshot.folder), snapshot)
     with running(responder.nodes, threaded=False):
@@ -213,3 +213,28 @@ def test_an_error_names_the_row_without_the_mark_of_its_input(snapshot):
     rows = pl.LazyFrame({"n": [-2], ROW: [2 * PLACES + 7]})
     with running(plan.nodes.values()), pytest.raises(Failed, match="row 7:"):
         result_of(run_node(plan, "main", {"rows": rows}))
+
+
+def test_a_step_cannot_set_a_field_that_its_record_spells_otherwise(snapshot):
+    code, collision = "{**record, 'f': 2.0}", 'undeclared column "F" has the name of a column that a step'
+
+    def batch(name):
+        pipeline, lent = as_table(snapshot, code, "Typed")
+        plan = plan_of(Pipeline.parse(pipeline), lent)
+        with running(plan.nodes.values()):
+            return result_of(read_and_run(plan, "main", pl.LazyFrame({name: [1.0]}), {})[1]).rows
+
+    assert batch("f")["f"].to_list() == [2.0]
+    with pytest.raises(BadData, match=collision):
+        batch("F")
+    records = json.loads(call_table(snapshot, code, b'{"f":1,"a":1},{"A":1}', "Typed"))["records"]
+    assert [each["f"] for each in records] == [2.0, 2.0]
+    with pytest.raises(BadData, match=collision):
+        call_table(snapshot, code, b'{"F":1}', "Typed")
+    with pytest.raises(BadData, match='both "F" and "f"'):
+        call_table(snapshot, code, b'{"F":1}')
+    plan = plan_of(
+        Pipeline.parse(document([plugin("Typed", settings={"code": code})], extra="pass")), snapshot
+    )
+    with running(plan.nodes.values(), threaded=False), pytest.raises(Invalid, match=collision):
+        ENGINES[0](plan, [{"n": 1, "F": 1}])

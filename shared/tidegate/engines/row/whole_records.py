@@ -9,12 +9,14 @@ from numbers import Integral
 from typing import Any
 
 from tidegate.engines.answers import Record, answer
+from tidegate.engines.failures import colliding_extra
 from tidegate.engines.program import Answer, Reference
 from tidegate.engines.row import chain
 from tidegate.plan.model import Plan
+from tidegate.plugins.step import processes
 from tidegate.schema.cells import LiteralFloat
 from tidegate.schema.columns import REJECTED_COLUMNS
-from tidegate.schema.errors import BadData
+from tidegate.schema.errors import BadData, Invalid
 from tidegate.schema.names import fold, quoted
 
 
@@ -51,13 +53,28 @@ class WholeRecordsProgram:
 
     def __init__(self, plan: Plan, node: str) -> None:
         self._run = chain.over_whole_records(plan, node, _settle)
+        self._added = {name for *_, each in processes(plan.chain(node)[1]) for name in each.adds}
 
     def __call__(self, records: list[Record], references: Mapping[str, Reference]) -> Answer:
         rows, rejected, filtered = self._run(records, references)
-        for name in set[Any]().union(*rows):
+        names, folded = set[Any]().union(*rows), set[str]()
+        for name in names:
             if type(name) is not str:
                 raise BadData(f"the steps named a field with a Python {type(name).__name__}, and not text")
-            if fold(name) in REJECTED_COLUMNS:
+            folded.add(key := fold(name))
+            if key in REJECTED_COLUMNS:
                 for row in rows:
                     row.pop(name, None)
+        if len(folded) < len(names):
+            for row in rows:
+                self._require_one_spelling(row)
         return answer(rows, rejected, filtered)
+
+    def _require_one_spelling(self, row: Record) -> None:
+        spellings: dict[str, str] = {}
+        for name in row:
+            if (first := spellings.setdefault(fold(name), name)) != name:
+                if self._added & {first, name}:
+                    raise Invalid(colliding_extra(name if first in self._added else first))
+                both = f"{quoted(first)} and {quoted(name)}"
+                raise Invalid(f"after the steps, a record has both {both}, which are one name; rename one")
