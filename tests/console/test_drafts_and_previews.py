@@ -2,6 +2,7 @@
 
 import base64
 import io
+import json
 
 import polars as pl
 import pytest
@@ -143,3 +144,42 @@ def test_drafts_are_listed_and_searched_on_postgresql(postgres_url):
     database.engine.dispose()
     listed = [[(each.name, each.version, each.edited) for each in page] for page in found]
     assert listed == [[("a", 1, False), ("b", None, True)], [("a", 1, False)]]
+
+
+def test_a_sample_goes_with_its_input(cluster):
+    def having(**inputs):
+        return pipeline("sampled") | {"inputs": {key: {"columns": {inputs[key]: "text"}} for key in inputs}}
+
+    def upload(name):
+        body = {"file": f"{name}.csv", "content": base64.b64encode(b"id\n1\n").decode()}
+        cluster.api("PUT", f"pipelines/sampled/samples/{name}/upload", body)
+
+    def kept():
+        return {key: each["file"] for key, each in cluster.api("GET", "pipelines/sampled/samples").items()}
+
+    draft = publish(cluster, save(cluster, having(a="id")))
+    draft = save(cluster, having(a="id", b="id"), draft["revision"])
+    upload("a")
+    upload("b")
+    draft = save(cluster, having(a="id", c="id"), draft["revision"])
+    assert kept() == {"a": "a.csv", "c": "b.csv"}
+    draft = save(cluster, having(c="id"), draft["revision"])
+    assert kept() == {"c": "b.csv"}
+    draft = save(cluster, having(a="id", c="id"), draft["revision"])
+    upload("a")
+    cluster.client.send("DELETE", "pipelines/sampled/draft", revision=draft["revision"])
+    assert kept() == {"a": "a.csv"}
+    cluster.apply(json.dumps(having(d="other")))
+    assert kept() == {}
+
+
+def test_an_unknown_reference_hides_no_other_problem(cluster):
+    enrich = {"reference": "countries", "on": {"name": "alpha_2"}, "columns": ["alpha_3"]}
+    steps = [
+        {"enrich": enrich | {"reference": "countris", "columns": ["added"]}},
+        {"enrich": enrich},
+        {"trim": {"columns": ["added", "alpha_3", "nme"]}},
+    ]
+    problems = save(cluster, pipeline("misspelt", *steps))["problems"]
+    assert [each["path"][1:] for each in problems] == [[0, "enrich", "reference"], [2, "trim", "columns", 2]]
+    assert 'did you mean "countries"' in problems[0]["message"]

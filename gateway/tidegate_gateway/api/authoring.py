@@ -10,7 +10,7 @@ from pydantic import Field
 
 from tidegate.plan.excerpt import RESULT, up_to
 from tidegate.plugins.loader import standard_steps
-from tidegate.plugins.use import foreign_steps, outline
+from tidegate.plugins.use import foreign_steps
 from tidegate.schema.errors import Invalid
 from tidegate.site.messages import Json
 from tidegate.spec import yaml_text
@@ -18,7 +18,7 @@ from tidegate.spec.documents import Places
 from tidegate.spec.pipeline import Pipeline
 from tidegate.steps.reference import summary
 from tidegate_gateway.api.access import OPERATE, Body, TheGateway
-from tidegate_gateway.registry.apply import require_json, with_columns
+from tidegate_gateway.registry.apply import outlined, require_json
 from tidegate_gateway.store.database import Db
 
 router = APIRouter(tags=["authoring"], dependencies=[OPERATE])
@@ -72,7 +72,7 @@ def list_standard_steps() -> list[StandardStep]:
 def _columns(db: Db, place: Place) -> list[str]:
     try:
         excerpt = up_to(Pipeline.parse(place.document), place.source, place.steps)
-        plan = outline(with_columns(db, excerpt), ())
+        plan = outlined(db, excerpt, ())
     except Invalid:
         return []
     return [] if foreign_steps(excerpt) else list(plan.schema_of(plan.outputs[RESULT]))

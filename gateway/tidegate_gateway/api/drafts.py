@@ -4,13 +4,12 @@ from dataclasses import dataclass, field
 
 from fastapi import APIRouter
 
-from tidegate.plugins.use import outline
 from tidegate.schema.errors import Invalid, Problem
 from tidegate.site.messages import Json
 from tidegate.spec.pipeline import Pipeline
 from tidegate_gateway.api.access import OPERATE, Body, PathName, TheGateway
 from tidegate_gateway.gateway import Gateway
-from tidegate_gateway.registry.apply import require_json, with_columns
+from tidegate_gateway.registry.apply import outlined, require_json
 from tidegate_gateway.store import drafts, steps
 from tidegate_gateway.store.database import Db
 
@@ -37,7 +36,7 @@ class Publication(Body):
 
 def _problems(db: Db, document: Json) -> list[Problem]:
     try:
-        outline(with_columns(db, Pipeline.parse(document)), steps.every(db))
+        outlined(db, Pipeline.parse(document), steps.every(db))
     except Invalid as error:
         return error.problems
     return []

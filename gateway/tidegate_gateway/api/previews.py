@@ -44,10 +44,6 @@ class NewDatasetSample(Dataset, Body):
     site: Name
 
 
-class NewName(Body):
-    to: Name
-
-
 class WantedPreview(Place):
     only_affected: bool = False
     profile: bool = False
@@ -104,12 +100,6 @@ async def choose_sample(
     sample = DatasetSample(await gateway.database.read(site_of, dataset.pop("site")), dataset)
     await gateway.database.write(samples.keep, name, input_name, sample)
     return _view(sample)
-
-
-@router.post("/samples/{input_name}/rename", status_code=204)
-async def rename_sample(gateway: TheGateway, name: PathName, input_name: PathName, new: NewName) -> None:
-    """Goes with the renaming of its input."""
-    await gateway.database.write(samples.rename, name, input_name, new.to)
 
 
 @router.delete("/samples/{input_name}", status_code=204)

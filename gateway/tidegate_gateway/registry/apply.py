@@ -2,10 +2,12 @@
 
 import asyncio
 import json
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Literal
 
+from tidegate.plan.model import Plan
 from tidegate.plugins.step import Plugin
 from tidegate.plugins.use import foreign_steps, outline
 from tidegate.schema.errors import Invalid, Problem
@@ -13,7 +15,7 @@ from tidegate.schema.names import fold, quoted
 from tidegate.spec.documents import Document, parse_document
 from tidegate.spec.pipeline import Pipeline
 from tidegate_gateway.registry.verdicts import Verdicts
-from tidegate_gateway.store import configurations, pipelines, reference
+from tidegate_gateway.store import configurations, drafts, pipelines, reference
 from tidegate_gateway.store.database import Database, Db
 
 Validity = Literal["valid", "invalid", "unchecked"]
@@ -52,12 +54,28 @@ def _named_steps(given: list[object]) -> set[str]:
     return names - {Plugin.keyword}
 
 
-def with_columns(db: Db, pipeline: Pipeline) -> Pipeline:
+def outlined(db: Db, pipeline: Pipeline, named_steps: Collection[str]) -> Plan:
+    """Its outline, with the gateway's reference data. Raises `Invalid` with every problem."""
     written = pipeline.as_written()
     for path, options in reference.enrich_steps(written):
         if "data" in options:
             raise Invalid('no key "data"; `tidegate reference add` gives the gateway its data', *path, "data")
-    return Pipeline.parse(reference.with_columns(db, written))
+    filled, unknown = reference.with_known_columns(db, written)
+    try:
+        plan = outline(Pipeline.parse(filled), named_steps)
+    except Invalid as error:
+        told = {each.path for each in unknown}
+        raise Invalid([*unknown, *(each for each in error.problems if each.path not in told)]) from None
+    if unknown:
+        raise Invalid(unknown)  # After a plug-in, which is as far as an outline goes.
+    return plan
+
+
+def _publish(db: Db, pipeline: Pipeline) -> tuple[pipelines.Change, int]:
+    before = drafts.find(db, pipeline.name)
+    published = pipelines.publish(db, pipeline)
+    drafts.settle_samples(db, pipeline.name, before)
+    return published
 
 
 def _checked(db: Db, given: list[object], named_steps: set[str]) -> list[Document]:
@@ -70,7 +88,7 @@ def _checked(db: Db, given: list[object], named_steps: set[str]) -> list[Documen
             require_json(data)
             document = parse_document(data)
             if isinstance(document, Pipeline):
-                outline(with_columns(db, document), named_steps)
+                outlined(db, document, named_steps)
             if (name := (isinstance(document, Pipeline), fold(document.name))) in seen:
                 raise Invalid(f"{quoted(document.name)} is given twice", "name")
             seen.add(name)
@@ -85,7 +103,7 @@ def _checked(db: Db, given: list[object], named_steps: set[str]) -> list[Documen
 def _save(db: Db, documents: list[Document], dry_run: bool) -> list[Applied]:
     with db.begin_nested() as savepoint:
         results = [
-            Applied(each.kind, each.name, *pipelines.publish(db, each))
+            Applied(each.kind, each.name, *_publish(db, each))
             if isinstance(each, Pipeline)
             else Applied(each.kind, each.name, configurations.save(db, each))
             for each in documents

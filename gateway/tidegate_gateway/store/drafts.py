@@ -65,13 +65,26 @@ def _at(db: Db, name: str, revision: str) -> Draft:
     return draft
 
 
+def settle_samples(db: Db, name: str, before: Draft | None) -> None:
+    """After a change of the pipeline. A sample goes with its input: away, or to the new name of an input that
+    is otherwise the same."""
+    was, now = before.document["inputs"] if before else {}, get(db, name).document["inputs"]
+    own = samples.c.pipeline == fold(name)
+    gone, new = was.keys() - now.keys(), now.keys() - was.keys()
+    if len(gone) == len(new) == 1 and was[old := gone.pop()] == now[renamed := new.pop()]:
+        db.execute(sa.delete(samples).where(own, samples.c.input == renamed))
+        db.execute(sa.update(samples).where(own, samples.c.input == old).values(input=renamed))
+    db.execute(sa.delete(samples).where(own, samples.c.input.not_in(list(now))))
+
+
 def save(db: Db, name: str, pipeline: Pipeline, revision: str | None) -> Draft:
     """With no revision, the pipeline must be new."""
     if fold(pipeline.name) != fold(name):
         raise Invalid(f"this is the draft of {quoted(name)}; for another name, make a new pipeline", "name")
     if revision is None and find(db, name):
         raise Conflict(f"there is a pipeline named {quoted(name)} already")
-    based_on = None if revision is None else _at(db, name, revision).based_on
+    before = None if revision is None else _at(db, name, revision)
+    based_on = before.based_on if before else None
     published, document = pipelines.find(db, name), pipeline.as_written()
     base = published.document if published else {}
     if published:
@@ -80,6 +93,7 @@ def save(db: Db, name: str, pipeline: Pipeline, revision: str | None) -> Draft:
     if json.dumps(document) != json.dumps(base):
         values = {"document": document, "base": base, "based_on": based_on, "nonce": secrets.token_hex(8)}
         db.execute(sa.insert(drafts).values(pipeline=fold(name), **values))
+    settle_samples(db, name, before)
     return get(db, name)
 
 
@@ -93,9 +107,12 @@ def publish(db: Db, name: str, revision: str, over: int | None) -> Draft:
 
 
 def discard(db: Db, name: str, revision: str) -> None:
-    if _at(db, name, revision).version is None:
+    before = _at(db, name, revision)
+    if before.version is None:
         delete_pipeline(db, name)
-    db.execute(sa.delete(drafts).filter_by(pipeline=fold(name)))
+    else:
+        db.execute(sa.delete(drafts).filter_by(pipeline=fold(name)))
+        settle_samples(db, name, before)
 
 
 def delete_pipeline(db: Db, name: str) -> None:

@@ -85,16 +85,15 @@ def get(db: Db, name: str) -> Reference:
     raise NotFound(unknown("reference dataset", name, [each.name for each in every(db)]))
 
 
-def _newest(db: Db, pipeline: Json) -> dict[str, Reference]:
+def _newest(db: Db, pipeline: Json) -> tuple[dict[str, Reference], list[Problem]]:
+    """With a problem for each name that is unknown."""
     found, problems = {}, []
     for path, options in enrich_steps(pipeline):
         try:
             found[_name(options)] = get(db, str(options["reference"]))
         except NotFound as error:
             problems.append(Problem(str(error), (*path, "reference")))
-    if problems:
-        raise Invalid(problems)
-    return found
+    return found, problems
 
 
 def _filled(pipeline: Json, packed: Mapping[str, str]) -> Json:
@@ -104,12 +103,24 @@ def _filled(pipeline: Json, packed: Mapping[str, str]) -> Json:
     return filled
 
 
+def with_known_columns(db: Db, pipeline: Json) -> tuple[Json, list[Problem]]:
+    """A step whose reference is unknown stays without data, and has a problem."""
+    newest, problems = _newest(db, pipeline)
+    filled = copy.deepcopy(pipeline) if newest else pipeline
+    for _, options in enrich_steps(filled):
+        if known := newest.get(_name(options)):
+            options["data"] = ReferenceData(known.columns).packed
+    return filled, problems
+
+
 def with_columns(db: Db, pipeline: Json) -> Json:
     """Enough to check it by: the newest data's columns, without rows. One that has its data stays so."""
     if any(options.get("data") for _, options in enrich_steps(pipeline)):
         return pipeline
-    newest = _newest(db, pipeline)
-    return _filled(pipeline, {name: ReferenceData(each.columns).packed for name, each in newest.items()})
+    filled, problems = with_known_columns(db, pipeline)
+    if problems:
+        raise Invalid(problems)
+    return filled
 
 
 def with_data(db: Db, pipeline: Json, pins: Pins) -> Json:
@@ -136,7 +147,9 @@ def _keep(db: Db, data: ReferenceData) -> None:
 
 def pin(db: Db, pipeline: Json) -> Pins:
     """Built-in content is stored too, since a newer pycountry may have other."""
-    newest = _newest(db, pipeline)
+    newest, problems = _newest(db, pipeline)
+    if problems:
+        raise Invalid(problems)
     for name in newest.keys() & BUILT_IN.keys():
         _keep(db, BUILT_IN[name]())
     return {name: each.digest for name, each in newest.items()}

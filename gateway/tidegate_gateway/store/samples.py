@@ -25,9 +25,3 @@ def keep(db: Db, pipeline: str, input_: str, sample: Sample) -> None:
     db.execute(
         sa.insert(samples).values(pipeline=fold(pipeline), input=input_, sample=msgspec.to_builtins(sample))
     )
-
-
-def rename(db: Db, pipeline: str, input_: str, to: str) -> None:
-    if sample := of(db, pipeline).get(input_):
-        remove(db, pipeline, input_)
-        keep(db, pipeline, to, sample)

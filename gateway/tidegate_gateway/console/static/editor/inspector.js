@@ -1,5 +1,4 @@
 // The pane for the selected part: what can be done with it, its fields, and its problems.
-import { api, path } from "../api.js";
 import { dialog } from "../dialogs.js";
 import { byId, fill, h, sentence } from "../dom.js";
 import { field } from "../forms.js";
@@ -13,14 +12,10 @@ let turn = 0;
 
 function askName(editor, part) {
   const name = h("input", { required: true, value: part.name });
-  async function submit() {
+  function submit() {
     const [{ draft }, wanted] = [editor, name.value.trim()];
     rename(draft.document, part, wanted);
     editor.edited({ ...part, name: wanted });
-    if (part.kind === "input" && editor.samples[part.name]) {
-      await api("POST", draft.path + path`/samples/${part.name}/rename`, { to: wanted });
-      await editor.loadSamples();
-    }
   }
   dialog(`Rename the ${part.kind}`, field("Name", name), { action: "Rename", submit });
 }

@@ -41,6 +41,17 @@ const editor = {
   },
 };
 
+let sampledInputs;
+
+/** The gateway removes or renames a sample with its input, once that edit is saved. */
+function followInputs() {
+  if (draft.unsaved) return;
+  const inputs = JSON.stringify([...draft.document.get("inputs").keys()]);
+  if (sampledInputs && sampledInputs !== inputs) editor.loadSamples().catch(showError);
+  sampledInputs = inputs;
+}
+
+for (const event of ["checked", "replaced"]) draft.addEventListener(event, followInputs);
 draft.addEventListener("changed", () => showState(draft));
 draft.addEventListener("checked", () => {
   showState(draft);
