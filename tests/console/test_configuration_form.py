@@ -17,6 +17,17 @@ name: plugged
 inputs: {rows: {columns: {id: text}}}
 steps: [{plugin: {module: only_here, class: Step}}]
 """
+PHONES = """
+kind: pipeline
+name: phones
+inputs: {rows: {columns: {id: text}}}
+nodes:
+  plain: {from: rows, steps: [{trim: {columns: [id]}}]}
+  parsed:
+    from: plain
+    steps: [{standardize_phone: {column: id, region: US}}, {plugin: {module: any, class: Step}}]
+outputs: {plain: plain, parsed: parsed}
+"""
 
 
 def test_saving_a_service_changes_only_what_was_edited(cluster, page):
@@ -48,3 +59,24 @@ def test_the_engine_with_the_pipelines_plug_in_is_preselected(cluster, page):
     page.visit("/pipelines/plugged/run/form")
     expect(page.get_by_label("Pipeline Engine")).to_have_value("cloud")
     module.unlink()
+
+
+def test_a_warehouse_that_cannot_run_a_step_is_not_preselected_and_says_why(cluster, page):
+    cluster.apply(PHONES)
+    connections = [{"name": "snow", "kind": "snowflake", "allow": ["write", "serve"]}]
+    engines = [{"name": name, "online": True, "connections": connections} for name in ("cloud/snow", "cloud")]
+    page.route("**/v1/api/engines", lambda route: route.fulfill(json=engines), times=1)
+    page.route("**/connections/snow/datasets", lambda route: route.fulfill(json=[]), times=1)
+    page.visit("/pipelines/phones/run/form")
+    engine = page.get_by_label("Pipeline Engine")
+    reason = page.get_by_text('Step "standardize_phone#1" of "parsed": Snowflake cannot')
+    expect(engine).to_have_value("cloud")
+    expect(reason).to_have_count(0)
+    engine.select_option("cloud/snow")
+    expect(reason).to_contain_text('"plugin#2" of "parsed": Snowflake cannot')
+    page.get_by_role("radio", name="Service").check()
+    expect(engine).to_have_value("cloud")
+    engine.select_option("cloud/snow")
+    expect(reason).to_have_count(0)
+    page.get_by_label("Answer").select_option("parsed")
+    expect(reason).to_be_visible()

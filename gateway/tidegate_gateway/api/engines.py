@@ -4,10 +4,10 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
 
 import msgspec
-from fastapi import APIRouter
+from fastapi import APIRouter, Query
 
 from tidegate.schema.errors import Conflict, Invalid, TimedOut
 from tidegate.schema.names import fold, quoted
@@ -16,6 +16,7 @@ from tidegate.spec.dataset import Dataset
 from tidegate.spec.documents import parse_configuration
 from tidegate_gateway.api.access import OPERATE, Body, PathName, TheGateway
 from tidegate_gateway.gateway import Gateway
+from tidegate_gateway.registry import refusals
 from tidegate_gateway.registry.verdicts import site_of, usable_sites, version_for, warehouses_among
 from tidegate_gateway.store import configurations, connections, reference
 
@@ -85,6 +86,15 @@ async def list_engines(gateway: TheGateway) -> list[EngineView]:
             for name, found in usable.items()
         )
     return engines
+
+
+@router.get("/pipelines/{name}/refusals")
+async def list_refusals(
+    gateway: TheGateway, name: PathName, version: Annotated[int | None, Query(ge=1, lt=2**31)] = None
+) -> dict[str, dict[str, list[str]]]:
+    """By kind of warehouse and by output, the steps that its engine cannot run. Named steps of plug-ins, and
+    the built-in steps after a plug-in, are judged only by a site."""
+    return await gateway.database.read(refusals.by_kind, name, version)
 
 
 @router.get("/configurations/{name}/sql")

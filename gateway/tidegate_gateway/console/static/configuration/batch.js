@@ -11,8 +11,9 @@ const MEANINGS = {
 };
 const writable = (engine) => engine?.connections.filter((each) => each.allow.includes("write")) ?? [];
 
-/** Of those with the pipeline's plug-ins: the site of a sample, or else the first that can read and write. */
-function likelyEngine({ engines, samples, equipped }) {
+/** Of those that can run its steps and have its plug-ins: the site of a sample, or else the first that can read and write. */
+function likelyEngine({ engines: all, samples, equipped, refusal, outputs }) {
+  const engines = all.filter((each) => !refusal(each.name, outputs));
   const sampled = Object.values(samples).map((each) => each.site);
   const score = (each) => (writable(each).length ? 4 : 0) + (each.online ? 2 : 0) + (sampled.includes(each.name) ? 1 : 0);
   const able = engines.filter((each) => equipped.includes(each.name));
@@ -61,12 +62,13 @@ export function batchForm(context) {
   const chosen = saved?.engine ?? likelyEngine(context);
   const names = keeping(engines.map((each) => each.name), chosen);
   const engine = select(names, chosen, { onchange: () => bind(onlyDatasets(readBound())) });
-  const bound = h("div.stack");
+  const [bound, refused] = [h("div.stack"), h("p.hint.wrong", { role: "status" })];
   const limit = h("input", { value: given.max_rejected, placeholder: "10% when replacing rows, else no limit" });
   const schedule = scheduleForm(given.schedule, saved?.status === "invalid");
   let inputs, outputs, rejected;
 
   function bind(values) {
+    refused.textContent = context.refusal(engine.value, context.outputs);
     const on = engines.find((each) => each.name === engine.value);
     const sampled = (name) => (samples[name]?.site === engine.value ? samples[name].dataset : undefined);
     inputs = context.inputs.map((name) => [name, source(`Input ${name}`, on, values.inputs?.[name] ?? sampled(name))]);
@@ -92,7 +94,7 @@ export function batchForm(context) {
   // An edit may have mended it. If not, the schedule is saved and does not fire.
   engine.oninput = bound.oninput = () => (schedule.element.disabled = false);
   return {
-    element: [field("Pipeline Engine", engine, "Where it runs. Only its connections are offered."), bound, schedule.element],
+    element: [field("Pipeline Engine", engine, "Where it runs. Only its connections are offered."), refused, bound, schedule.element],
     read: () => ({ engine: engine.value, ...readBound(), max_rejected: limit.value.trim() || undefined, schedule: schedule.read() }),
   };
 }

@@ -22,6 +22,16 @@ async function equippedSites({ steps, nodes }, engines) {
   return sites.filter((_, at) => needed.every(has(lists[at]))).map((each) => each.name);
 }
 
+/** Gives a function that says why an engine cannot compute these outputs: empty, if it can. */
+async function refusalsOf(engines, version) {
+  const kinds = new Map(engines.filter(({ name }) => name.includes("/")).map(({ name, connections }) => [name, connections[0].kind]));
+  const found = kinds.size ? await api("GET", path`/pipelines/${pipeline}/refusals?version=${version}`) : {};
+  return (engine, outputs) => {
+    const reasons = Object.entries(found[kinds.get(engine)] ?? {}).flatMap(([output, each]) => (outputs.includes(output) ? each : []));
+    return [...new Set(reasons)].map((each) => `${sentence(each)}.`).join(" ");
+  };
+}
+
 async function load() {
   const [published, engines, samples, saved] = await Promise.all([
     api("GET", path`/pipelines/${pipeline}`),
@@ -35,7 +45,8 @@ async function load() {
       ? (await api("GET", path`/pipelines/${pipeline}/versions/${pinned}`)).content
       : published.document;
   const equipped = saved?.engine ? [] : await equippedSites(published.document, engines);
-  return { engines, equipped, samples, identifier, saved: saved || null, inputs: Object.keys(inputs), outputs: Object.keys(outputs ?? { result: 1 }) };
+  const refusal = await refusalsOf(engines, Math.min(pinned ?? Infinity, published.version));
+  return { engines, equipped, refusal, samples, identifier, saved: saved || null, inputs: Object.keys(inputs), outputs: Object.keys(outputs ?? { result: 1 }) };
 }
 
 function show(context) {

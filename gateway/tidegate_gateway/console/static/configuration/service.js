@@ -33,14 +33,15 @@ function furtherInput(name, engine, given) {
   };
 }
 
-export function serviceForm({ engines, saved, inputs, outputs, identifier: usual }) {
+export function serviceForm({ engines, saved, inputs, outputs, refusal, identifier: usual }) {
   const given = saved?.document ?? {};
   const chosen = saved?.engine ?? "cloud";
   const description = h("textarea", { rows: 2, maxlength: 2000, value: given.description });
   const place = radios("Deploy on", [["cloud", "Cloud"], ["agent", "Agent"]], isCloud(chosen) ? "cloud" : "agent", showEngines);
   const engine = h("select", { required: true, onchange: bind });
   const request = select(inputs, inputs.find((name) => !given.inputs?.[name]), { onchange: bind });
-  const output = select(keeping(outputs, given.output), given.output);
+  const output = select(keeping(outputs, given.output), given.output, { onchange: showRefusal });
+  const refused = h("p.hint.wrong", { role: "status" });
   const identifier = identifierField(given.identifier ?? usual, saved?.name ?? "");
   const [where, bound] = [h("div"), h("div.stack")];
   let further = [];
@@ -54,7 +55,12 @@ export function serviceForm({ engines, saved, inputs, outputs, identifier: usual
     bind();
   }
 
+  function showRefusal() {
+    refused.textContent = refusal(engine.value, outputs.length > 1 ? [output.value] : outputs);
+  }
+
   function bind() {
+    showRefusal();
     const on = engines.find(({ name }) => name === engine.value);
     const before = { ...given.inputs, ...readInputs() };
     further = inputs.filter((name) => name !== request.value).map((name) => [name, furtherInput(name, on, before[name])]);
@@ -67,6 +73,7 @@ export function serviceForm({ engines, saved, inputs, outputs, identifier: usual
     element: [
       field("Description", description),
       h("div.row", place, where),
+      refused,
       identifier.element,
       inputs.length > 1 && field("Request", request, "The input that a call’s records go into."),
       bound,
