@@ -27,7 +27,7 @@ def snowflake_emulator(folder):
 def _repair():
     """Faults of the emulator that would hide the rest. None of this computes a result."""
     import pyarrow as pa
-    from fakesnow import arrow, transforms
+    from fakesnow import arrow, info_schema, transforms
     from sqlglot import exp
 
     server = importlib.import_module("fakesnow.server")
@@ -49,6 +49,8 @@ def _repair():
     transforms.trim_cast_varchar = lambda node: node
     transforms.integer_precision = lambda node: node if node.args.get("expressions") else narrowed(node)
     transforms.regex_substr, arrow.timestamp_to_sf_struct = counting_from_one, keeping_nulls
+    # It would put columns' names into its own SQL unescaped, to note lengths that nothing here reads.
+    info_schema.insert_text_lengths_sql = lambda *_: "SELECT 1"
     # On a 500, the connector would send a query that DuckDB cannot run again and again.
     server.JSONResponse = lambda content, status_code=200: answer(
         content | {"data": content.get("data") or {}}, 200 if status_code == 500 else status_code

@@ -68,6 +68,24 @@ def test_an_append_happens_once_or_not_at_all(target, test):
     test(target, "append")
 
 
+def test_a_new_table_s_text_has_no_length(target, monkeypatch):
+    """The emulator infers no lengths, so only the statement shows it."""
+    from tidegate.connections.warehouse.snowflake_session import SnowflakeSession
+
+    sent, run = [], SnowflakeSession.run
+    monkeypatch.setattr(SnowflakeSession, "run", lambda self, *all_: sent.append(all_[0]) or run(self, *all_))
+    target.write({"name": ["Ada"], "id": [1]}, "drop")
+    assert any('SELECT CAST(c0 AS VARCHAR) AS "name", c1 AS "id"' in each for each in sent)
+
+
+def test_a_table_has_one_place_however_it_is_spelt(warehouse):
+    from tidegate.connections.kinds import kind_of
+
+    url, place = warehouse.url.replace(":unchecked", ":another"), warehouse.connection.place
+    with closing(kind_of(url)(url)) as other:
+        assert place("people") == other.place('"PEOPLE"') != place('"people"')
+
+
 def test_the_connector_is_quiet(warehouse):
     with closing(warehouse.connection.connect()) as session:
         connector = session._connection

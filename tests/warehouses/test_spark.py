@@ -3,6 +3,7 @@
 import json
 import shutil
 from contextlib import closing
+from datetime import UTC, datetime
 
 import pytest
 
@@ -16,14 +17,19 @@ from tests.runs.site import batch, is_running_node, pipeline
 from tests.site.test_breweries import PIPELINE, read, through
 from tests.warehouses.suite import *  # noqa: F403
 from tests.warehouses.suite import IN_EACH_MODE, Refused, Warehouse, mangled_cells, seeded, table
+from tidegate.connections.base import Stamp
 from tidegate.connections.caller import Caller
 from tidegate.connections.catalog import Catalog, Entry
 from tidegate.connections.kinds import kind_of
-from tidegate.connections.warehouse.spark_tables import Swapped
+from tidegate.connections.warehouse import stamps
+from tidegate.connections.warehouse.spark_tables import Delta, Swapped
+from tidegate.engines.sql.reading import read as read_table
+from tidegate.engines.sql.tables import Tables
 from tidegate.plugins.snapshot import take_snapshot
 from tidegate.schema.errors import Invalid, TimedOut
 from tidegate.site.messages import Proposal
 from tidegate.site.responder import Responder
+from tidegate.spec.dataset import Dataset
 
 
 @pytest.fixture(scope="module")
@@ -95,6 +101,34 @@ def test_a_crash_between_the_renamings_loses_nothing(target, monkeypatch):
     assert target.stamp() == first.stamp
     target.write({"name": ["Grace"], "id": [3]})
     assert (target.rows(), target.connection.pooled(lambda session: session.tables())) == (NEW, ["people"])
+
+
+def test_rows_stay_apart_in_a_table_that_has_grown_since_it_was_counted(warehouse):
+    with closing(warehouse.connection.connect()) as session:
+        session.run("CREATE TEMPORARY VIEW counted AS SELECT * FROM RANGE(0, 2, 1, 2)")
+        grown = "RANGE(0, 6, 1, 2)", session.existing("counted"), session.numbering("counted")
+        store = Tables(warehouse.dialect, None, session, "grown_", {})
+        input_, dataset = plan_of({"id": "integer"}, []).inputs["rows"], Dataset(**table("counted"))
+        rows, _ = read_table(store, input_, dataset, grown, extra=False).finish()
+        assert session.run(f"SELECT COUNT(DISTINCT _order) FROM {rows.source()}") == [(6,)]
+
+
+def test_delta_s_history_is_read_by_a_statement_of_its_own(warehouse, monkeypatch):
+    """A query stands in for the history. Apache Spark parses no `DESCRIBE` inside a query."""
+    stamp = Stamp("c", "result", "r", datetime.now(UTC))
+    with closing(warehouse.connection.connect()) as session:
+        note = session.syntax.text(stamps.spelt([stamp]))
+        notes = f"VALUES (1, NULL), (2, {note}) AS h(version, userMetadata)"
+        history = {"DESCRIBE HISTORY `people`": session.spark.sql(f"SELECT * FROM {notes}")}
+        monkeypatch.setattr(session.spark, "sql", history.get)
+        assert Delta(session, "people", exists=True).last_write("c", "result") == stamp
+
+
+def test_a_table_has_one_place_however_it_is_spelt(warehouse, spark_url):
+    schema, place = warehouse.url.rpartition("=")[2], warehouse.connection.place
+    with closing(kind_of(spark_url)(spark_url)) as other:
+        assert place("people") == place(f"{schema.upper()}.People") == other.place(f"{schema}.people")
+        assert place("people") != other.place("people")
 
 
 def test_a_session_that_has_ended_is_replaced(warehouse):

@@ -81,6 +81,11 @@ def test_databricks_options_become_its_headers():
     )
 
 
+def test_a_token_may_hold_the_signs_of_base64():
+    address = SparkAddress.parse("sc://localhost/;token=a+b/c%3B==")
+    assert address.url("7") == "sc://localhost/;token=a%2Bb%2Fc%3B%3D%3D;session_id=7"
+
+
 def test_a_snowflake_secret_is_what_the_way_of_signing_in_needs():
     assert arguments(SNOWFLAKE)["password"] == "secret"
     assert arguments(SNOWFLAKE + "&authenticator=programmatic_access_token")["token"] == "secret"

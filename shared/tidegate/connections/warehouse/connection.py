@@ -97,7 +97,7 @@ class Warehouse(Connection):
             yield Source(schema, session.batches(f"SELECT {columns} FROM {session.path(dataset)}", schema))
 
     def place(self, dataset: str) -> tuple[str, str]:
-        return self.url, self.pooled(lambda session: session.path(dataset))
+        return self.pooled(lambda session: session.place(dataset))
 
     def has_rows(self, dataset: str, properties: Properties) -> bool:
         return self.pooled(lambda session: session.has_rows(dataset))

@@ -67,6 +67,10 @@ class Session(ABC):
         """Its name in SQL, whether it exists or not."""
 
     @abstractmethod
+    def place(self, table: str) -> tuple[str, str]:
+        """Its server and its full name, which are the same however a connection spells them."""
+
+    @abstractmethod
     def schema(self, table: str) -> pa.Schema | None:
         """None if there is no such table."""
 

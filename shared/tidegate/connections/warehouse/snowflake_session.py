@@ -21,6 +21,7 @@ from tidegate.connections.warehouse.snowflake_address import arguments
 from tidegate.connections.warehouse.stamps import newest, spelt, stamps_in
 from tidegate.connections.warehouse.syntax import SNOWFLAKE, readable
 from tidegate.schema.errors import BadData, Failed, Forbidden, Invalid, NotFound, TidegateError
+from tidegate.schema.types import TEXT
 
 log = logging.getLogger(__name__)
 
@@ -88,6 +89,15 @@ def _bound(cell: object) -> object:
     return cell if cell is None or isinstance(cell, bytes) else readable(cell)
 
 
+def _unlimited(delivery: Delivery) -> Delivery:
+    """A new table's text would be only as wide as this query's can be, too narrow for a later run's."""
+    texts = {field.name for field in delivery.schema if own_type(field.type) == TEXT}
+    columns = {
+        name: SNOWFLAKE.cast(sql, TEXT) if name in texts else sql for name, sql in delivery.columns.items()
+    }
+    return delivery._replace(columns=columns)
+
+
 class SnowflakeSession(Session):
     syntax = SNOWFLAKE
 
@@ -129,6 +139,10 @@ class SnowflakeSession(Session):
 
     def path(self, table: str) -> str:
         return SNOWFLAKE.name(self._name(table))
+
+    def place(self, table: str) -> tuple[str, str]:
+        (within,) = self.run("SELECT CURRENT_DATABASE(), CURRENT_SCHEMA()")
+        return arguments(self._url)["account"], SNOWFLAKE.name(*within, self._name(table))
 
     def schema(self, table: str) -> pa.Schema | None:
         try:
@@ -188,6 +202,8 @@ class SnowflakeSession(Session):
         target = None if delivery.mode == "drop" else self.schema(table)
         if target is not None:
             require_match(delivery.schema, target, table)
+        else:
+            delivery = _unlimited(delivery)
         query, path = self.query_for(delivery, target), self.path(table)
         with ExitStack() as stack:
             holder = stack.enter_context(closing(SnowflakeSession(self._url))) if target is None else self

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 from tidegate.schema.errors import Invalid
 
@@ -47,4 +47,5 @@ class SparkAddress:
             **({_SERVERLESS: session} if self.is_serverless else {}),
         }
         port = ":443" if self.is_databricks and ":" not in self.host else ""
-        return f"sc://{self.host}{port}/" + "".join(f";{name}={value}" for name, value in options.items())
+        listed = (f";{name}={quote(value, safe='%')}" for name, value in options.items())
+        return f"sc://{self.host}{port}/{''.join(listed)}"

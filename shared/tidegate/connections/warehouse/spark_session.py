@@ -37,6 +37,10 @@ _SETTINGS = {
     "spark.sql.session.timeZone": "UTC",
     "spark.sql.ansi.enabled": "true",
     "spark.sql.decimalOperations.allowPrecisionLoss": "true",
+    # A server's own choice of these would change quoted text, or skip rows in silence.
+    "spark.sql.parser.escapedStringLiterals": "false",
+    "spark.sql.files.ignoreCorruptFiles": "false",
+    "spark.sql.files.ignoreMissingFiles": "false",
     "spark.sql.analyzer.maxIterations": "1000",
     "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
     "spark.sql.parquet.datetimeRebaseModeInWrite": "CORRECTED",
@@ -59,6 +63,8 @@ def _explained(error: Exception) -> TidegateError:
         return Forbidden("the Spark server refused the connection's token")
     if condition in ("TABLE_OR_VIEW_NOT_FOUND", "SCHEMA_NOT_FOUND"):
         return NotFound(f"Spark has no such {condition.partition('_')[0].lower()}")
+    if condition == "INVALID_CONNECT_URL":  # Its message can quote the token.
+        return Invalid("Spark cannot read the connection's URL; write sc://host:port/;name=value;name=value")
     if condition == "OPERATION_CANCELED":
         return Failed("the query was stopped")
     log.warning("Spark failed: %s", str(error).partition("JVM stacktrace")[0].strip())
@@ -107,7 +113,8 @@ class SparkConnect(Session):
                 raise
 
     def _set_up(self) -> None:
-        with explaining():
+        with explaining(), warnings.catch_warnings():
+            warnings.simplefilter("ignore", UserWarning)  # That a setting is deprecated.
             for name in _ON_SERVERLESS if self.address.is_serverless else _SETTINGS:
                 self.spark.conf.set(name, _SETTINGS[name])
             if self.address.catalog:
@@ -119,9 +126,11 @@ class SparkConnect(Session):
     def handle(self) -> str:
         return self._handle
 
-    def run(self, statement: str) -> list[tuple[Any, ...]]:
+    def run(self, statement: str, *only: str) -> list[tuple[Any, ...]]:
+        """`only` names the columns to fetch, if not all."""
         with explaining():
-            table = self.spark.sql(statement).toArrow()
+            result = self.spark.sql(statement)
+            table = (result.select(*only) if only else result).toArrow()
         return list(zip(*(column.to_pylist() for column in table.columns), strict=True))
 
     def batches(self, query: str, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
@@ -143,6 +152,11 @@ class SparkConnect(Session):
                 f"{quoted(table)} is not TABLE or SCHEMA.TABLE, made of letters, digits and underscores"
             )
         return SPARK.name(*table.lower().split("."))
+
+    def place(self, table: str) -> tuple[str, str]:
+        ((catalog, schema),) = self.run("SELECT CURRENT_CATALOG(), CURRENT_SCHEMA()")
+        within = [catalog] if "." in table else [catalog, schema]
+        return self.address.host.lower(), f"{SPARK.name(*within).lower()}.{self.path(table)}"
 
     def schema(self, table: str) -> pa.Schema | None:
         path = self.path(table)

@@ -60,8 +60,8 @@ class Delta:
     def last_write(self, configuration: str, output: str) -> Stamp | None:
         if not self._exists:
             return None
-        history = f"(DESCRIBE HISTORY {self._session.path(self._table)})"
-        notes = self._session.run(f"SELECT userMetadata FROM {history} WHERE userMetadata IS NOT NULL")
+        # Only Databricks takes this statement as a subquery.
+        notes = self._session.run(f"DESCRIBE HISTORY {self._session.path(self._table)}", "userMetadata")
         return newest((each for (note,) in notes for each in stamps_in(note)), configuration, output)
 
     def deliver(self, delivery: Delivery) -> None:

@@ -50,7 +50,8 @@ def read(
             'declare it, or set "extra: pass"'
         )
     listed = "".join(f"{store.dialect.syntax.name(each.name)} AS _g{at}, " for at, each in enumerate(fields))
-    source = f"(SELECT *, ABS({ROW}) AS {ORDER} FROM (SELECT {listed}{place} AS {ROW} FROM {path}) AS _p)"
+    order = store.dialect.plain["read order"].format(ROW)
+    source = f"(SELECT *, {order} AS {ORDER} FROM (SELECT {listed}{place} AS {ROW} FROM {path}) AS _p)"
     flow = Flow(store, input_.name, Rows(lambda: source, cells))
     flow.step = READ
     for name, type_ in input_.schema.items():

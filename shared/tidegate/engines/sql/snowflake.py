@@ -25,6 +25,7 @@ class Snowflake(Dialect):
     syntax = SNOWFLAKE
     runs_python = False
     plain = {
+        "read order": "ABS({})",
         "uncollated": "COLLATE({}, '')",
         "in UTC": "CONVERT_TIMEZONE('UTC', {})",
         "foreign text": "TO_VARCHAR({})",

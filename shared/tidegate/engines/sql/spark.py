@@ -38,6 +38,8 @@ class Spark(Dialect):
     syntax = SPARK
     runs_python = True
     plain = {
+        # Places come of an earlier count, so two are the same if the table has grown or is split anew.
+        "read order": "MONOTONICALLY_INCREASING_ID()",
         "uncollated": "CAST({} AS STRING)",
         "in UTC": "{}",
         "foreign text": "CAST({} AS STRING)",
