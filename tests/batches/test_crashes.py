@@ -11,7 +11,7 @@ from contextlib import closing, suppress
 
 import pytest
 
-from tests.batches.jobs import batch, ended, resumed, start
+from tests.batches.jobs import batch, ended, resumed, start, when
 from tests.cluster import children_of, eventually
 from tests.databases import connect, sql
 
@@ -95,12 +95,10 @@ def test_a_target_is_wholly_old_or_wholly_new_and_ends_with_each_row_once(
     urls = {"file": tmp_path, "sqlite": sqlite_url, "postgresql": postgres_url}
     for kind, url in urls.items():
         cluster.agent.connect(kind, url, "write")
-    cluster.apply(batch("timing", "file/in.csv", "postgresql/timing", engine="plant-1"))
-    began = time.monotonic()
-    assert ended(cluster, start(cluster, "timing"))["status"] == "succeeded"
-    usual = time.monotonic() - began
 
-    chance, seen, in_window = random.Random(4), Counter(), Counter()
+    # From a run's start to its commit, as last seen: the machine's load changes during a long test.
+    usual = 0.5
+    chance, seen, in_window, early = random.Random(4), Counter(), Counter(), 0
     for number, (kind, mode) in zip(
         range(ROUNDS), itertools.cycle(itertools.product(KINDS, MODES)), strict=False
     ):
@@ -114,20 +112,26 @@ def test_a_target_is_wholly_old_or_wholly_new_and_ends_with_each_row_once(
 
         if is_held := moment == MOMENTS[2]:
             hold.touch()
-        run, workers = start(cluster, f"c{number}"), []
+        run, workers, began = start(cluster, f"c{number}"), [], time.monotonic()
         if is_held:
             eventually(held.exists)
+            usual = time.monotonic() - began
             assert target.ids() == new
             assert cluster.api("GET", f"runs/{run}")["nodes"]["write:result"]["status"] == "running"
         elif moment == MOMENTS[1]:
             workers = eventually(lambda: children_of(cluster.agent.process.pid))
             target.wait_for_the_commit()
+        elif chance.random() < 0.5:
+            time.sleep(usual * chance.random())
         else:
-            time.sleep(usual * chance.uniform(0, 1) ** 0.5)
+            when(cluster, run, lambda now: now["nodes"].get("write:result", {}).get("attempts"))
+            time.sleep(usual * chance.random() / 10)
         kill(cluster, victim, workers)
         hold.unlink(missing_ok=True)
         held.unlink(missing_ok=True)
-        assert target.ids() in (old, new), (number, kind, mode, victim)
+        just_after = target.ids()
+        assert just_after in (old, new), (number, kind, mode, victim)
+        early += just_after == old
 
         if victim == "agent":
             cluster.start_agent(cluster.agent)
@@ -153,3 +157,5 @@ def test_a_target_is_wholly_old_or_wholly_new_and_ends_with_each_row_once(
         )
     print(*(f"{count:4} {', '.join(outcome)}" for outcome, count in sorted(seen.items())), sep="\n")
     print(f"{in_window.total()} of {ROUNDS} kills fell between a commit and its report: {dict(in_window)}")
+    print(f"{early} fell before the commit")
+    assert early > ROUNDS // 10
