@@ -45,6 +45,11 @@ def _repair():
             made.flatten(), fields=list(made.type), mask=pa.array(times.is_null())
         )
 
+    def unless_expired(token):
+        if token not in server.sessions:
+            raise server.ServerError(200, "390114", "The token has expired.")
+        return server.sessions[token]
+
     # It would drop the characters that `LTRIM` and `RTRIM` are given, and take `NUMBER(38, 0)` for 64 bits.
     transforms.trim_cast_varchar = lambda node: node
     transforms.integer_precision = lambda node: node if node.args.get("expressions") else narrowed(node)
@@ -55,6 +60,8 @@ def _repair():
     server.JSONResponse = lambda content, status_code=200: answer(
         content | {"data": content.get("data") or {}}, 200 if status_code == 500 else status_code
     )
+    # Its sessions never expire, so one that has ended gets the code that the connector takes for that.
+    server.to_conn = unless_expired
     return server.app
 
 

@@ -1,14 +1,25 @@
 """Snowflake's real connector against the emulator `fakesnow`. It proves nothing of Snowflake's functions."""
 
+import json
+import threading
 from contextlib import closing
 
 import pytest
 
 from tests.engines import random_pipelines, test_agreement
+from tests.engines.running import plan_of
+from tests.runs.site import pipeline
 from tests.warehouses.suite import *  # noqa: F403
-from tests.warehouses.suite import IN_EACH_MODE, Refused, Warehouse, mangled_cells, seeded
+from tests.warehouses.suite import IN_EACH_MODE, Refused, Warehouse, mangled_cells, seeded, table
+from tidegate.connections.caller import Caller
+from tidegate.connections.catalog import Catalog, Entry
+from tidegate.connections.warehouse.snowflake_address import arguments
 from tidegate.engines.sql.abilities import refusals
+from tidegate.engines.sql.snowflake import Snowflake
 from tidegate.schema.errors import Failed, Invalid
+from tidegate.schema.types import decimal
+from tidegate.site.messages import Proposal
+from tidegate.site.responder import Responder
 
 REFUSED = [
     *("match", "parse_address", "parse_date", "parse_email", "parse_name", "parse_number"),
@@ -68,14 +79,105 @@ def test_an_append_happens_once_or_not_at_all(target, test):
     test(target, "append")
 
 
-def test_a_new_table_s_text_has_no_length(target, monkeypatch):
-    """The emulator infers no lengths, so only the statement shows it."""
+@pytest.fixture
+def sent(warehouse, monkeypatch):
+    """Each statement with its session, for what the emulator does not act on."""
     from tidegate.connections.warehouse.snowflake_session import SnowflakeSession
 
     sent, run = [], SnowflakeSession.run
-    monkeypatch.setattr(SnowflakeSession, "run", lambda self, *all_: sent.append(all_[0]) or run(self, *all_))
+    monkeypatch.setattr(SnowflakeSession, "run", lambda *all_: sent.append(all_[:2]) or run(*all_))
+    return sent
+
+
+def test_a_new_table_s_text_has_no_length(target, sent):
     target.write({"name": ["Ada"], "id": [1]}, "drop")
-    assert any('SELECT CAST(c0 AS VARCHAR) AS "name", c1 AS "id"' in each for each in sent)
+    assert any('SELECT CAST(c0 AS VARCHAR) AS "name", c1 AS "id"' in sql for _, sql in sent)
+
+
+def test_our_own_tables_take_no_collation_from_their_schema(target, sent):
+    target.write({"id": [1]})
+    target.connection.pooled(lambda session: session.create("_tidegate_kept", "SELECT 'a' AS a"))
+    made = [sql for _, sql in sent if sql.startswith("CREATE") and "_TIDEGATE_" in sql.split('"')[1]]
+    assert ["DEFAULT_DDL_COLLATION = ''" in sql for sql in made] == [True] * 3
+
+
+def test_the_stamp_is_read_by_a_session_that_is_new_once_the_lock_is_held(target, sent):
+    target.write({"id": [1]})
+    locked = next(at for at, (_, sql) in enumerate(sent) if sql.startswith("UPDATE"))
+    (reader,) = (session for session, sql in sent[locked:] if sql.startswith("SELECT run"))
+    assert reader not in [session for session, _ in sent[: locked + 1]]
+
+
+def test_the_lock_is_renewed_while_a_table_is_made(target, monkeypatch):
+    from tidegate.connections.warehouse import snowflake_session
+
+    run, locks = snowflake_session.SnowflakeSession.run, threading.Semaphore(0)
+
+    def slowly(session, sql, *values):
+        if sql.startswith("UPDATE"):
+            locks.release()
+        if "COPY GRANTS" in sql:
+            assert locks.acquire(timeout=10) and locks.acquire(timeout=10)
+        return run(session, sql, *values)
+
+    monkeypatch.setattr(snowflake_session, "_IDLE_SECONDS", 0.1)
+    monkeypatch.setattr(snowflake_session.SnowflakeSession, "run", slowly)
+    written = target.write({"id": [1]}, "drop")
+    assert target.stamp() == written.stamp
+
+
+def test_a_service_joins_a_bound_table_and_outlasts_its_session(site, tmp_path):
+    site.load("names", {"id": [1, 2], "name": ["Ada", "Grace"]})
+    inputs = {"rows": {"columns": {"id": "integer"}}, "names": {"columns": {"id": "integer", "name": "text"}}}
+    document = pipeline(inputs=inputs, steps=[{"join": {"with": "names", "on": "id"}}])
+    service = {"kind": "service", "name": "s", "pipeline": "p", "engine": "cloud/lake"}
+    service["inputs"] = {"names": table("names")}
+    (home := tmp_path / "serving").mkdir()
+    with closing(Catalog(home)) as catalog:
+        catalog.add("lake", Entry(url=site.lake.url, allow=["serve"]))
+        answer = Responder(Proposal("", service, document), catalog).answer
+
+        def called():
+            records = json.loads(answer(b'{"records": [{"id": 2}, {"id": 3}]}', Caller(60)))["records"]
+            assert records == [{"id": 2, "name": "Grace"}, {"id": 3, "name": None}]
+            return catalog.open("lake", "serve").pooled(lambda session: session)
+
+        first = called()
+        assert called() is first
+        assert first._connection.rest.request("/session?delete=true")["success"]
+        assert called() is not first
+
+
+def test_a_decimal_with_no_whole_digit_is_read_with_one(warehouse):
+    assert "TRY_TO_DECIMAL(s, 3, 2)" in Snowflake(str).parse("s", decimal(2, 2))
+    plan = plan_of({"s": "text"}, [{"convert": {"column": "s", "to": "decimal(2,2)"}}])
+    warehouse.agrees(plan, [{"s": each} for each in ("0.99", "-.5", "1", "-1.00", "0.001", "10")])
+
+
+def test_groups_that_do_not_capture_count_among_the_nine():
+    def refused(groups):
+        step = {"derive": {"column": "s", "value": f"regexp_replace(s, '{'(?:ab)' * groups}', 'x')"}}
+        return refusals(Snowflake, plan_of({"s": "text"}, [step]), ["main"])
+
+    assert not refused(9) and "more than 9 groups" in refused(10)[0]
+
+
+def test_a_time_of_day_keeps_its_fraction(warehouse):
+    """The texts stand for times in the session's format, which the emulator ignores."""
+    assert arguments(warehouse.url)["session_parameters"]["TIME_OUTPUT_FORMAT"] == "HH24:MI:SS.FF9"
+    times = ("'10:00:00.000000000'", "'10:00:00.500000000'", "'10:00:00.000000010'")
+    query = "SELECT " + ", ".join(Snowflake(str).call("foreign text", each) for each in times)
+    found = warehouse.connection.pooled(lambda session: session.run(query))
+    assert found == [("10:00:00", "10:00:00.500000", "10:00:00.000000010")]
+
+
+@pytest.mark.parametrize("host", ["", "?host=account.example", "?host=localhost.example"])
+def test_beyond_loopback_revocation_checks_are_the_connector_s_own(host):
+    options = arguments(f"snowflake://ada:secret@account/db/public{host}")
+    assert [name for name in options if "ocsp" in name or "revocation" in name] == []
+    assert options["platform_detection_timeout_seconds"] == 0
+    assert options["log_imported_packages_in_telemetry"] is False
+    assert options["session_parameters"]["CLIENT_TELEMETRY_ENABLED"] is False
 
 
 def test_a_table_has_one_place_however_it_is_spelt(warehouse):

@@ -3,25 +3,35 @@
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
+from tidegate.network import is_loopback
 from tidegate.schema.errors import Invalid
 from tidegate.schema.names import unknown
 
 _OPTIONS = ("warehouse", "role", "private_key_file", "authenticator", "host", "port", "protocol")
 _WITH_TOKEN = ("oauth", "programmatic_access_token")
 
-QUIET: dict[str, Any] = {
+_QUIET = {
     # By default the connector asks the metadata services of three clouds where it is, and sends reports.
     "platform_detection_timeout_seconds": 0.0,
     "log_imported_packages_in_telemetry": False,
-    "disable_ocsp_checks": True,
-    "cert_revocation_check_mode": "DISABLED",
 }
+_ON_LOOPBACK = {"disable_ocsp_checks": True, "cert_revocation_check_mode": "DISABLED"}
 _SESSION = {
     "CLIENT_TELEMETRY_ENABLED": False,
-    "TIMEZONE": "UTC",
     "ABORT_DETACHED_QUERY": True,
-    "QUOTED_IDENTIFIERS_IGNORE_CASE": False,
     "QUERY_TAG": "tidegate",
+    # An account or a user can have other values for these, which would change results.
+    "TIMEZONE": "UTC",
+    "QUOTED_IDENTIFIERS_IGNORE_CASE": False,
+    "ROWS_PER_RESULTSET": 0,
+    "DATE_INPUT_FORMAT": "AUTO",
+    "TIMESTAMP_INPUT_FORMAT": "AUTO",
+    "DATE_OUTPUT_FORMAT": "YYYY-MM-DD",
+    # The usual formats drop digits of a second.
+    "TIME_OUTPUT_FORMAT": "HH24:MI:SS.FF9",
+    "TIMESTAMP_NTZ_OUTPUT_FORMAT": 'YYYY-MM-DD"T"HH24:MI:SS.FF9',
+    "TIMESTAMP_LTZ_OUTPUT_FORMAT": 'YYYY-MM-DD"T"HH24:MI:SS.FF9TZH:TZM',
+    "TIMESTAMP_TZ_OUTPUT_FORMAT": 'YYYY-MM-DD"T"HH24:MI:SS.FF9TZH:TZM',
 }
 
 
@@ -47,7 +57,8 @@ def arguments(url: str) -> dict[str, Any]:
         options["token" if way else "password"] = secret
     return {
         **options,
-        **QUIET,
+        **_QUIET,
+        **(_ON_LOOPBACK if is_loopback(options.get("host", "")) else {}),
         "account": parts.hostname,
         "user": unquote(parts.username),
         "database": place[0],

@@ -4,6 +4,7 @@ import logging
 import re
 import uuid
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import UTC, datetime
 from typing import Any
@@ -28,7 +29,7 @@ log = logging.getLogger(__name__)
 _PLAIN = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _BATCH_ROWS = 20_000
 _MISSING, _NO_PRIVILEGE, _CANCELLED = 2003, 3001, 604
-_LOST = (250002, 390111, 390112, 390114)
+_LOST = (250002, 390111, 390112, 390113, 390114, 390115)
 _REFUSED = (250001, 390100, 390144, 390303)
 _TYPES = {
     "REAL": pa.float64(),
@@ -42,6 +43,10 @@ _TYPES = {
     "TEXT": pa.string(),
 }
 _KEY = "dataset = ? AND configuration = ? AND output = ?"
+_UNCOLLATED = "DEFAULT_DDL_COLLATION = ''"
+"""Else a table of ours would compare text by its schema's collation."""
+_IDLE_SECONDS = 60.0
+"""Snowflake aborts a transaction that blocks another and has been idle for five minutes."""
 
 
 @contextmanager
@@ -156,14 +161,14 @@ class SnowflakeSession(Session):
         return "ROW_NUMBER() OVER (ORDER BY 1)"
 
     def create(self, table: str, query: str) -> None:
-        self.run(f"CREATE OR REPLACE TRANSIENT TABLE {self.path(table)} AS {query}")
+        self.run(f"CREATE OR REPLACE TRANSIENT TABLE {self.path(table)} {_UNCOLLATED} AS {query}")
 
     @contextmanager
     def uploaded(self, schema: pa.Schema, batches: Iterator[pa.RecordBatch]) -> Iterator[str]:
         """The connector sends a large batch of bound values as a staged file."""
         table = f"{OWN}rows_{uuid.uuid4().hex}"
         columns = ", ".join(f"{field.name} {_declaration(field)}" for field in schema)
-        self.run(f"CREATE TEMPORARY TABLE {self.path(table)} ({columns})")
+        self.run(f"CREATE TEMPORARY TABLE {self.path(table)} ({columns}) {_UNCOLLATED}")
         insert = f"INSERT INTO {self.path(table)} VALUES ({', '.join('?' * len(schema))})"
         try:
             for batch in filter(len, batches):
@@ -198,7 +203,8 @@ class SnowflakeSession(Session):
             f"CAST('' AS VARCHAR) AS {name}"
             for name in ("dataset", "configuration", "output", "run", "started")
         )
-        self.run(f"CREATE TABLE IF NOT EXISTS {ledger} AS SELECT {blank}")
+        self.run(f"CREATE TABLE IF NOT EXISTS {ledger} {_UNCOLLATED} AS SELECT {blank}")
+        lock = f"UPDATE {ledger} SET run = run WHERE dataset = ''"
         target = None if delivery.mode == "drop" else self.schema(table)
         if target is not None:
             require_match(delivery.schema, target, table)
@@ -208,8 +214,11 @@ class SnowflakeSession(Session):
         with ExitStack() as stack:
             holder = stack.enter_context(closing(SnowflakeSession(self._url))) if target is None else self
             stack.enter_context(holder._transaction())
-            holder.run(f"UPDATE {ledger} SET run = run WHERE dataset = ''")
-            if already_written(holder.last_write(table, stamp.configuration, stamp.output), stamp, table):
+            holder.run(lock)
+            # Only a session that begins after another's commit is sure to see it.
+            with closing(SnowflakeSession(self._url)) as fresh:
+                last = fresh.last_write(table, stamp.configuration, stamp.output)
+            if already_written(last, stamp, table):
                 return
             key = (self._name(table), stamp.configuration, stamp.output)
             holder.run(f"DELETE FROM {ledger} WHERE {_KEY}", *key)
@@ -223,7 +232,11 @@ class SnowflakeSession(Session):
                 return
             delivery.before_commit()
             made = f"OR REPLACE TABLE {path} COPY GRANTS" if delivery.mode == "drop" else f"TABLE {path}"
-            self.run(f"CREATE {made} COMMENT = {SNOWFLAKE.text(spelt([stamp]))} AS {query}")
+            statement = f"CREATE {made} COMMENT = {SNOWFLAKE.text(spelt([stamp]))} AS {query}"
+            making = stack.enter_context(ThreadPoolExecutor(1)).submit(self.run, statement)
+            while not wait([making], _IDLE_SECONDS).done:
+                holder.run(lock)
+            making.result()
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:

@@ -3,6 +3,7 @@
 Its arithmetic raises on overflow and has no `TRY_` forms, so operands that would overflow become null first.
 """
 
+import sys
 from collections.abc import Mapping
 
 from tidegate.connections.warehouse.syntax import SNOWFLAKE
@@ -17,7 +18,9 @@ _PRODUCT_PLACES = 12
 """A product is rounded to this many places, or to those of a factor that has more."""
 _DIVIDEND = decimal(MAX_PRECISION - 6, 0)
 """A quotient of whole numbers has six places."""
-_MOST_REFERENCES = 9
+_MOST_GROUPS = 9
+"""In a pattern that is replaced, where every group captures."""
+_FINITE = when(f"ABS({{0}}) <= {SNOWFLAKE.constant(sys.float_info.max, FLOAT)}", "{0}")
 
 
 class Snowflake(Dialect):
@@ -28,8 +31,13 @@ class Snowflake(Dialect):
         "read order": "ABS({})",
         "uncollated": "COLLATE({}, '')",
         "in UTC": "CONVERT_TIMEZONE('UTC', {})",
-        "foreign text": "TO_VARCHAR({})",
-        "float text": "TO_VARCHAR({}, 'S9.9999999999999999EEEE')",
+        # A session spells a time of day with nine places. Ours has nine, six or none.
+        "foreign text": (
+            r"REGEXP_REPLACE(REGEXP_REPLACE(TO_VARCHAR({}), '^([0-9:]{{8}}[.][0-9]{{6}})000$', '\\1'), "
+            r"'^([0-9:]{{8}})[.]000000$', '\\1')"
+        ),
+        # A format gives blanks for a final zero under `9`, and `#` for infinity or too long an exponent.
+        "float text": f"COALESCE(TO_VARCHAR({_FINITE}, 'S0.0000000000000000EEEEE'), TO_VARCHAR({{0}}))",
         "hexadecimal": "HEX_ENCODE({}, 0)",
         "date text": "TO_CHAR({}, 'YYYY-MM-DD')",
         "time text": "TO_CHAR(CAST({} AS TIMESTAMP_NTZ), 'YYYY-MM-DD HH24:MI:SS.FF6')",
@@ -61,8 +69,8 @@ class Snowflake(Dialect):
                     return "match a lazy repeat such as *?"
                 if depends_on_preference(pattern):
                     return "prefer one alternative of a pattern that does not end with $"
-                if expression.primitive == "substitute" and posix(pattern)[1][-1] > _MOST_REFERENCES:
-                    return f"refer to a group after the {_MOST_REFERENCES}th"
+                if expression.primitive == "substitute" and pattern.count("(") > _MOST_GROUPS:
+                    return f"replace a pattern of more than {_MOST_GROUPS} groups"
             case "arithmetic" if type_.kind == "decimal":
                 scales = [each.type.scale for each in expression.arguments]
                 if option == "*" and type_.scale > max(_PRODUCT_PLACES, *scales):
@@ -78,6 +86,8 @@ class Snowflake(Dialect):
             return f"TRY_TO_DOUBLE({text})"
         if type_.kind == "integer":
             return self.fitted(self.parse(text, _WIDE), type_)
+        if type_.scale == type_.precision < MAX_PRECISION:  # The function wants a digit before the point.
+            return self.fitted(self.parse(text, decimal(type_.precision + 1, type_.scale)), type_)
         return f"TRY_TO_DECIMAL({text}, {type_.precision}, {type_.scale})"
 
     def exact(self, expression: Expression, left: str, right: str) -> str:
