@@ -171,6 +171,11 @@ def test_a_time_of_day_keeps_its_fraction(warehouse):
     assert found == [("10:00:00", "10:00:00.500000", "10:00:00.000000010")]
 
 
+def test_a_secret_never_travels_in_the_clear():
+    with pytest.raises(Invalid, match="https"):
+        arguments("snowflake://user:secret@account/db/public?protocol=http")
+
+
 @pytest.mark.parametrize("host", ["", "?host=account.example", "?host=localhost.example"])
 def test_beyond_loopback_revocation_checks_are_the_connector_s_own(host):
     options = arguments(f"snowflake://ada:secret@account/db/public{host}")

@@ -46,6 +46,9 @@ def arguments(url: str) -> dict[str, Any]:
     options: dict[str, Any] = dict(parse_qsl(parts.query))
     for name in options.keys() - set(_OPTIONS):
         raise Invalid(unknown("option of a Snowflake connection", name, _OPTIONS))
+    is_local = is_loopback(options.get("host", ""))
+    if options.get("protocol", "https").lower() != "https" and not is_local:
+        raise Invalid("a Snowflake connection uses https, except on loopback")
     secret, way = unquote(parts.password or "") or None, options.get("authenticator", "").lower()
     if way and way not in _WITH_TOKEN:
         raise Invalid(unknown("authenticator", way, _WITH_TOKEN))
@@ -58,7 +61,7 @@ def arguments(url: str) -> dict[str, Any]:
     return {
         **options,
         **_QUIET,
-        **(_ON_LOOPBACK if is_loopback(options.get("host", "")) else {}),
+        **(_ON_LOOPBACK if is_local else {}),
         "account": parts.hostname,
         "user": unquote(parts.username),
         "database": place[0],
