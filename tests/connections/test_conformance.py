@@ -167,7 +167,7 @@ def test_columns_are_chosen_by_name(target):
     assert target.names(PEOPLE, extra=False) == ["ID", "name"]
     assert target.names(PEOPLE, extra=True) == ["ID", "note", "name"]
     with pytest.raises(BadData, match='no column "nme"; did you mean "name"'):
-        target.rows(Schema({"nme": TEXT}))
+        target.rows(Schema({"id": INTEGER, "nme": TEXT}))
 
 
 @pytest.mark.parametrize("mode", MODES)
