@@ -5,7 +5,7 @@ from tests.cluster import Cluster
 from tests.console.visits import signed_in
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
     """The agent `plant-1` has the folder `cluster.files` twice: `files` allows all, and `private` nothing."""
     with Cluster(tmp_path_factory.mktemp("console")) as started:
@@ -24,7 +24,7 @@ def browser():
         yield started
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def tab(cluster, browser):
     with signed_in(cluster, browser) as opened:
         yield opened

@@ -50,7 +50,7 @@ def test_a_key_made_in_the_console_signs_in_until_it_is_revoked(cluster, browser
 
 def test_a_dataset_starts_a_pipeline_whose_invalid_batch_cannot_run(cluster, page):
     (cluster.files / f"{MARKUP}.csv").write_text("<b>id</b>\nprivate-cell\n")
-    follow(page, "Connections")
+    follow(page.get_by_role("navigation", name="Console"), "Connections")
     follow(page, "private")
     row = page.get_by_role("row", name=MARKUP)
     review(page, "connection")

@@ -76,7 +76,7 @@ def test_a_large_table(read, run):
 @pytest.mark.parametrize(
     ("table", "options", "message"),
     [
-        ("St,Street\nRd,Road\n", "file: t.csv", 'no column "key".*\n.*name its columns'),
+        ("St,Street\nRd,Road\n", "file: t.csv", 'no column "key", "value".*name its columns'),
         ("key,value\na,1\na,2\n", "file: t.csv", 'row 2: "a" is there already'),
         ("key,value\n,1\n", "file: t.csv", "row 1: an entry has no key"),
         ("key,value\na,1\nb,2\nc,3,4\n", "file: t.csv", "line 4"),
