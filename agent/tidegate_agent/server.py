@@ -57,12 +57,14 @@ async def running_agent(settings: Settings) -> AsyncIterator[None]:
         stack.enter_context(occupy(settings.home))
         control = stack.enter_context(control_socket(settings.home))
         host = settings.host or _default_host(enrolment.hostnames)
-        listen(host, settings.port).close()  # It listens for good only once it can answer.
+        listen(host, settings.port).close()  # A port that is taken fails the start at once.
         site = Site(settings.home, settings.runs_at_once, has_settings=True)
         uplinks = Uplinks(settings.tunnel_address, identity, site, url)
         await stack.enter_async_context(site.running())
-        await stack.enter_async_context(uplinks.open())
+        # The gateway shows an agent as online once its tunnel is open, so the port listens before that.
+        # Early callers wait in the port's backlog until the site has the gateway's current state.
         listener = stack.enter_context(listen(host, settings.port))
+        await stack.enter_async_context(uplinks.open())
         stack.enter_context(following_files(tls, settings.tls))
         app = ServicesApp(site, None, settings.behind_proxy, Scrape(site))
         await stack.enter_async_context(serving(app, listener, tls, settings.drain_delay))

@@ -146,3 +146,14 @@ def test_a_second_signal_does_not_wait_for_calls(cluster):
         agent.process.send_signal(signal.SIGINT)
         assert agent.process.wait(15) == -signal.SIGINT
     assert "Traceback" not in agent.log()
+
+
+def test_the_direct_port_listens_before_the_gateway_hears_of_the_agent(cluster):
+    agent = cluster.add_agent("early", start=False)
+    with socket.create_server(("127.0.0.1", 0)) as tunnel:
+        tunnel.settimeout(60)
+        agent.arguments += ["--tunnel-address", f"127.0.0.1:{tunnel.getsockname()[1]}"]
+        agent.start()
+        with tunnel.accept()[0]:
+            assert not has_closed_its_port(agent)
+    agent.stop()
