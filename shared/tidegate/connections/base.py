@@ -5,8 +5,8 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
-from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, Protocol
@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, ClassVar, Protocol
 from tidegate.connections.caller import Caller
 from tidegate.schema.cells import Row
 from tidegate.schema.columns import Schema
-from tidegate.schema.errors import Conflict, Invalid
+from tidegate.schema.errors import Conflict, Failed, Invalid
 from tidegate.schema.names import quoted
 from tidegate.spec.dataset import Mode, Properties
 
@@ -42,6 +42,39 @@ class Source:
     """How many rows were passed over, by reason. It is complete once `batches` has ended."""
     may_swell: Callable[[], bool] = lambda: False
     """Whether later rows may average over `LONG_ROW_BYTES`, however short the first ones are."""
+
+
+class SourceChanged(Failed):
+    """Another program is writing the dataset, so what was read of it may be neither its old nor new rows."""
+
+    @classmethod
+    def during_read(cls, dataset: str) -> SourceChanged:
+        return cls(f"{quoted(dataset)} changed while it was read; try again once nothing is writing to it")
+
+
+def watched(begin: Callable[[], Source], require_unchanged: Callable[[], None]) -> Source:
+    """Reads a dataset that has no snapshot. `require_unchanged` is called before each batch is handed on,
+    after the last one, and after any error, since a change can be the cause of that error."""
+
+    @contextmanager
+    def blaming_a_change() -> Iterator[None]:
+        try:
+            yield
+        except Exception:
+            require_unchanged()
+            raise
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        with blaming_a_change():
+            for batch in source.batches:
+                require_unchanged()
+                yield batch
+        require_unchanged()
+
+    with blaming_a_change():
+        source = begin()
+    require_unchanged()
+    return replace(source, batches=batches())
 
 
 class Lookup(Protocol):
@@ -116,7 +149,9 @@ class Connection(ABC):
         self, dataset: str, properties: Properties, declared: Schema, *, extra: bool
     ) -> AbstractContextManager[Source]:
         """Reads the declared columns, and the others only with `extra`. A missing declared column and
-        two columns of one name are `BadData`. Cells are not converted to the declared types."""
+        two columns of one name are `BadData`. Cells are not converted to the declared types.
+
+        The rows are those of one moment. If a change prevents that, it raises `SourceChanged`."""
 
     def lookup(self, dataset: str, declared: Schema, keys: tuple[str, ...]) -> Lookup | None:
         """None if this kind cannot read by key, and the dataset must be read whole."""

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from tidegate.connections.base import Connection, Source
+from tidegate.connections.base import Connection, Source, SourceChanged
 from tidegate.plan.model import Plan
 from tidegate.schema.columns import REJECTED_COLUMNS
 from tidegate.schema.errors import BadData
@@ -31,8 +31,23 @@ def open_input(connection: Connection, dataset: Dataset, plan: Plan, name: str) 
             return
         for batch in _own_rows(source, plan, name).batches:
             foreign = {column for column in foreign if batch.column(column).null_count == batch.num_rows}
-    with connection.read(*arguments, extra=extra) as source:
-        yield _without(_own_rows(source, plan, name), made | foreign)
+    with connection.read(*arguments, extra=extra) as again:
+        if again.schema.names != source.schema.names:
+            raise SourceChanged.during_read(dataset.dataset)
+        own = _still_empty(_own_rows(again, plan, name), foreign - made, dataset.dataset)
+        yield _without(own, made | foreign)
+
+
+def _still_empty(source: Source, columns: set[str], dataset: str) -> Source:
+    """Fails if a column that the first reading found empty has a value by now, which would be lost."""
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        for batch in source.batches:
+            if any(batch.column(column).null_count < batch.num_rows for column in columns):
+                raise SourceChanged.during_read(dataset)
+            yield batch
+
+    return replace(source, batches=batches())
 
 
 def _own_rows(source: Source, plan: Plan, input_: str) -> Source:

@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import BinaryIO
 from urllib.parse import unquote
 
-from tidegate.connections.base import Connection, Source, Stamp, Write, already_written
+from tidegate.connections.base import Connection, Source, Stamp, Write, already_written, watched
 from tidegate.connections.files import formats
 from tidegate.connections.files.journal import Journal
 from tidegate.connections.files.request import Read
 from tidegate.connections.files.root import absolute, inside, require_folder
+from tidegate.connections.files.watching import watch
 from tidegate.schema.columns import Schema
 from tidegate.schema.errors import BadData, Invalid, NotFound
 from tidegate.schema.names import quoted, unknown
@@ -58,7 +59,10 @@ class Folder(Connection):
         with self._open(dataset) as file:
             if file is None:
                 raise NotFound(unknown("dataset", dataset, self._neighbours(dataset)))
-            yield formats.read(file, Read(dataset, properties, declared, extra))
+            with formats.explained("read", dataset):
+                require_unchanged = watch(file, self._path(dataset), dataset)
+            request = Read(dataset, properties, declared, extra)
+            yield watched(lambda: formats.read(file, request), require_unchanged)
 
     def fingerprint(self, dataset: str) -> Hashable | None:
         try:

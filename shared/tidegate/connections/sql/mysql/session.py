@@ -60,6 +60,8 @@ class MysqlSession(Session[MysqlColumn]):
             self._is_maria = "MariaDB" in version
             if guarded:
                 self._guard(options)
+                # A server's own default could show uncommitted rows, or lock the rows that are read.
+                self.run("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ")
             self._wait_at_most(None)
         except BaseException:
             self.close()

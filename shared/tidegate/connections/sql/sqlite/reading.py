@@ -1,10 +1,13 @@
 """Reads a SQLite table whole. A first pass finds a type for each column that holds all of its cells."""
 
+import os
+from contextlib import suppress
 from dataclasses import replace
 
 import pyarrow as pa
 
-from tidegate.connections.base import Source
+from tidegate.connections.base import Source, SourceChanged, watched
+from tidegate.connections.files.watching import is_rewritten
 from tidegate.connections.sql.batches import arrow_schema, from_rows
 from tidegate.connections.sql.session import Cells
 from tidegate.connections.sql.sqlite.columns import SqliteColumn
@@ -20,6 +23,21 @@ _STORED_AS = {"integer": INTEGER, "real": FLOAT, "text": TEXT, "blob": None}
 
 
 def stream(session: SqliteSession, table: Table, columns: list[SqliteColumn], declared: Schema) -> Source:
+    """The session's transaction keeps SQLite's own writers out, but not a program that copies over the file.
+    With a write-ahead log the file changes in normal use, so such a copy cannot be told there."""
+    if session.run("PRAGMA journal_mode")[0] == ("wal",):
+        return _stream(session, table, columns, declared)
+    before = session.file.stat()
+
+    def require_unchanged() -> None:
+        with suppress(OSError):
+            if os.path.samestat(before, now := session.file.stat()) and is_rewritten(before, now):
+                raise SourceChanged.during_read(table.dataset)
+
+    return watched(lambda: _stream(session, table, columns, declared), require_unchanged)
+
+
+def _stream(session: SqliteSession, table: Table, columns: list[SqliteColumn], declared: Schema) -> Source:
     rows = f"FROM {session.path(table)} t NOT INDEXED"
     kinds = ", ".join(f"group_concat(DISTINCT typeof({session.cell(column)}))" for column in columns)
     stored = [

@@ -33,7 +33,7 @@ def identity(path: Path) -> tuple[int, int] | None:
 
 class SqliteSession(Session[SqliteColumn]):
     def __init__(self, file: Path) -> None:
-        self._file, self._identity = file, identity(file)
+        self.file, self._identity = file, identity(file)
         if self._identity is None:
             raise Failed(f"the SQLite file {quoted(file.name)} is missing")
         # `rw` never makes the file. Unlike `ro`, it can roll back what a killed writer left behind.
@@ -62,7 +62,7 @@ class SqliteSession(Session[SqliteColumn]):
 
     def is_replaced(self) -> bool:
         """Whether the path now leads to another file than the open one."""
-        return identity(self._file) != self._identity
+        return identity(self.file) != self._identity
 
     def tables(self) -> dict[str, str]:
         """Each name, with `table` or `view`."""
