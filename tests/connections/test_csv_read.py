@@ -142,14 +142,6 @@ def test_one_column(files):
     assert files.parse('a\nx;y\n\n""\nx;y\n', "a") == [{"a": "x;y"}, {"a": None}, {"a": ""}, {"a": "x;y"}]
 
 
-def test_decimal_comma(files):
-    content = "n;t\n1,5;1,5\n1.234,50;x\n-7;x\n1.234;x\n1,234.5;x\n-;x\n"
-    rows = files.parse(content, {"n": "decimal(9,3)", "t": "text"}, decimal=",", null_values=["-"])
-    assert [row["n"] for row in rows] == ["1.5", "1234.50", "-7", "1.234", "1,234.5", None]
-    assert ["fault" in row for row in rows] == [False, False, False, True, True, False]
-    assert rows[0]["t"] == "1,5"
-
-
 def test_properties_are_checked():
     assert Properties.parse({"separator": "tab"}).separator == "\t"
     for bad in ({"encoding": "ansi-ish"}, {"encoding": "hex"}, {"separator": ";;"}, {"separator": '"'}):

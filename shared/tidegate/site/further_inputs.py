@@ -10,7 +10,8 @@ from tidegate.connections.base import FAULT, Connection, Lookup
 from tidegate.connections.caller import Caller
 from tidegate.connections.catalog import Catalog
 from tidegate.engines.program import Found, indexed
-from tidegate.schema.cells import BadCell, Row, Value, reader
+from tidegate.expressions.conversion import declared_reader
+from tidegate.schema.cells import BadCell, Row, Value
 from tidegate.schema.columns import Schema
 from tidegate.schema.errors import BadData, Failed, Invalid, TimedOut
 from tidegate.schema.names import fold, quoted
@@ -37,7 +38,8 @@ class BoundDataset:
         self._catalog = catalog
         self._bound = bound
         self._schema = schema
-        self._readers = [reader(type_) for type_ in schema.values()]
+        self._has_decimal_comma = bound.properties.decimal == ","
+        self._readers = [declared_reader(type_, self._has_decimal_comma) for type_ in schema.values()]
         self._clears = on_error == "clear"
         self._keep = seconds(bound.cache) if bound.cache else 0
         self._lookups: dict[tuple[str, ...], tuple[Connection, Lookup | None]] = {}
@@ -69,6 +71,8 @@ class BoundDataset:
             raise Failed(str(error)) from None
 
     def _lookup(self, connection: Connection, columns: tuple[str, ...]) -> Lookup | None:
+        if self._has_decimal_comma and any(self._schema[key].kind in ("decimal", "float") for key in columns):
+            return None  # A database would not find the key 1.5 in the text `1,5`.
         made_by, lookup = self._lookups.get(columns, (None, None))
         if made_by is not connection:
             lookup = connection.lookup(self._bound.dataset, self._schema, columns)

@@ -1,6 +1,6 @@
 """A preview, as the gateway asks for it and a site gives it. Cells are text, so that numbers stay exact."""
 
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -16,6 +16,8 @@ class Upload(Struct, frozen=True, tag=True):
     file: str
     columns: dict[str, str]
     rows: list[Cells]
+    decimal: Literal[".", ","] | None = None
+    """The property that the file was read with. It applies once the columns are declared."""
 
 
 class DatasetSample(Struct, frozen=True, tag=True):

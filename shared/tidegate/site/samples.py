@@ -38,12 +38,15 @@ def read_upload(file: str, content: bytes, properties: Properties) -> Upload:
     formats.require_name(file)
     source = formats.read(io.BytesIO(content), Read(file, properties, Schema(), True))
     rows: list[Cells] = [[cell_text(cell) for cell in row] for row in _head(source).iter_rows()]
-    return Upload(file, {field.name: type_name(field.type) for field in source.schema}, rows)
+    return Upload(
+        file, {field.name: type_name(field.type) for field in source.schema}, rows, properties.decimal
+    )
 
 
 def frame_of(sample: Sample, catalog: Catalog, need: Permission | None) -> tuple[pl.LazyFrame, Properties]:
     if isinstance(sample, Upload):
-        return pl.LazyFrame(sample.rows, dict.fromkeys(sample.columns, pl.String), orient="row"), Properties()
+        frame = pl.LazyFrame(sample.rows, dict.fromkeys(sample.columns, pl.String), orient="row")
+        return frame, Properties(decimal=sample.decimal)
     wanted = Dataset.parse(sample.dataset)
     connection = catalog.open(wanted.connection, need)
     with connection.read(wanted.dataset, wanted.properties, Schema(), extra=True) as source:

@@ -149,6 +149,4 @@ def read(file: BinaryIO, request: Read) -> Source:
     ]
     schema = pa.schema([*((column.name, column.type) for column in columns), (FAULT, pa.string())])
     unit = "record" if json_records.is_document(request.dataset) else "line"
-    return with_properties(
-        Source(schema, _batches(records(), unit, by_key, columns, schema)), request, decimal=False
-    )
+    return with_properties(Source(schema, _batches(records(), unit, by_key, columns, schema)), request)

@@ -20,7 +20,7 @@ from tidegate.connections.files.header import (
     require_header,
 )
 from tidegate.connections.files.request import MIB, NoTable, Read
-from tidegate.connections.files.text_cells import comma_columns, with_properties
+from tidegate.connections.files.text_cells import with_properties
 from tidegate.connections.files.xlsx_book import Book, Row, as_workbook
 from tidegate.connections.files.xlsx_values import column_letters
 from tidegate.schema.columns import Schema
@@ -77,12 +77,11 @@ def read(file: BinaryIO, request: Read) -> Source:
     places = [named[each] for each in chosen]
     names = [table.names[place] for place in places]
     schema = pa.schema([(name, pa.string()) for name in (*names, FAULT)])
-    commas = {places[each] for each in comma_columns(names, request)}
     skipped = Counter[str]()
 
     def cells(row: Row) -> list[str | None]:
         # A stored number is spelt like the text around it, so that `decimal` reads both alike.
-        for place in commas & row.numbers:
+        for place in row.numbers if request.properties.decimal == "," else ():
             row.cells[place] = row.cells[place].replace(".", ",")
         stray = (place for place in row.cells.keys() - table.names.keys() if row.cells[place].strip())
         fault = row.fault

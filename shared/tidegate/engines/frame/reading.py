@@ -9,13 +9,13 @@ from tidegate.engines.frame.cells import adopt
 from tidegate.engines.frame.flow import Flow
 from tidegate.engines.frame.outcome import ROW, Outcome
 from tidegate.engines.frame.sheet import Sheet, named
-from tidegate.expressions import build
+from tidegate.expressions.conversion import declared
 from tidegate.expressions.tree import column
 from tidegate.plan.model import READ, PlannedInput
 from tidegate.schema.columns import REJECTED_COLUMNS
 from tidegate.schema.errors import BadData
 from tidegate.schema.names import fold, quoted, unknown
-from tidegate.schema.types import TEXT, Type
+from tidegate.schema.types import Type
 
 DecimalMark = Literal[".", ","] | None
 
@@ -65,14 +65,9 @@ def _spellings(input_: PlannedInput, names: list[str]) -> dict[str, str]:
 def _read(flow: Flow, input_: PlannedInput, name: str, type_: Type, has_decimal_comma: bool) -> pl.Expr:
     cell, dtype = flow.entered[name], flow.sheet.dtypes[name]
     value, given, is_whole = adopt(cell, dtype)
-    if has_decimal_comma and dtype == pl.String and type_.kind in build.NUMBERS:
-        # A point may then group thousands, so it must not be read as the decimal mark.
-        value = value.str.replace_many([",", "."], [".", ","])
     value = flow.sheet.let(value)
     if not is_whole and input_.on_error != "clear":
         unfit = flow.fate_of(input_.on_error, name, f"not a valid {type_}")
         flow.stop_where(cell.is_not_null() & value.is_null(), unfit)
-    source = column(name, given)
-    if given != type_ and not {given.kind, type_.kind} <= set(build.NUMBERS):
-        source = build.cast(source, TEXT)
-    return flow.compute(build.cast(source, type_), input_.on_error, name, {name: value})
+    source = declared(column(name, given), type_, has_decimal_comma)
+    return flow.compute(source, input_.on_error, name, {name: value})

@@ -11,13 +11,13 @@ from tidegate.engines.sql.abilities import first_lack
 from tidegate.engines.sql.cells import Cell, adopt
 from tidegate.engines.sql.flow import Flow
 from tidegate.engines.sql.legs import ORDER, ROW, Rows, Store
-from tidegate.expressions import build
+from tidegate.expressions.conversion import declared
 from tidegate.expressions.tree import column
 from tidegate.plan.model import READ, PlannedInput
 from tidegate.schema.columns import REJECTED_COLUMNS
 from tidegate.schema.errors import BadData
 from tidegate.schema.names import fold, quoted
-from tidegate.schema.types import TEXT, Type
+from tidegate.schema.types import Type
 from tidegate.spec.dataset import Dataset
 
 
@@ -62,16 +62,11 @@ def read(
 def _typed(flow: Flow, input_: PlannedInput, name: str, type_: Type, has_decimal_comma: bool) -> Cell:
     cell = flow.columns[name]
     value, given, is_whole = adopt(flow.dialect, cell)
-    if has_decimal_comma and cell.type == pa.string() and type_.kind in build.NUMBERS:
-        value = f"TRANSLATE({value}, ',.', '.,')"
     value = flow.sheet.let(value)
     if not is_whole and input_.on_error != "clear":
         unfit = flow.code_of(input_.on_error, name, f"not a valid {type_}")
         flow.stop(when(f"{cell.sql} IS NOT NULL AND {value} IS NULL", unfit))
-    source = column(name, given)
-    if given != type_ and not {given.kind, type_.kind} <= set(build.NUMBERS):
-        source = build.cast(source, TEXT)
-    source = build.cast(source, type_)
+    source = declared(column(name, given), type_, has_decimal_comma)
     if not flow.dialect.runs_python and (lack := first_lack(flow.store.dialect, [source])):
         raise BadData(
             f"{quoted(name)} is stored as {given} but declared as {type_}, "
