@@ -1,13 +1,16 @@
 """How a run configuration names a file or table."""
 
-from typing import Annotated, Literal
+import string
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from tidegate.schema.names import quoted
 from tidegate.spec.model import Description, Model, Name
 
 Mode = Literal["append", "truncate", "drop"]
+LAST_HEADER_ROW = 10_000
+_Width = Annotated[int, Field(ge=1, le=1_000_000)]
 
 
 def _encoding(name: str) -> str:
@@ -32,6 +35,50 @@ def _separator(text: str) -> str:
     return separator
 
 
+def _is_sign(text: str) -> bool:
+    return len(text) == 1 and text in string.punctuation
+
+
+def _quote(text: str) -> str:
+    if text.lower() != "none" and not _is_sign(text):
+        raise ValueError("a quote is one ASCII sign such as ', or the word none")
+    return text.lower()
+
+
+def _escape(text: str) -> str:
+    if not _is_sign(text):
+        raise ValueError("an escape is one ASCII sign, such as a backslash")
+    return text
+
+
+def _numbers(value: object) -> object:
+    """Takes a list as a command line or a form gives it: `5,12,6` or `[1, 2]`."""
+    if isinstance(value, str) and ("," in value or "[" in value):
+        return [each.strip() for each in value.strip("[] ").split(",")]
+    return value
+
+
+def _header_row(value: int | list[int]) -> int | list[int]:
+    rows = value if isinstance(value, list) else [value]
+    is_run = rows and rows == list(range(rows[0], rows[0] + len(rows)))
+    if value != 0 and not (is_run and rows[0] >= 1 and rows[-1] <= LAST_HEADER_ROW):
+        raise ValueError(
+            f"header_row is a line from 1 to {LAST_HEADER_ROW:,}, a list of lines that follow each other "
+            "such as [1, 2], or 0 for a file with no header"
+        )
+    return value
+
+
+def _widths(value: object) -> object:
+    listed = _numbers(value)
+    return [listed] if isinstance(listed, str | int) else listed
+
+
+def _newer() -> Any:
+    """A property that release 0.1.0 would refuse, even as null, so it is left out while it is not set."""
+    return Field(default=None, exclude_if=lambda value: value is None)
+
+
 class Properties(Model):
     """What cannot be known from a dataset itself."""
 
@@ -47,6 +94,34 @@ class Properties(Model):
     """Of a workbook with several."""
     null_values: list[str] | None = None
     """Cells that stand for null, beside the empty one."""
+    header_row: Annotated[int | list[int], BeforeValidator(_numbers), AfterValidator(_header_row)] | None = (
+        _newer()
+    )
+    """The header's line, from 1, or a list for a header of several rows. With 0 there is no header, and the
+    declared columns name the cells in order."""
+    footer_rows: Annotated[int, Field(ge=0, le=1000)] | None = _newer()
+    """How many rows at the end are not data. With 0 the last row is data, whatever it looks like."""
+    quote: Annotated[str, AfterValidator(_quote)] | None = _newer()
+    """The character around a CSV file's quoted cells, or `none`. The default is the double quote."""
+    escape: Annotated[str, AfterValidator(_escape)] | None = _newer()
+    """The character that escapes a quote in a CSV file, such as a backslash. By default it is doubled."""
+    widths: Annotated[list[_Width], Field(min_length=1), BeforeValidator(_widths)] | None = _newer()
+    """The widths of a fixed-width file's columns, in characters."""
+
+    @model_validator(mode="after")
+    def _agree(self) -> Self:
+        if self.widths and (self.separator or self.quote or self.escape):
+            raise ValueError("a file with `widths` has no `separator`, `quote` or `escape`")
+        if self.separator and self.separator[0] in (self.quote, self.escape):
+            raise ValueError("the `separator` cannot also be the `quote` or the `escape`")
+        return self
+
+    @property
+    def header_rows(self) -> list[int] | None:
+        """The lines that `header_row` states: none for 0, and None if it is not set."""
+        if self.header_row is None or isinstance(self.header_row, list):
+            return self.header_row
+        return [self.header_row] if self.header_row else []
 
 
 class Dataset(Model):

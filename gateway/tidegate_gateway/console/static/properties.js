@@ -6,6 +6,11 @@ const PROPERTIES = [
   ["encoding", "Encoding", "utf-8"],
   ["separator", "Separator", "As the header has it"],
   ["decimal", "Decimal mark", "."],
+  ["header_row", "Header row", "Found; 0 for none"],
+  ["footer_rows", "Footer rows"],
+  ["quote", "Quote", '"'],
+  ["escape", "Escape"],
+  ["widths", "Fixed widths", "Such as 5,12,6"],
   ["sheet", "Sheet"],
   ["description", "Dataset description"],
 ];

@@ -24,7 +24,7 @@ _TEXT = {
     **dict.fromkeys(("csv", "tsv", "tab", "psv", "txt"), "csv"),
     **dict.fromkeys(("jsonl", "ndjson", "json"), "json"),
 }
-_FORMATS = {**_TEXT, "parquet": "parquet", "xlsx": "xlsx"}
+_FORMATS = {**_TEXT, "parquet": "parquet", **dict.fromkeys(("xlsx", "xlsm", "xls"), "xlsx")}
 
 
 def _format(dataset: str) -> str | None:

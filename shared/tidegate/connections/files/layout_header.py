@@ -1,0 +1,171 @@
+"""Finds a table's header among a file's first lines, when no property states it.
+
+The header is the first line, unless a later one is a better header and no line above that could be a row.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+from tidegate.connections.files.layout_lines import VALUES, Line, Pattern, kind_of
+from tidegate.connections.files.layout_names import key, matches
+from tidegate.schema.columns import Schema
+
+_LONGEST_PREAMBLE = 40
+"""Only declared columns or `header_row` find a header below more lines than this."""
+
+
+class HeaderSearch:
+    """`at` is the index, in `lines`, of the likeliest header. `doubt` says why it cannot be trusted."""
+
+    def __init__(self, lines: Sequence[Line], declared: Schema, unit: str = "line") -> None:
+        """At least one line is not blank. `unit` is what messages call a line."""
+        self.lines = [line for line in lines if line.filled]
+        self._declared, self._unit = declared, unit
+        self._after_blank = {line.number for before, line in pairwise(lines) if not before.filled}
+        if len(self.lines) > 2 and all(line.number in self._after_blank for line in self.lines[1:]):
+            self._after_blank = set()  # A file that is double-spaced sets nothing apart.
+        found = [matches(line.cells, declared) for line in self.lines]
+        self.matched = max(found)
+        if self.matched:
+            best = [at for at, count in enumerate(found) if count == self.matched]
+            self.at = next((at for at in best[1:2] if self._has_only_notes_above(at)), best[0])
+        else:
+            later = reversed(range(1, min(len(self.lines) - 1, _LONGEST_PREAMBLE + 1)))
+            self.at = next((at for at in later if self._is_later_header(at)), 0)
+
+    def _pattern(self, at: int) -> Pattern:
+        return Pattern(self.lines[at + 1 :])
+
+    def _stands_out(self, at: int) -> bool:
+        """Whether the line is unlike the rows below it, as names are unlike values."""
+        like, unlike = self._pattern(at).compare(self.lines[at])
+        return unlike > 0 and (unlike > like or not self.lines[at].has_values)
+
+    def _could_be_header(self, at: int) -> bool:
+        """Whether the line holds names, and is as wide as most of the rows below it."""
+        line, rows = self.lines[at], self.lines[at + 1 :]
+        fitting = sum(row.reach <= line.reach <= len(row.cells) or row.reach == line.reach for row in rows)
+        is_words = any(kind_of(text) == "word" for text in line.filled.values())
+        is_names = (is_words and not line.has_values) or self._stands_out(at)
+        return is_names and 2 * fitting >= len(rows) > 0
+
+    def _is_later_header(self, at: int) -> bool:
+        if not self._has_only_notes_above(at) or not self._could_be_header(at):
+            return False
+        above, header = self.lines[:at], self.lines[at]
+        if self._stands_out(at) and header.reach > 1:
+            return True
+        # The rows are words like the header, so the lines above have to be plainly titles.
+        if header.number in self._after_blank:
+            return all(len(line.filled) == 1 or _is_remark(line) for line in above) and header.reach > 1
+        return all(
+            _is_remark(line) or (len(line.filled) == 1 and (len(line.cells) > 1 or self._unit == "row"))
+            for line in above
+        ) or (len(above[0].filled) == 1 and len(_first(above[0]).split()) > 2 and not _is_prose(header))
+
+    def _has_only_notes_above(self, at: int) -> bool:
+        return self._first_row_above(at) is None
+
+    def _first_row_above(self, at: int) -> Line | None:
+        """The first line above a header that could be a row, or the header of other rows."""
+        pattern = self._pattern(at)
+        return next((self.lines[each] for each in range(at) if not self._is_note(each, at, pattern)), None)
+
+    def _is_note(self, index: int, at: int, pattern: Pattern) -> bool:
+        line, following, header = self.lines[index], self.lines[index + 1], self.lines[at]
+        count, is_narrow = len(line.filled), line.reach < header.reach
+        is_apart = any(each.number in self._after_blank for each in self.lines[index + 1 : at + 1])
+        is_confirmed = self.matched == len(self._declared) > 0
+        if _is_remark(line) and (is_narrow or is_confirmed or line.has_values):
+            return True
+        if count > 1 and not line.has_values and following is not header:
+            shared = {*map(key, line.filled.values())} & {*map(key, header.filled.values())}
+            heads_rows = following.reach == line.reach and following.has_values
+            if 2 * len(shared) > count or (heads_rows and (2 * len(shared) == count or not is_apart)):
+                return False
+        if is_narrow and is_apart:
+            return True
+        like, unlike = pattern.compare(line)
+        if like and not unlike and (count > 1 or len(line.cells) >= header.reach):
+            return False
+        if is_narrow and (count == 1 or 2 * count <= len(header.filled)):
+            return True
+        if unlike > like:
+            return is_confirmed or line.has_values or (count == 1 and is_apart)
+        is_alone = following.number in self._after_blank and (index == 0 or line.number in self._after_blank)
+        return is_confirmed and is_alone and not like
+
+    def doubt(self) -> str | None:
+        """Says what was seen and what settles it. It quotes no cell, since any line may be a row."""
+        unit, header = self._unit, self.lines[self.at]
+        number, rows = header.number, self.lines[self.at + 1 :]
+        if line := self._first_row_above(self.at):
+            return (
+                f"{unit} {number} names the declared columns best, but {unit} {line.number} above it could "
+                f"be a header or a row. If everything above {unit} {number} is to be skipped, "
+                f"set the property `header_row` to {number}"
+            )
+        if self._has_second_row():
+            return (
+                f"{unit}s {number} and {rows[0].number} look like one header of two rows. Set the property "
+                f"`header_row` to [{number}, {rows[0].number}], or to the one {unit} that is the header"
+            )
+        if self._declared:
+            return None
+        like, unlike = self._pattern(self.at).compare(header)
+        only_values = all(kind_of(text) in VALUES for text in header.filled.values())
+        if header.has_values and (like >= max(unlike, 1) if rows else only_values):
+            return (
+                f"{unit} {number} holds values like a row, so there seems to be no header. Set the property "
+                f"`header_row` to 0 if there is none, or to the header's {unit}, such as {number}"
+            )
+        if rival := self._rival():
+            return (
+                f"both {unit} {number} and {unit} {rival.number} could be the header. "
+                "Set the property `header_row` to the right one"
+            )
+        return None
+
+    def _has_second_row(self) -> bool:
+        """Whether the next line has names in the gaps that the header leaves between or after its own."""
+        header, *rows = self.lines[self.at : self.at + 3]
+        if (
+            len(rows) < 2
+            or rows[0].has_values
+            or rows[0].number in self._after_blank
+            or len(header.filled) < 2
+        ):
+            return False
+        pattern, first = self._pattern(self.at + 1), min(header.filled)
+        gaps = (index for index in rows[0].filled if index > first and index not in header.filled)
+        return any(pattern.kind(index) in VALUES for index in gaps)
+
+    def _rival(self) -> Line | None:
+        """A later line that could be the header as well."""
+        header = self.lines[self.at]
+        later = range(self.at + 1, min(len(self.lines), _LONGEST_PREAMBLE))
+        at = next((at for at in later if self.lines[at].number in self._after_blank), None)
+        if at is not None and self._could_be_header(at) and self._stands_out(at):
+            line = self.lines[at]
+            if not line.has_values and line.reach >= header.reach > 1 and line.filled != header.filled:
+                return line
+        # Below a line of one cell, a line of several is a header, unless its commas are those of a sentence.
+        at = next((at for at in later if self.lines[at].reach > 1), None)
+        if header.reach == 1 and at is not None and not _is_prose(self.lines[at]):
+            is_even = all(len(row.cells) == len(self.lines[at].cells) for row in self.lines[at:])
+            return self.lines[at] if is_even and self._could_be_header(at) else None
+        return None
+
+
+def _first(line: Line) -> str:
+    return next(iter(line.filled.values()))
+
+
+def _is_remark(line: Line) -> bool:
+    """A comment such as `# exported today`, or a label with its value such as `Account:,1234`."""
+    first = _first(line)
+    return len(line.filled) <= 2 and (first.startswith("# ") or first.endswith(":"))
+
+
+def _is_prose(line: Line) -> bool:
+    return all(cell and cell.startswith(" ") for cell in line.cells[1:])
