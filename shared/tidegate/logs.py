@@ -156,11 +156,13 @@ def start(chosen: LogSettings) -> None:
     _write_to(sys.stderr, chosen)
 
 
-def start_in_worker() -> None:
-    """Plug-ins print, and so does a panic in Polars. Only the log keeps a way to standard error."""
+def start_in_worker(unlogged: int) -> None:
+    """Plug-ins print, and so does a panic in Polars. Only the log keeps a way to standard error: whatever
+    else is written there goes to the file descriptor `unlogged`."""
     chosen = LogSettings(**json.loads(os.environ.get(_FOR_WORKERS, '{"level": "warning"}')))
     _write_to(os.fdopen(os.dup(2), "w", errors="backslashreplace"), chosen)
     if not settings.values:
         with Path(os.devnull).open("wb") as nowhere:
             os.dup2(nowhere.fileno(), 1)
-            os.dup2(nowhere.fileno(), 2)
+    os.dup2(unlogged, 2)
+    os.close(unlogged)

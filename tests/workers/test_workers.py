@@ -44,6 +44,19 @@ def test_a_crash_fails_only_its_own_work():
     in_pool(scenario)
 
 
+@pytest.mark.parametrize(
+    "greedy", ["bytearray(1 << 50)", "import polars; polars.int_range(1 << 47, eager=True)"]
+)
+def test_running_out_of_memory_is_named(greedy):
+    async def scenario(pool):
+        with pytest.raises(Failed, match="ran out of memory"):
+            await pool.run(exec, greedy, {})
+        with pytest.raises(Failed, match="crashed"):
+            await pool.run(os.abort)
+
+    in_pool(scenario)
+
+
 def test_cancelling_kills_the_worker_and_a_full_queue_refuses():
     async def scenario(pool):
         pid = await pool.run(os.getpid)

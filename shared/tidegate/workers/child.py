@@ -17,6 +17,7 @@ from tidegate import logs
 from tidegate.schema.errors import Failed, TidegateError
 
 LENGTH = struct.Struct("!Q")
+OUT_OF_MEMORY = "the worker process ran out of memory; give the site more, or work on fewer rows at once"
 
 log = logging.getLogger(__name__)
 
@@ -77,6 +78,8 @@ def _serve() -> None:
             outcome = function(*arguments)
         except TidegateError as error:
             outcome = error
+        except MemoryError:
+            outcome = Failed(OUT_OF_MEMORY)
         except BaseException as error:  # Polars panics with one that is no Exception.
             log.exception("the work failed")
             outcome = Failed(f"the work failed with {type(error).__name__}; the site's log has the details")
@@ -89,13 +92,13 @@ def main() -> None:
     # Polars' allocator, left alone, keeps four heaps a core and soon hands back pages that it needs again.
     heaps = max(1, (os.cpu_count() or 1) // 2)
     os.environ.setdefault("_RJEM_MALLOC_CONF", f"narenas:{heaps},dirty_decay_ms:5000")
-    logs.start_in_worker()
+    logs.start_in_worker(int(sys.argv[2]))
     threading.Thread(target=_die_with_parent, daemon=True).start()
     connection = socket.socket(fileno=int(sys.argv[1]))
     connection.set_inheritable(False)
     _channel = cast(BinaryIO, connection.makefile("rwb"))
     gc.disable()
-    for module in sys.argv[2:]:
+    for module in sys.argv[3:]:
         importlib.import_module(module)
     gc.freeze()  # What has been imported stays, so no collection need look through it.
     gc.enable()

@@ -3,16 +3,19 @@
 import asyncio
 import os
 import pickle
+import re
 import signal
 import socket
 import subprocess
 import sys
+import threading
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar, TypeVarTuple, cast
 
+from tidegate import logs
 from tidegate.schema.errors import Failed, TidegateError
-from tidegate.workers.child import LENGTH, Message, pack
+from tidegate.workers.child import LENGTH, OUT_OF_MEMORY, Message, pack
 
 Result = TypeVar("Result")
 Arguments = TypeVarTuple("Arguments")
@@ -23,6 +26,30 @@ _DYING_SECONDS = 5
 _BACKGROUND_NICENESS = 19
 """A thread that gets the core keeps it until the next tick, while a call waits. At 10, that befalls one call
 in a hundred. Unlike SCHED_IDLE, 19 still leaves each thread a seventieth of a core that calls fill."""
+_FAILED_ALLOCATION = re.compile(rb"memory allocation of \d+ bytes failed|bad_alloc|annot allocate memory")
+"""What Rust, C++ and the C library print before they end a process."""
+
+
+class _LastWords(threading.Thread):
+    """Keeps the end of what a worker prints outside its log. That may hold cells, so it is passed on
+    only where the log may show values."""
+
+    def __init__(self, pipe: int) -> None:
+        super().__init__(name="last words", daemon=True)
+        self._pipe, self._text = pipe, b""
+
+    def run(self) -> None:
+        with os.fdopen(self._pipe, "rb", buffering=0) as pipe:
+            while printed := pipe.read(1 << 16):
+                if logs.settings.values:
+                    with suppress(OSError):
+                        os.write(2, printed)
+                self._text = (self._text + printed)[-(1 << 14) :]
+
+    def tell_of_memory(self) -> bool:
+        """Whether an allocation failed. Ask once the worker has ended."""
+        self.join(_DYING_SECONDS)
+        return bool(_FAILED_ALLOCATION.search(self._text))
 
 
 class Worker:
@@ -34,15 +61,18 @@ class Worker:
         self._socket, theirs = socket.socketpair()
         self._streams: tuple[asyncio.StreamReader, asyncio.StreamWriter] | None = None
         self._death: asyncio.Future[Any] | None = None
-        with theirs:
+        heard, printed = os.pipe()
+        self._last_words = _LastWords(heard)
+        self._last_words.start()
+        with theirs, os.fdopen(printed, "wb"):
             # Before any thread starts, since each has a niceness of its own.
             niceness = _BACKGROUND_NICENESS if background else 0
             start = f"import os; os.nice({niceness}); from tidegate.workers.child import main; main()"
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-c", start, str(theirs.fileno()), *preload],
+                [sys.executable, "-P", "-c", start, str(theirs.fileno()), str(printed), *preload],
                 stdin=subprocess.PIPE,
                 stdout=2,
-                pass_fds=[theirs.fileno()],
+                pass_fds=[theirs.fileno(), printed],
                 # Not a session of its own: Linux may share the CPU by session, whatever the niceness.
                 process_group=0,
             )
@@ -69,13 +99,23 @@ class Worker:
                     writer.write(pack(refusal))
         except (asyncio.IncompleteReadError, ConnectionError):
             self.kill()
-            raise Failed(_cause_of_death(await asyncio.to_thread(self._process.wait))) from None
+            raise Failed(await asyncio.to_thread(self._cause_of_death)) from None
         except BaseException:
             self.kill()
             raise
         if isinstance(outcome, TidegateError):
             raise outcome
         return cast(Result, outcome)
+
+    def _cause_of_death(self) -> str:
+        code = self._process.wait()
+        if self._last_words.tell_of_memory():
+            return OUT_OF_MEMORY
+        if code == -signal.SIGKILL:
+            return "the worker process was killed, perhaps for lack of memory"
+        if code < 0:
+            return f"the worker process crashed ({signal.strsignal(-code)})"
+        return f"the worker process exited with code {code}"
 
     def kill(self) -> None:
         """Also kills what the worker has started."""
@@ -105,11 +145,3 @@ async def _refusal(listener: Listener, message: Message) -> TidegateError | None
     except TidegateError as error:
         return error
     return None
-
-
-def _cause_of_death(code: int) -> str:
-    if code == -signal.SIGKILL:
-        return "the worker process was killed, perhaps for lack of memory"
-    if code < 0:
-        return f"the worker process crashed ({signal.strsignal(-code)})"
-    return f"the worker process exited with code {code}"
