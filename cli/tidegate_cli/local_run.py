@@ -15,9 +15,10 @@ import msgspec
 
 from tidegate.connections.catalog import Catalog, Entry
 from tidegate.connections.files.journal import Journal
-from tidegate.runs.record import ACTIVE, WRITE, RunOrder, RunRecord
+from tidegate.runs.record import ACTIVE, WRITE, RunOrder, RunRecord, datasets_of
 from tidegate.runs.runs import Runs
 from tidegate.schema.errors import BadData
+from tidegate.schema.names import quoted
 from tidegate.spec.durations import seconds
 from tidegate.workers.crew import Crew
 from tidegate_cli.local_batch import LocalBatch
@@ -66,7 +67,19 @@ async def run_once(local: LocalBatch, crew: Crew) -> dict[str, Any]:
                 if interrupted.is_set():
                     await runs.cancel(run_id)
         _forget(order, record, local.targets)
-    return dict(msgspec.to_builtins(record))
+    if record.is_half_written(local.batch.outputs):
+        written = [name for name in local.batch.outputs if record.nodes[WRITE + name].status == "succeeded"]
+        record.notes.append(
+            f"the run wrote {', '.join(map(quoted, written)) or 'perhaps an output'} and not the rest; "
+            "to run it again without adding those rows twice, send what it wrote to another file"
+        )
+    # The connections' names mean nothing outside this run, so the record gives their folders.
+    datasets = datasets_of(order.configuration)
+    for each in filter(
+        None, [*datasets["inputs"].values(), *datasets["outputs"].values(), datasets["rejected"]]
+    ):
+        each["connection"] = local.connections[each["connection"]].url
+    return {**msgspec.to_builtins(record), **datasets}
 
 
 def _forget(order: RunOrder, record: RunRecord, targets: Mapping[str, Path]) -> None:

@@ -50,9 +50,9 @@ def apply(
     """Publish pipelines and save run configurations. What services are serving changes only with --deploy."""
     documents = inline_tables(read_documents(files, parse_variables(variables)))
     client = Client.configured()
-    body = {"documents": [document.as_written() for document, _ in documents], "dry_run": dry_run}
+    written = [document.as_written() for document, _ in documents]
     try:
-        results = client.send("POST", "apply", body)
+        results = client.send("POST", "apply", {"documents": written, "dry_run": dry_run})
     except Invalid as error:
         raise Invalid(
             documents[int(each.path[0])][1].locate(replace(each, path=each.path[1:])) if each.path else each
@@ -68,16 +68,22 @@ def apply(
     try:
         if any(result["problems"] for result in results):
             raise typer.Exit(1)
-        for result in results:
-            if deploy and not dry_run and result["kind"] == "service":
-                result["deployment"] = client.send(
-                    "POST", path_of("configurations", result["name"], "deploy")
-                )
+        versions = {fold(each["name"]): each["version"] for each in results if each["kind"] == "pipeline"}
+        for result, document in zip(results, written, strict=True):
+            if dry_run or result["kind"] == "pipeline":
+                continue
+            # Someone else may apply other documents of these names before the next request.
+            version = document.get("version") or versions.get(fold(document["pipeline"]))
+            applied, path = (
+                {"document": document, "version": version},
+                path_of("configurations", result["name"]),
+            )
+            if deploy and result["kind"] == "service":
+                result["deployment"] = client.send("POST", f"{path}/deploy", applied)
                 if not as_json:
                     print(describe(result["deployment"]), flush=True)
-            if run and not dry_run and result["kind"] == "batch":
-                started = client.send("POST", path_of("configurations", result["name"], "runs"))
-                result["run"] = follow(client, started)
+            if run and result["kind"] == "batch":
+                result["run"] = follow(client, client.send("POST", f"{path}/runs", applied))
                 conclude(result["run"], as_json)
     finally:
         if as_json:

@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any
@@ -12,6 +12,7 @@ from tidegate_cli.output import printable, tell
 Json = dict[str, Any]
 
 _COUNTS = {"IN": "rows_in", "OUT": "rows_out", "REJECTED": "rows_rejected", "FILTERED": "rows_filtered"}
+_MARKS = {"out_of_contact": "out of contact", "half_written": "half-written", "abandoned": "abandoned"}
 _DEEPEST = 12
 _PLAIN_ROWS_SECONDS = 5
 
@@ -74,8 +75,21 @@ def _news(node: Json) -> str:
     return ", ".join([node["status"], *attempt, *counts])
 
 
+def marks_of(run: Json) -> list[str]:
+    """What is said of a run beside its status."""
+    return [word for key, word in _MARKS.items() if run.get(key)]
+
+
 def _state(run: Json) -> str:
-    return str(run["status"]) + (", out of contact" if run.get("out_of_contact") else "")
+    return ", ".join([run["status"], *marks_of(run)])
+
+
+def _datasets(datasets: Iterable[Json | None]) -> str:
+    return ", ".join(
+        f"{each['dataset']} in {each['connection']}" + (f" ({each['mode']})" if "mode" in each else "")
+        for each in datasets
+        if each
+    )
 
 
 def _heading(run: Json) -> list[str]:
@@ -83,6 +97,9 @@ def _heading(run: Json) -> list[str]:
     facts = {
         "pipeline": run.get("pipeline") and f"{run['pipeline']}, version {run.get('version')}",
         "engine": run.get("engine"),
+        "reads": _datasets(run.get("inputs", {}).values()),
+        "writes": _datasets(run.get("outputs", {}).values()),
+        "rejected": _datasets([run.get("rejected")]),
         **{key: run.get(key) and _moment(run[key]) for key in ("created", "started", "ended")},
         "resumes": run.get("round", 1) - 1,
     }

@@ -1,4 +1,4 @@
-"""`run`, and `runs list`, `show`, `resume` and `cancel`."""
+"""`run`, and `runs list`, `show`, `resume`, `abandon` and `cancel`."""
 
 import time
 from typing import Annotated, Any, get_args
@@ -8,7 +8,7 @@ import typer
 from tidegate.schema.errors import Unavailable
 from tidegate_cli.client import Client, path_of
 from tidegate_cli.output import Json, print_json, print_table, tell
-from tidegate_cli.run_view import draw, progress
+from tidegate_cli.run_view import draw, marks_of, progress
 
 app = typer.Typer()
 runs = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
@@ -54,8 +54,13 @@ def follow(client: Client, run: Run) -> Run:
 
 
 def _text(run: Run) -> str:
-    resume = f"\n\nTo go on from here: tidegate runs resume {run['id']}" if _stopped_short(run) else ""
-    return draw(run).rstrip("\n") + resume
+    advice = []
+    if run.get("half_written"):
+        advice += ["The run is half-written. Its batch does not run again until it is resumed or abandoned."]
+        advice += [f"To give it up: tidegate runs abandon {run['id']}"]
+    if run.get("resumable", _stopped_short(run)):
+        advice += [f"To go on from here: tidegate runs resume {run['id']}"]
+    return "\n\n".join(filter(None, [draw(run).rstrip("\n"), "\n".join(advice)]))
 
 
 def _show(run: Run, as_json: bool) -> None:
@@ -96,6 +101,12 @@ def run(
 def resume(run_id: RunId, detach: Detach = False, as_json: Json = False) -> None:
     """Go on with a failed, timed-out or cancelled run. Nodes that succeeded are not run again."""
     _launch(path_of("runs", run_id, "resume"), detach, as_json)
+
+
+@runs.command()
+def abandon(run_id: RunId, as_json: Json = False) -> None:
+    """Give up a half-written run, so that its batch can run again. What it wrote stays."""
+    _show(Client.configured().send("POST", path_of("runs", run_id, "abandon")), as_json)
 
 
 @runs.command()
@@ -141,7 +152,7 @@ def list_runs(
         ]
         written = sum(node["rows_out"] for node in writes if node["status"] == "succeeded")
         rejected = sum(node["rows_rejected"] for node in run["nodes"].values())
-        state = run["status"] + (" (out of contact)" if run["out_of_contact"] else "")
+        state = run["status"] + "".join(f" ({each})" for each in marks_of(run))
         created = run["created"][:19] + "Z"
         rows.append(
             [run["id"], run["configuration"], state, run["engine"], created, f"{written:,}", f"{rejected:,}"]

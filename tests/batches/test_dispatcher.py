@@ -1,6 +1,7 @@
 """Races between the gateway's replicas, each made by acting on what was read a moment ago."""
 
 import asyncio
+import time
 from types import SimpleNamespace
 from unittest.mock import AsyncMock
 
@@ -83,3 +84,37 @@ def test_a_firing_takes_the_batch_as_it_is_now(database):
     asyncio.run(database.write(lambda db: db.execute(tables.configurations.update().values(due=1))))
     link = tick(database, configurations.due_now, lambda db, _: configurations.save(db, Batch.parse(changed)))
     assert link.start_run.await_args.args[0].configuration["outputs"]["result"]["dataset"] == "other.csv"
+
+
+def due_after_a_tick(database):
+    tick(database, None, None)
+    return asyncio.run(database.read(configurations.get, "b")).due
+
+
+def test_a_schedule_and_its_history_outlive_a_jump_of_the_clock(database):
+    right, now = due_after_a_tick(database), time.time()
+    ahead = right + 10 * 366 * 86400
+
+    def fire_in_the_future(db):
+        runs.cancel(db, create(db).id, force=True)
+        db.execute(
+            tables.runs.update().values(created=ahead - 100, requested=ahead - 100, trigger="schedule")
+        )
+        db.execute(tables.configurations.update().values(due=ahead))
+
+    asyncio.run(database.write(fire_in_the_future))
+    assert due_after_a_tick(database) == right
+    after = asyncio.run(database.write(create))
+    assert after.created > ahead - 100 and now <= after.requested <= time.time()
+
+
+def test_a_clock_that_is_set_back_fires_no_time_twice(database):
+    fired = due_after_a_tick(database)
+
+    def fire(db):
+        runs.cancel(db, create(db).id, force=True)
+        db.execute(tables.runs.update().values(requested=fired + 1, trigger="schedule"))
+        db.execute(tables.configurations.update().values(due=fired + 365 * 86400))
+
+    asyncio.run(database.write(fire))
+    assert due_after_a_tick(database) == fired + 365 * 86400

@@ -6,6 +6,7 @@ from contextlib import closing
 
 import pytest
 import sqlalchemy as sa
+from alembic import command
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
@@ -17,7 +18,7 @@ from tidegate.spec.batch import Batch
 from tidegate.spec.pipeline import Pipeline
 from tidegate.spec.service import Service
 from tidegate_gateway.store import configurations, deployments, pipelines, runs, snapshot, state, tables
-from tidegate_gateway.store.database import Database
+from tidegate_gateway.store.database import Database, migration_config
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
@@ -40,6 +41,26 @@ def test_the_migrations_make_the_tables(database):
     database.migrate()
     with database.engine.connect() as db:
         assert compare_metadata(MigrationContext.configure(db), tables.metadata) == []
+
+
+@pytest.mark.parametrize(("later", "is_half_written"), [([], True), (["succeeded"], False)])
+def test_the_upgrade_finds_a_half_written_run(tmp_path, later, is_half_written):
+    store, config = Database(tmp_path / "store.db"), migration_config()
+    with store.engine.begin() as db:
+        config.attributes["db"] = db
+        command.upgrade(config, "0001")
+        batch = {"id": "c", "key": "b", "name": "b", "kind": "batch", "pipeline": "p", "document": {}}
+        db.execute(sa.insert(tables.configurations).values(batch))
+        run = {"configuration": "c", "key": "b", "version": 1, "digest": "", "engine": "cloud", "round": 1}
+        run |= {"trigger": "request", "deadline": 0, "wrote": True, "unnotified": False}
+        for number, status in enumerate(["failed", *later]):
+            nodes = {"write:a": {"status": "succeeded"}, "write:b": {"status": status}}
+            record = {"id": str(number), "status": status, "nodes": nodes}
+            own = {"id": str(number), "created": number, "status": status, "record": record}
+            db.execute(sa.insert(tables.runs).values(**run, **own, document={"outputs": {"a": {}, "b": {}}}))
+    store.migrate()
+    assert asyncio.run(store.read(runs.get, "0")).half_written == is_half_written
+    store.close()
 
 
 def test_a_store_from_a_newer_release_is_refused(database):

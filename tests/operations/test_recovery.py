@@ -128,9 +128,10 @@ def test_a_damaged_backup_restores_nothing(origin, tmp_path):
 
 def test_an_older_backup_is_migrated_and_a_newer_one_is_refused(origin, tmp_path, monkeypatch):
     later = shutil.copytree(files("tidegate_gateway.store") / "migrations", tmp_path / "migrations")
+    newest = max(each.name for each in later.glob("versions/*.py"))[:4]
     (later / "versions" / "later.py").write_text(
         "from alembic import op\n"
-        'revision, down_revision = "later", "0001"\n'
+        f'revision, down_revision = "later", "{newest}"\n'
         "def upgrade(): op.execute(\"update api_keys set name = 'new ' || name\")\n"
     )
     with monkeypatch.context() as next_release:

@@ -38,6 +38,7 @@ class _Fields:
 
 _DEPLOYED = _Fields(details=("answer.identifier", "answer.version", "answer.engine"))
 _KEPT = {
+    "abandon_run": _Fields(("answer.configuration",)),
     "add_reference": _Fields(("body.name",), ("answer.change",)),
     "apply": _Fields(("body.documents.name",), ("body.dry_run",)),
     "cancel_run": _Fields(("answer.configuration",), ("query.force",)),

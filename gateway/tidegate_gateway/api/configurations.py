@@ -15,6 +15,7 @@ from tidegate.spec.pipeline import Pipeline
 from tidegate_gateway.api.access import OPERATE, Body, PathName, QueryName, TheGateway
 from tidegate_gateway.gateway import Gateway
 from tidegate_gateway.registry.apply import Validity, validity
+from tidegate_gateway.registry.verdicts import Expected
 from tidegate_gateway.store import configurations
 from tidegate_gateway.store.database import Db
 
@@ -50,6 +51,22 @@ class NewConfiguration(Body):
     document: Json
     replaces: Json | None = None
     """The saved document that was edited. Left out, the name must be new."""
+
+
+class Applied(Body):
+    """What the caller has applied. If someone else has changed it since, the answer is 409."""
+
+    document: Json | None = None
+    """The run configuration."""
+    version: int | None = None
+    """Of its pipeline."""
+
+
+def expected(applied: Applied | None) -> Expected:
+    if applied is None:
+        return Expected()
+    document = applied.document
+    return Expected(None if document is None else parse_document(document).as_written(), applied.version)
 
 
 def _deployment(gateway: Gateway, deployment: Deployment) -> DeploymentView:
@@ -117,9 +134,9 @@ async def delete_configuration(gateway: TheGateway, name: PathName) -> None:
 
 
 @router.post("/{name}/deploy")
-async def deploy(gateway: TheGateway, name: PathName) -> DeploymentView:
+async def deploy(gateway: TheGateway, name: PathName, applied: Applied | None = None) -> DeploymentView:
     """Answers once the service does. If the site cannot start it, what was serving goes on serving."""
-    return _deployment(gateway, await gateway.deployer.deploy(name))
+    return _deployment(gateway, await gateway.deployer.deploy(name, expected(applied)))
 
 
 @router.post("/{name}/rollback")

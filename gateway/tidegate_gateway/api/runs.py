@@ -1,19 +1,20 @@
-"""Starting, watching, resuming and cancelling runs."""
+"""Starting, watching, resuming, cancelling and abandoning runs."""
 
 from fastapi import APIRouter
 
 from tidegate.runs.record import RunStatus
 from tidegate.site.messages import Json
 from tidegate_gateway.api.access import OPERATE, Limit, PathName, QueryName, TheGateway
+from tidegate_gateway.api.configurations import Applied, expected
 from tidegate_gateway.store import runs
 
 router = APIRouter(tags=["runs"], dependencies=[OPERATE])
 
 
 @router.post("/configurations/{name}/runs", status_code=201)
-async def start_run(gateway: TheGateway, name: PathName) -> Json:
+async def start_run(gateway: TheGateway, name: PathName, applied: Applied | None = None) -> Json:
     """Answers once the site has the order."""
-    return gateway.dispatcher.view(await gateway.dispatcher.start(name))
+    return gateway.dispatcher.view(await gateway.dispatcher.start(name, expected(applied)))
 
 
 @router.get("/runs")
@@ -37,6 +38,12 @@ async def get_run(gateway: TheGateway, run: PathName) -> Json:
 @router.post("/runs/{run}/resume")
 async def resume_run(gateway: TheGateway, run: PathName) -> Json:
     return gateway.dispatcher.view(await gateway.dispatcher.resume(run))
+
+
+@router.post("/runs/{run}/abandon")
+async def abandon_run(gateway: TheGateway, run: PathName) -> Json:
+    """Gives up a run that has stopped short. What it wrote stays, and its checkpoints are deleted."""
+    return gateway.dispatcher.view(await gateway.dispatcher.abandon(run))
 
 
 @router.post("/runs/{run}/cancel")

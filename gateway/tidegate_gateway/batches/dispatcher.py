@@ -8,23 +8,24 @@ from datetime import UTC, datetime
 
 import msgspec
 
-from tidegate.runs.record import RunOrder
-from tidegate.schema.errors import Conflict, Invalid, NotFound, Overloaded, TidegateError, Unavailable
+from tidegate.runs.record import STOPPED, RunOrder, datasets_of
+from tidegate.schema.errors import Conflict, Failed, Invalid, NotFound, Overloaded, TidegateError, Unavailable
 from tidegate.schema.names import fold, quoted
 from tidegate.site.messages import Json
 from tidegate.spec.batch import Batch
 from tidegate.spec.durations import seconds
 from tidegate.spec.pipeline import Pipeline
 from tidegate.spec.run_configuration import site_of_engine
-from tidegate_gateway.registry.verdicts import Verdicts, version_for
+from tidegate_gateway.registry.verdicts import Expected, Verdicts, version_for
 from tidegate_gateway.router import Attached, Router
-from tidegate_gateway.store import configurations, pipelines, reference, runs
+from tidegate_gateway.store import configurations, pipelines, reference, runs, stopped_runs
 from tidegate_gateway.store.database import Database, Db
 
 log = logging.getLogger(__name__)
 
 _ERRAND_SECONDS = 120
 _PEER_SECONDS = 10
+_REVIEW_SECONDS = 60
 _GRACE_SECONDS = 10
 """After the deadline, for the site's own report to arrive."""
 
@@ -41,14 +42,25 @@ def _create(db: Db, saved: configurations.Saved, engine: str, trigger: runs.Trig
     return run
 
 
+def _request(db: Db, saved: configurations.Saved, engine: str, expected: Expected) -> runs.Run:
+    """The run takes `saved`, the document that was judged, whatever has been applied since."""
+    expected.require(saved, version_for(db, Batch.parse(saved.document)))
+    stopped_runs.require_none_half_written(db, saved.id, saved.name)
+    return _create(db, saved, engine, "request")
+
+
 def _fire(db: Db, due: configurations.Saved) -> None:
     """While a run is active or the site is full this raises, and the firing stays due. An invalid batch lets
-    its firing pass."""
+    its firing pass. Behind a half-written run the firing fails, so that somebody hears of it."""
     if configurations.advance(db, due):
         # The batch may have been changed since it was found due.
         saved = configurations.get(db, due.name)
         if saved.engine and not saved.problems:
-            _create(db, saved, saved.engine, "schedule")
+            run = _create(db, saved, saved.engine, "schedule")
+            try:
+                stopped_runs.require_none_half_written(db, saved.id, saved.name)
+            except stopped_runs.HalfWritten as refusal:
+                runs.end(db, run, "failed", str(refusal))
 
 
 def _pipeline_of(db: Db, run: runs.Run) -> Json:
@@ -63,8 +75,9 @@ class Dispatcher:
     def __init__(self, database: Database, router: Router, verdicts: Verdicts) -> None:
         self._database, self._router, self._verdicts = database, router, verdicts
         self._errands: dict[tuple[str, int, str | None], asyncio.Task[None]] = {}
+        self._reviewed = 0.0
 
-    async def start(self, name: str) -> runs.Run:
+    async def start(self, name: str, expected: Expected) -> runs.Run:
         saved = await self._database.read(configurations.get, name)
         if saved.kind != "batch":
             raise Conflict(f"{quoted(saved.name)} is a service; `tidegate deploy` deploys it")
@@ -72,7 +85,7 @@ class Dispatcher:
         if verdict.problems or not verdict.engine:
             raise Invalid(verdict.problems or [])
         self._router.require_online(site_of_engine(verdict.engine))
-        return await self._delivered(await self._database.write(_create, saved, verdict.engine, "request"))
+        return await self._delivered(await self._database.write(_request, saved, verdict.engine, expected))
 
     async def resume(self, run_id: str) -> runs.Run:
         """With the run's own version of the pipeline, and today's configuration and settings."""
@@ -98,8 +111,16 @@ class Dispatcher:
     async def cancel(self, run_id: str, force: bool) -> runs.Run:
         return await self._delivered(await self._database.write(runs.cancel, run_id, force))
 
+    async def abandon(self, run_id: str) -> runs.Run:
+        return await self._delivered(await self._database.write(runs.abandon, run_id))
+
     async def tick(self) -> None:
         """Fires what is due, ends what is past its deadline, and runs the errands that are left."""
+        # Now and then, and at once when the clock has been set back.
+        if not 0 <= time.time() - self._reviewed < _REVIEW_SECONDS:
+            self._reviewed = time.time()
+            if await self._database.read(configurations.due_too_late):
+                await self._database.write(configurations.bring_forward)
         for saved in await self._database.read(configurations.due_now):
             with suppress(Conflict, Invalid, Overloaded):
                 await self._database.write(_fire, saved)
@@ -116,14 +137,18 @@ class Dispatcher:
         view: Json = msgspec.to_builtins(run.record)
         del view["revision"]
         return view | {
+            **datasets_of(run.document),
             "round": run.round,
             "configuration": run.document["name"],
             "pipeline": run.document["pipeline"],
             "version": run.version,
             "engine": run.engine,
             "trigger": run.trigger,
-            "created": msgspec.to_builtins(datetime.fromtimestamp(run.created, UTC)),
+            "created": msgspec.to_builtins(datetime.fromtimestamp(run.requested or run.created, UTC)),
             "deadline": msgspec.to_builtins(datetime.fromtimestamp(run.deadline, UTC)),
+            "half_written": run.half_written,
+            "abandoned": run.closed == "abandoned",
+            "resumable": run.record.status in STOPPED and not run.closed,
             "out_of_contact": run.active and not self._is_in_contact(run),
         }
 
@@ -178,6 +203,8 @@ class Dispatcher:
                 if run.errand == "start":
                     if not await self._order(run, instance):
                         return
+                elif run.errand == "discard":
+                    await self._discard(run, instance)
                 elif not await instance.link.cancel_run(run.id):
                     await self._database.write(
                         runs.end, run, "cancelled", f"{run.engine} no longer knows the run"
@@ -190,6 +217,13 @@ class Dispatcher:
                 await self._database.write(runs.refused, run, str(refusal))
             else:
                 log.error("%s could not cancel the run %s: %s", run.engine, run.id, refusal)
+
+    async def _discard(self, run: runs.Run, instance: Attached) -> None:
+        """A site that refuses is not asked again: its own clean-up comes later."""
+        try:
+            await instance.link.discard_run(run.id)
+        except Failed as refusal:
+            log.warning("%s keeps the checkpoints of the run %s: %s", run.engine, run.id, refusal)
 
     async def _order(self, run: runs.Run, instance: Attached) -> bool:
         """False if another replica, or a cancel, came first. The errand is then not this one's to close."""

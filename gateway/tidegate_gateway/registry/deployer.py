@@ -12,7 +12,7 @@ from tidegate.site.service import START_SECONDS
 from tidegate.spec.durations import seconds
 from tidegate.spec.pipeline import Pipeline
 from tidegate.spec.service import Service
-from tidegate_gateway.registry.verdicts import Verdicts, site_of, version_for
+from tidegate_gateway.registry.verdicts import Expected, Verdicts, site_of, version_for
 from tidegate_gateway.router import Router
 from tidegate_gateway.store import configurations, deployments, pipelines, reference
 from tidegate_gateway.store.database import Database
@@ -23,7 +23,7 @@ class Deployer:
         self._database, self._router, self._verdicts = database, router, verdicts
         self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
-    async def deploy(self, name: str) -> Deployment:
+    async def deploy(self, name: str, expected: Expected) -> Deployment:
         saved = await self._database.read(configurations.get, name)
         async with self._turns[saved.id]:
             if saved.kind != "service":
@@ -38,6 +38,7 @@ class Deployer:
                 raise Invalid(problems)
             service = Service.parse(saved.document)
             version = await self._database.read(version_for, service)
+            expected.require(saved, version)
             history = await self._database.read(deployments.history, saved.id)
             pins = await self._database.write(reference.pin, version.content)
             served = [(each.version, each.service, each.reference) for each in history[-1:]]

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from tidegate.engines.sql.abilities import DIALECTS
-from tidegate.schema.errors import Invalid, NotFound, Problem, TidegateError, TimedOut
+from tidegate.schema.errors import Conflict, Invalid, NotFound, Problem, TidegateError, TimedOut
 from tidegate.schema.names import fold, quoted, unknown
 from tidegate.site.checks import outline_problems
 from tidegate.site.messages import ConnectionSummary, Json, Proposal, StepSummary
@@ -54,6 +54,24 @@ def version_for(db: Db, configuration: Configuration) -> pipelines.Version:
     except NotFound as error:
         known = pipelines.find(db, configuration.pipeline)
         raise Invalid(str(error), "version" if known else "pipeline") from None
+
+
+@dataclass(frozen=True)
+class Expected:
+    """What a caller has applied, and now means to run or deploy. Someone else may have applied since."""
+
+    document: Json | None = None
+    version: int | None = None
+    """Of the pipeline."""
+
+    def require(self, saved: configurations.Saved, version: pipelines.Version) -> None:
+        if self.document not in (None, saved.document):
+            changed = quoted(saved.name)
+        elif self.version not in (None, version.version):
+            changed = f"the pipeline {quoted(saved.document['pipeline'])}"
+        else:
+            return
+        raise Conflict(f"someone else has changed {changed} since you applied it; apply it again")
 
 
 def _with_columns(db: Db, configuration: Configuration, pipeline: Json) -> Json:

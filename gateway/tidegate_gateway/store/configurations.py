@@ -14,6 +14,8 @@ from tidegate.schema.names import fold, quoted, unknown
 from tidegate.site.messages import Deployment, Json
 from tidegate.spec.batch import Batch
 from tidegate.spec.documents import Configuration
+from tidegate.spec.schedule import Schedule
+from tidegate_gateway.store import stopped_runs
 from tidegate_gateway.store.database import Db
 from tidegate_gateway.store.pipelines import Change, require_owner
 from tidegate_gateway.store.tables import configurations, deployments, runs
@@ -112,6 +114,28 @@ def advance(db: Db, saved: Saved) -> bool:
     return bool(db.execute(update.values(due=next_due(Batch.parse(saved.document)))).rowcount)
 
 
+def due_too_late(db: Db) -> dict[str, float]:
+    """The schedules that were last moved on while the clock was ahead: when each is really due, by name.
+
+    A time at which a schedule has fired is not taken again.
+    """
+    found, now = {}, datetime.now(UTC)
+    for row in db.execute(sa.select(configurations).where(configurations.c.due > now.timestamp())).all():
+        schedule, due = Schedule.parse(row.document["schedule"]), now
+        fired = sa.select(runs.c.id).filter_by(key=row.key, trigger="schedule").limit(1)
+        while (moment := (due := schedule.next_after(due)).timestamp()) < row.due:
+            if not db.scalar(fired.where(runs.c.requested >= moment, runs.c.requested < moment + 60)):
+                found[row.name] = moment
+                break
+    return found
+
+
+def bring_forward(db: Db) -> None:
+    """Mends the schedules that are `due_too_late`."""
+    for name, due in due_too_late(db).items():
+        db.execute(sa.update(configurations).filter_by(key=fold(name)).values(due=due))
+
+
 def _connections(document: Json) -> object:
     """A chosen engine is kept for as long as these stay: another site's `crm` may be other data."""
     bound = [*document.get("inputs", {}).values(), *document.get("outputs", {}).values()]
@@ -163,4 +187,6 @@ def delete(db: Db, name: str) -> None:
         raise Conflict(f"{quoted(saved.name)} is deployed; undeploy it first")
     if run := db.scalar(sa.select(runs.c.id).filter_by(holds=saved.id)):
         raise Conflict(f"{quoted(saved.name)} has the active run {run}; cancel it first")
+    stopped_runs.require_none_half_written(db, saved.id, saved.name)
+    stopped_runs.close(db, "deleted", runs.c.key == fold(saved.name))
     db.execute(sa.delete(configurations).filter_by(id=saved.id))

@@ -11,18 +11,19 @@ import msgspec
 import sqlalchemy as sa
 from msgspec.structs import replace
 
-from tidegate.runs.record import ACTIVE, WRITE, Earlier, RunRecord, RunStatus
+from tidegate.runs.record import ACTIVE, STOPPED, WRITE, Earlier, NodeRecord, RunRecord, RunStatus
 from tidegate.schema.errors import Conflict, NotFound, Overloaded
 from tidegate.schema.names import fold, quoted
 from tidegate.site.messages import Json
 from tidegate.spec.run_configuration import site_of_engine
+from tidegate_gateway.store import stopped_runs
 from tidegate_gateway.store.configurations import Saved
 from tidegate_gateway.store.database import Db
 from tidegate_gateway.store.pipelines import Version
 from tidegate_gateway.store.tables import runs
 
 Trigger = Literal["request", "schedule"]
-Errand = Literal["start", "cancel"]
+Errand = Literal["start", "cancel", "discard"]
 
 MAX_ACTIVE = 1000
 """At one site, whether running or queued."""
@@ -42,6 +43,9 @@ class Run:
     """The one that has its checkpoints."""
     trigger: Trigger
     created: float
+    """Orders runs, here and at their targets."""
+    requested: float | None
+    """When it was asked for. After the clock has been set back, that is earlier than `created`."""
     deadline: float
     round: int
     record: RunRecord
@@ -51,6 +55,8 @@ class Run:
     """What the site has yet to be told."""
     refusal: str | None
     """Why the site would not take the last resume. Another replica may be waiting to tell the user."""
+    half_written: bool
+    closed: stopped_runs.Closed | None
 
     @property
     def active(self) -> bool:
@@ -108,19 +114,32 @@ def _holding(db: Db, saved: Saved, engine: str, statement: sa.Executable) -> Non
         ) from None
 
 
-def _state(configuration: str, record: RunRecord) -> Json:
+def _wrote(record: RunRecord) -> bool:
+    return any(name.startswith(WRITE) and node.status == "succeeded" for name, node in record.nodes.items())
+
+
+def _state(run: Run, record: RunRecord) -> Json:
+    """The columns that follow from a run's new record."""
     return {
         "record": msgspec.to_builtins(record),
         "status": record.status,
-        "holds": configuration if record.status in ACTIVE else None,
-        "wrote": any(
-            name.startswith(WRITE) and node.status == "succeeded" for name, node in record.nodes.items()
-        ),
+        "holds": run.configuration if record.status in ACTIVE else None,
+        "wrote": _wrote(record),
+        "half_written": not run.closed and record.is_half_written(run.document.get("outputs", ())),
     }
 
 
+def _doubting(run: Run, record: RunRecord) -> RunRecord:
+    """For a run whose site has not said how it ended. Of several outputs, it may have written only some."""
+    writes = [WRITE + output for output in run.document.get("outputs", ())]
+    nodes = dict(record.nodes)
+    for name in writes if len(writes) > 1 else ():
+        node = nodes.get(name, NodeRecord())
+        nodes[name] = replace(node, in_doubt=node.status != "succeeded")
+    return replace(record, nodes=nodes)
+
+
 def create(db: Db, saved: Saved, engine: str, version: Version, seconds: float, trigger: Trigger) -> Run:
-    """Targets order runs by `created`, so it grows even when the clock is set back."""
     run, now = secrets.token_hex(6), time.time()
     latest = db.scalar(sa.select(sa.func.max(runs.c.created))) or 0
     insert = sa.insert(runs).values(
@@ -133,11 +152,15 @@ def create(db: Db, saved: Saved, engine: str, version: Version, seconds: float, 
         engine=engine,
         trigger=trigger,
         created=max(now, latest + 0.001),
+        requested=now,
         deadline=now + seconds,
         round=1,
         errand="start",
         unnotified=False,
-        **_state(saved.id, RunRecord(run, round=0)),
+        record=msgspec.to_builtins(RunRecord(run, round=0)),
+        status="queued",
+        holds=saved.id,
+        wrote=False,
     )
     _holding(db, saved, engine, insert)
     return get(db, run)
@@ -147,6 +170,9 @@ def resume(db: Db, run: Run, saved: Saved, seconds: float) -> Run:
     run = get(db, run.id)
     if run.active or run.record.status == "succeeded":
         raise Conflict(f"the run {run.id} is {run.record.status}; only one that has stopped short is resumed")
+    if run.closed == "abandoned":
+        raise Conflict(f"the run {run.id} was abandoned; start a new run")
+    stopped_runs.require_none_half_written(db, saved.id, saved.name, besides=run.id)
     later = (runs.c.configuration == run.configuration) & (runs.c.created > run.created) & runs.c.wrote
     if writers := _where(db, later):
         raise Conflict(f"the later run {writers[-1].id} has written since, and this one would undo its work")
@@ -160,7 +186,7 @@ def resume(db: Db, run: Run, saved: Saved, seconds: float) -> Run:
             earlier=msgspec.to_builtins(Earlier(run.document, run.record)),
             errand="start",
             refusal=None,
-            **_state(saved.id, replace(run.record, status="queued", error=None, ended=None)),
+            **_state(run, replace(run.record, status="queued", error=None, ended=None)),
         )
     )
     _holding(db, saved, run.engine, update)
@@ -179,13 +205,15 @@ def assign(db: Db, run: Run, instance: str) -> bool:
 
 
 def errand_done(db: Db, run: Run) -> None:
-    db.execute(sa.update(runs).filter_by(id=run.id, round=run.round, errand=run.errand).values(errand=None))
+    following = sa.case((runs.c.closed.is_not(None), "discard")) if run.errand == "cancel" else None
+    update = sa.update(runs).filter_by(id=run.id, round=run.round, errand=run.errand)
+    db.execute(update.values(errand=following))
 
 
 def refused(db: Db, run: Run, reason: str) -> None:
     """A refused resume leaves the run as it was."""
     if run.earlier:
-        state = _state(run.configuration, run.earlier.record)
+        state = _state(dataclasses.replace(run, document=run.earlier.configuration), run.earlier.record)
         _change(db, run, document=run.earlier.configuration, errand=None, refusal=reason, **state)
     else:
         end(db, run, "failed", reason)
@@ -196,10 +224,9 @@ def end(db: Db, run: Run, status: RunStatus, error: str | None) -> None:
     now = get(db, run.id)
     if now.active:
         record = replace(now.record, status=status, error=error, ended=datetime.now(UTC))
+        state = _state(now, record if now.errand == "start" else _doubting(now, record))
         notice = {"unnotified": True} if status in _FAILED else {}
-        _change(
-            db, run, errand="cancel" if now.instance else None, **notice, **_state(run.configuration, record)
-        )
+        _change(db, run, errand="cancel" if now.instance else None, **notice, **state)
 
 
 def cancel(db: Db, run: str, force: bool) -> Run:
@@ -212,6 +239,17 @@ def cancel(db: Db, run: str, force: bool) -> Run:
         end(db, found, "cancelled", "cancelled by force, without waiting for its site")
     else:
         _change(db, found, errand="cancel")
+    return get(db, run)
+
+
+def abandon(db: Db, run: str) -> Run:
+    """Gives up a run that has stopped. What it wrote stays, and its batch may run again."""
+    found = get(db, run)
+    if found.record.status not in STOPPED:
+        raise Conflict(
+            f"the run {found.id} is {found.record.status}; only one that has stopped short is abandoned"
+        )
+    stopped_runs.close(db, "abandoned", runs.c.id == found.id)
     return get(db, run)
 
 
@@ -228,7 +266,7 @@ def take_reports(db: Db, instance: str, records: list[RunRecord]) -> None:
             if not current and (run.active or record.status != "succeeded"):
                 ours = run.record
                 record = replace(record, status=ours.status, error=ours.error, ended=ours.ended)
-            values = _state(run.configuration, record)
+            values = _state(run, _doubting(run, record) if is_astray else record)
             if current and run.errand == "start":
                 values["errand"] = None
             if is_astray:
@@ -236,6 +274,9 @@ def take_reports(db: Db, instance: str, records: list[RunRecord]) -> None:
             if current and record.status in _FAILED:
                 values["unnotified"] = True
             _change(db, run, **values)
+            if _wrote(record) and not _wrote(run.record):
+                earlier = runs.c.key == fold(run.document["name"]), runs.c.created < run.created
+                stopped_runs.close(db, "superseded", runs.c.configuration == run.configuration, *earlier)
 
 
 def unnotified(db: Db) -> list[Run]:
@@ -253,4 +294,5 @@ def notified(db: Db, run: Run) -> None:
 
 
 def forget_before(db: Db, moment: float) -> None:
-    db.execute(sa.delete(runs).where(runs.c.created < moment, runs.c.holds.is_(None)))
+    is_old = sa.func.coalesce(runs.c.requested, runs.c.created) < moment
+    db.execute(sa.delete(runs).where(is_old, runs.c.holds.is_(None), ~runs.c.half_written))

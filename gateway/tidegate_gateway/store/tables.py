@@ -16,6 +16,7 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    false,
 )
 
 metadata = MetaData()
@@ -231,7 +232,9 @@ runs = Table(
     Column("engine", Text, nullable=False),
     Column("instance", Text),
     Column("trigger", Text, nullable=False),
+    # It orders runs, so it grows even when the clock is set back. `requested` is what the clock said.
     Column("created", Double, nullable=False, index=True),
+    Column("requested", Double),
     Column("deadline", Double, nullable=False),
     Column("round", Integer, nullable=False),
     Column("record", JSON, nullable=False),
@@ -241,6 +244,9 @@ runs = Table(
     Column("errand", Text, index=True),
     Column("refusal", Text),
     Column("unnotified", Boolean, nullable=False, index=True),
+    Column("half_written", Boolean, nullable=False, server_default=false(), index=True),
+    # Why it can no longer be resumed.
+    Column("closed", Text),
     Index("ix_runs_key_created", "key", "created"),
     Index("ix_runs_status_created", "status", "created"),
 )

@@ -65,6 +65,7 @@ async def _settle_doubts(book: Logbook, crew: Crew, catalog: Catalog) -> None:
             target = targets_of(Batch.parse(order.configuration))[output]
             stamp = await last_write(crew, catalog, order, output, target)
         except TidegateError as error:
+            book.record.nodes[name].in_doubt = True
             book.record.notes.append(
                 f"whether {quoted(name)} committed is not known ({error}); "
                 "a resume finds out, and writes no row twice"

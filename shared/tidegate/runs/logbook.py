@@ -29,6 +29,8 @@ class State(Struct):
     """Writes that were allowed to commit, and are not known to have."""
     acknowledged: bool = False
     """The gateway has the record of how the run ended."""
+    closed: bool = False
+    """The gateway has said that no resume will follow."""
 
 
 def read_state(folder: Path) -> State | None:
@@ -69,6 +71,10 @@ class Logbook:
 
     async def acknowledge(self) -> None:
         self.state.acknowledged = True
+        await asyncio.shield(self._save(changed=False))
+
+    async def close(self) -> None:
+        self.state.closed = True
         await asyncio.shield(self._save(changed=False))
 
     def progress(self, node: str, rows: int) -> None:

@@ -1,5 +1,6 @@
 """What a site is told to run, and what it reports. A report leaves the site, so it holds no cell value."""
 
+from collections.abc import Iterable
 from datetime import datetime, timedelta
 from typing import Any, Literal
 
@@ -12,10 +13,11 @@ NodeStatus = Literal["pending", "running", "waiting", "succeeded", "failed", "st
 """`waiting` is between reruns; `stopped` was cut off by a timeout or cancel; `skipped` never began."""
 
 ACTIVE: tuple[RunStatus, ...] = ("queued", "running")
+STOPPED: tuple[RunStatus, ...] = ("failed", "timed_out", "cancelled")
 WRITE = "write:"
 """Begins the name of a node that writes an output."""
 KEPT_FOR = timedelta(days=7)
-"""How long a site keeps the checkpoints of a run that has ended."""
+"""How long a site keeps the checkpoints of a run that has stopped, unless it is half-written."""
 
 
 class Attempt(Struct):
@@ -42,6 +44,8 @@ class NodeRecord(Struct):
     reads: list[str] = []
     """The nodes whose results it takes."""
     history: list[Attempt] = []
+    in_doubt: bool = False
+    """Of a write in a run that has stopped: nobody could find out whether it committed."""
 
 
 COUNTS = (
@@ -72,6 +76,26 @@ class RunRecord(Struct):
     round: int = 1
     """One more with each resume."""
     revision: int = 0
+
+    def is_half_written(self, outputs: Iterable[str]) -> bool:
+        """Whether it stopped after it wrote, or may have written, one of these outputs."""
+        writes = (self.nodes.get(WRITE + output) for output in outputs)
+        return self.status in STOPPED and any(
+            write and (write.status == "succeeded" or write.in_doubt) for write in writes
+        )
+
+
+def datasets_of(batch: dict[str, Any]) -> dict[str, Any]:
+    """What a run of this batch document reads and writes, as the run's JSON shows it."""
+
+    def named(dataset: dict[str, Any]) -> dict[str, Any]:
+        return {key: dataset[key] for key in ("connection", "dataset", "mode") if key in dataset}
+
+    return {
+        "inputs": {name: named(each) for name, each in batch.get("inputs", {}).items()},
+        "outputs": {name: named(each) for name, each in batch.get("outputs", {}).items()},
+        "rejected": named(batch["rejected"]) if batch.get("rejected") else None,
+    }
 
 
 class Earlier(Struct, frozen=True):

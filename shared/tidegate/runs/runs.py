@@ -113,6 +113,18 @@ class Runs:
                 run or (_is_id(run_id) and await asyncio.to_thread(read_state, self._folder / run_id))
             )
 
+    async def discard(self, run_id: str) -> None:
+        """Deletes the checkpoints of a run that can no longer be resumed, after stopping any work on it."""
+        if not _is_id(run_id):
+            return
+        async with self._lock(run_id):
+            if run := self._runs.get(run_id):
+                await run.stop(Ending("cancelled", "the run was cancelled"))
+            folder = self._folder / run_id
+            if state := run.book.state if run else await asyncio.to_thread(read_state, folder):
+                await (run.book if run else self._book(state)).close()
+                await self._expire(folder)
+
     def unreported(self) -> list[RunRecord]:
         return [
             run.book.published for run in self._runs.values() if run.book.published.revision > run.reported
@@ -201,7 +213,12 @@ class Runs:
         """A record stays for as long as the gateway has not acknowledged it."""
         state, checkpoints = await asyncio.to_thread(read_state, folder), checkpoints_in(folder)
         ended = state.record.ended if state else datetime.fromtimestamp(folder.stat().st_mtime, UTC)
-        if not ended or ended + KEPT_FOR >= datetime.now(UTC):
+        if not ended:
+            return
+        is_old = ended + KEPT_FOR < datetime.now(UTC)
+        # Nothing but its checkpoints can finish a half-written run.
+        is_needed = state and state.record.is_half_written(state.order.configuration.get("outputs", ()))
+        if not (state and state.closed) and (is_needed or not is_old):
             return
         crew = Crew(background=True)
         try:
@@ -213,7 +230,7 @@ class Runs:
         finally:
             await crew.close()
         await asyncio.to_thread(checkpoints.discard_all)
-        if state is None or state.acknowledged:
+        if is_old and (state is None or state.acknowledged):
             await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
 
     def _folders(self) -> list[Path]:

@@ -178,6 +178,9 @@ class SiteLink(Protocol):
     async def cancel_run(self, run: str) -> bool:
         """Whether the site knows the run."""
 
+    async def discard_run(self, run: str) -> None:
+        """Deletes the checkpoints of a run that can no longer be resumed."""
+
     async def datasets(self, query: DatasetQuery) -> list[DatasetSummary]: ...
 
     async def profile(self, query: DatasetQuery) -> Profile:

@@ -157,6 +157,9 @@ class Site:
     async def cancel_run(self, run: str) -> bool:
         return await self._runs.cancel(run)
 
+    async def discard_run(self, run: str) -> None:
+        await self._runs.discard(run)
+
     async def datasets(self, query: DatasetQuery) -> list[DatasetSummary]:
         return await self._workers.run(describe, self._home, query, self._preview_needs)
 

@@ -39,6 +39,7 @@ class SiteHost:
             pb.PREPARE: (Proposal, site.prepare),
             pb.START_RUN: (RunOrder, lambda order: asyncio.shield(site.start_run(order))),
             pb.CANCEL_RUN: (str, lambda run: asyncio.shield(site.cancel_run(run))),
+            pb.DISCARD_RUN: (str, lambda run: asyncio.shield(site.discard_run(run))),
             pb.DATASETS: (DatasetQuery, site.datasets),
             pb.PROFILE: (DatasetQuery, site.profile),
             pb.SUGGEST: (DatasetQuery, site.suggest),

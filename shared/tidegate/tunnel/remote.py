@@ -137,6 +137,9 @@ class RemoteSite:
     async def cancel_run(self, run: str) -> bool:
         return await self._ask(pb.CANCEL_RUN, run, bool)
 
+    async def discard_run(self, run: str) -> None:
+        await self._ask(pb.DISCARD_RUN, run, type(None))
+
     async def datasets(self, query: DatasetQuery) -> list[DatasetSummary]:
         return await self._ask(pb.DATASETS, query, list[DatasetSummary])
 

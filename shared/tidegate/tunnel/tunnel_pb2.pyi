@@ -31,6 +31,7 @@ class Kind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     EXPLAIN: _ClassVar[Kind]
     TRY_ENGINE: _ClassVar[Kind]
     DRAIN: _ClassVar[Kind]
+    DISCARD_RUN: _ClassVar[Kind]
 REPLY: Kind
 CANCEL: Kind
 CALL: Kind
@@ -53,6 +54,7 @@ CALL_COUNTS: Kind
 EXPLAIN: Kind
 TRY_ENGINE: Kind
 DRAIN: Kind
+DISCARD_RUN: Kind
 
 class Frames(_message.Message):
     __slots__ = ("frames",)

@@ -71,7 +71,8 @@ function show(context) {
     if (!goOn || saved.status === "invalid") return location.assign(listUrl);
     [replaces, name.readOnly, kind.disabled] = [saved.document, true, true];
     const isBatch = saved.kind === "batch";
-    const started = await api("POST", path`/configurations/${saved.name}/${isBatch ? "runs" : "deploy"}`).catch((error) => {
+    const action = path`/configurations/${saved.name}/${isBatch ? "runs" : "deploy"}`;
+    const started = await api("POST", action, { document: saved.document }).catch((error) => {
       throw new Error(`it is saved, but ${error.message}`);
     });
     location.assign(isBatch ? path`/runs/${started.id}` : path`/services/${saved.name}`);
