@@ -33,6 +33,15 @@ LONG_ROW_BYTES = 2048
 
 
 @dataclass(frozen=True)
+class LayoutNote:
+    """How a file's lines were read, for a profile or a suggestion to state. It holds no cell."""
+
+    description: str
+    needed: dict[str, object] = field(default_factory=dict)
+    """The properties that a run should set, such as `footer_rows`. It is complete after the last row."""
+
+
+@dataclass(frozen=True)
 class Source:
     """A dataset's rows, in order, streamed once. Column names are as the dataset spells them."""
 
@@ -42,6 +51,8 @@ class Source:
     """How many rows were passed over, by reason. It is complete once `batches` has ended."""
     may_swell: Callable[[], bool] = lambda: False
     """Whether later rows may average over `LONG_ROW_BYTES`, however short the first ones are."""
+    layout: LayoutNote | None = None
+    """None for a dataset that states its own columns, as a table does."""
 
 
 class SourceChanged(Failed):

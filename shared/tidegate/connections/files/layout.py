@@ -8,13 +8,13 @@ skipped and counted with its reason.
 
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain, islice
 from typing import Generic, TypeVar
 
-from tidegate.connections.base import BLANK
-from tidegate.connections.files.layout_footer import CLOSING_ROWS, closing_faults
+from tidegate.connections.base import BLANK, LayoutNote
+from tidegate.connections.files.layout_footer import CLOSING_ROWS, closing_rows
 from tidegate.connections.files.layout_header import HeaderSearch
 from tidegate.connections.files.layout_lines import Cells, Line
 from tidegate.connections.files.layout_names import column_names, key, matches, names_in_order
@@ -49,6 +49,8 @@ class Layout:
     above: Counter[str]
     """The lines above the header, by the reason for which they are skipped."""
     properties: Properties
+    needed: dict[str, object] = field(default_factory=dict)
+    """The properties with which a run would reject no closing row."""
 
     @cached_property
     def repeatable(self) -> list[dict[int, str]]:
@@ -73,14 +75,19 @@ class Layout:
         return CLOSING_ROWS if self.properties.footer_rows is None else self.properties.footer_rows
 
     def closing_faults(self, last: Sequence[Line]) -> list[str | None]:
-        return closing_faults(last, [row for row in self.sample if not self.repeats_header(row.cells)])
+        """The reason to reject each of the table's last rows, if it is a totals row or a note."""
+        found = closing_rows(last, [row for row in self.sample if not self.repeats_header(row.cells)])
+        if found:
+            self.needed["footer_rows"] = len(last) - min(found)
+        count = self.needed.get("footer_rows")
+        remedy = f"set the property `footer_rows` to {count} to skip it, or to 0 if it is data"
+        return [f"it looks like {found[at]}: {remedy}" if at in found else None for at in range(len(last))]
 
-    def describe(self, unit: str) -> str:
-        """For example: `the header on line 3`."""
-        numbers = [str(line.number) for line in self.header]
-        return (
-            f"the header on {unit}{'s' * (len(numbers) > 1)} {', '.join(numbers)}" if numbers else "no header"
-        )
+    def note(self, unit: str = "row", lead: str = "") -> LayoutNote:
+        """For example: `the header is on line 3`, after `lead`."""
+        numbers = " and ".join(str(line.number) for line in self.header)
+        where = f"the header is on {unit}{'s' * (len(self.header) > 1)} {numbers}"
+        return LayoutNote(lead + (where if numbers else "there is no header"), self.needed)
 
 
 def lines_needed(properties: Properties) -> int:

@@ -56,8 +56,8 @@ def _is_note(row: Line, above: Sequence[Line]) -> bool:
     return row.reach == 1 and is_phrase and len(above) > 1 and all(len(line.filled) > 1 for line in above)
 
 
-def closing_faults(last: Sequence[Line], first: Sequence[Line]) -> list[str | None]:
-    """The reason to reject each of a table's `last` rows, judged against its `first` rows."""
+def closing_rows(last: Sequence[Line], first: Sequence[Line]) -> dict[int, str]:
+    """What each of a table's `last` rows is, by index, if it is not data. They are judged by its `first`."""
     found: dict[int, str] = {}
     # Lines of one cell, such as a source or a page number, may follow the totals.
     end = max((at for at, row in enumerate(last) if row.reach > 1), default=-1) + 1
@@ -70,9 +70,7 @@ def closing_faults(last: Sequence[Line], first: Sequence[Line]) -> list[str | No
     for at in range(end, len(last)):
         if has_totals or (above and _is_note(last[at], above)):
             found[at] = "a note below the table"
-    count = len(last) - min(found, default=0)
-    remedy = f"set the property `footer_rows` to {count} to skip it, or to 0 if it is data"
-    return [f"it looks like {found[at]}: {remedy}" if at in found else None for at in range(len(last))]
+    return found
 
 
 def _above(row: Line, first: Sequence[Line]) -> Sequence[Line]:
