@@ -19,7 +19,7 @@ _OTHER_NAMES = {
     "AE": ["UAE", "U.A.E."],
     "BN": ["Brunei"],
     "CD": ["Democratic Republic of the Congo", "DR Congo", "DRC", "Congo (Kinshasa)"],
-    "CG": ["Congo (Brazzaville)"],
+    "CG": ["Congo (Brazzaville)", "Congo Republic"],
     "CI": ["Ivory Coast"],
     "CV": ["Cape Verde"],
     "FK": ["Falkland Islands"],
@@ -38,6 +38,8 @@ _OTHER_NAMES = {
     "VA": ["Vatican City", "Holy See"],
     "VI": ["US Virgin Islands"],
 }
+_FULLER_NAMES = {"CG": "Republic of the Congo"}
+"""For a country whose name in ISO 3166 is also said of another."""
 _SHORT_WORDS = {"&": "and", "st": "saint"}
 
 
@@ -56,6 +58,7 @@ def _countries() -> tuple[dict[str, Country], dict[str, Country]]:
     codes: dict[str, Country] = {}
     names: dict[str, Country] = {}
     for fields in (_KOSOVO, *(dict(each) for each in pycountry.countries)):
+        fields = {**fields, "name": _FULLER_NAMES.get(fields["alpha_2"], fields["name"])}
         country = {**fields, "name": fields.get("common_name", fields["name"])}
         codes |= {fields[key]: country for key in ("alpha_2", "alpha_3", "numeric") if key in fields}
         spellings = [fields[key] for key in ("name", "official_name", "common_name") if key in fields]
@@ -85,8 +88,8 @@ class StandardizeCountry(OneColumnStep):
 
     It knows each country's codes and English names from the `pycountry` library, Kosovo (`XK`), and usual
     names such as `UK`, `Scotland` and `Russia`. Letter case, accents and the punctuation of a name do not
-    count. A near miss is never corrected, and a name that fits two countries, such as `Korea`, is a failure.
-    `NA` is Namibia, and `Congo` is `CG`, whose name it is in ISO 3166. Blank text becomes null.
+    count. A near miss is never corrected, and a name that fits two countries, such as `Korea` or `Congo`, is
+    a failure. `NA` is Namibia. Blank text becomes null.
     """
 
     keyword = "standardize_country"
@@ -108,5 +111,12 @@ class StandardizeCountry(OneColumnStep):
             ),
             gives=[{"country": "CI"}, {"country": "US"}, {"country": "NA"}],
             rejects={3: f"country: {_UNKNOWN}"},
+        ),
+        Example(
+            "As names",
+            {"column": "country", "to": "name"},
+            Table({"country": "text"}, [{"country": "DEU"}, {"country": "CG"}, {"country": "Congo"}]),
+            gives=[{"country": "Germany"}, {"country": "Republic of the Congo"}],
+            rejects={2: f"country: {_UNKNOWN}"},
         ),
     ]

@@ -20,8 +20,8 @@ _NO_COUNTRY = "its country is missing or not known"
 _NO_CODES = "no postal codes are known for its country"
 
 _SEPARATORS = re.compile(r"[\s‐‑–-]+")
-_ZIP_COUNTRIES = ("US", "PR", "VI", "GU", "AS", "MP", "FM", "MH", "PW")
-_MORE_EXAMPLES = {"SE": "114 55", **dict.fromkeys(_ZIP_COUNTRIES, "00000-0000")}
+ZIP_COUNTRIES = ("US", "PR", "VI", "GU", "AS", "MP", "FM", "MH", "PW")
+_MORE_EXAMPLES = {"SE": "114 55", **dict.fromkeys(ZIP_COUNTRIES, "00000-0000")}
 
 
 def _gaps(code: str) -> set[int]:
@@ -72,7 +72,7 @@ def _standardize(text: str, country_text: str, restore_zeros: bool) -> str:
         if not _SEPARATORS.match(each) and (standard := rules.standard(each)):
             return standard
     if re.fullmatch("[1-9][0-9]*(?:[ -][0-9]+)?", code):
-        for zeros in ("0", "00") if country["alpha_2"] in _ZIP_COUNTRIES else ("0",):
+        for zeros in ("0", "00") if country["alpha_2"] in ZIP_COUNTRIES else ("0",):
             if standard := rules.standard(zeros + code):
                 return standard if restore_zeros else libraries.refusal(_TOO_SHORT)
     return libraries.refusal(_INVALID)
