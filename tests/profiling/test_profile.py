@@ -56,7 +56,11 @@ def test_meanings(tmp_path):
         "d": (["France", "Peru", "Japan"], "country"),
         "e": (["007", "12", "13"], "code"),
         "ZipCode": (["02134", "97701", "9770"], "postal code"),
-        "state": (["CA", "GA", "IN"], None),
+        "state": (["CA", "GA", "IN"], "state"),
+        "order_state": (["new", "in", "out"], None),
+        "f": (["12 Main St", "4 N Elm Avenue, Troy", "9 Oak Rd."], "address"),
+        "g": (["7:10 a.m.", "17:05", "5pm"], "time"),
+        "h": (["02134-1001", "97701", "97702"], "postal code"),
         "sex": (["F", "F", "F"], None),
         "hotel": (["4155552671", "4155552672", "4155552673"], "number"),
     }

@@ -131,7 +131,7 @@ def _says_the_same(before, after):
         return True
     if re.fullmatch(r"-?[0-9]+\.[0-9]+", after or ""):
         return Decimal(before) == Decimal(after)
-    return {"yes": YES, "no": NO}.get(before, before) in (after, re.sub("[-+]", "", after or ""))
+    return {"yes": YES, "no": NO}.get(before.lower(), before) in (after, re.sub("[-+]", "", after or ""))
 
 
 def test_every_public_file_keeps_every_cell(shared_data):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from itertools import count
 from typing import Any
 
 from tidegate.expressions.syntax import KEYWORDS
@@ -56,6 +57,14 @@ class Additions:
             name = f"{first}_{number}"
         self._taken.add(fold(name))
         return name
+
+    def new_prefix(self, column: Facts, parts: Iterable[str]) -> str:
+        """Gives a prefix that makes a new name of each part."""
+        stem, parts = as_name(column.name, "column"), list(parts)
+        prefixes = (f"{stem}_{number}_" if number > 1 else f"{stem}_" for number in count(1))
+        prefix = next(each for each in prefixes if not self._taken & {fold(each + part) for part in parts})
+        self._taken |= {fold(prefix + part) for part in parts}
+        return prefix
 
     def flag(self, column: Facts, rule: str) -> tuple[str, Steps]:
         """A sentence, and the steps. A blank cell passes."""

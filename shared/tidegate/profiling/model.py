@@ -5,7 +5,19 @@ from typing import Any, Literal
 from msgspec import Struct
 
 Meaning = Literal[
-    "email", "phone", "postal code", "country", "date", "url", "boolean", "identifier", "code", "number"
+    "email",
+    "phone",
+    "postal code",
+    "country",
+    "state",
+    "address",
+    "date",
+    "time",
+    "url",
+    "boolean",
+    "identifier",
+    "code",
+    "number",
 ]
 
 

@@ -15,26 +15,39 @@ from tidegate.profiling.traits import EMAIL, Facts, words
 from tidegate.profiling.trial import Trial
 from tidegate.schema.names import counted, quoted
 from tidegate.schema.types import MAX_PRECISION
+from tidegate.steps.parse_address import ParseAddress
 
 Rule = Generator[Trial | None, None, Suggestion | None]
 
 _USUAL_LAYOUT = 0.9
 _FEW_PLACES = 6
+_PARTS_OF_ADDRESS = {"state", "province", "zip", "zipcode", "post", "postal", "postcode", "code"}
 
 
 @dataclass
 class Context:
     additions: Additions
-    countries: list[Facts]
+    columns: list[Facts]
     decimal_mark: str | None
     codes: dict[str, tuple[str, Steps]] = field(default_factory=dict)
     """For a column of countries, the column with their codes and the steps that make it."""
 
     def country_of(self, column: Facts) -> Facts | None:
         """The only one, or the one whose name is most like the column's."""
-        alike = [len({*words(each.name)} & {*words(column.name)} - {"code"}) for each in self.countries]
-        best = [each for each, shared in zip(self.countries, alike, strict=True) if shared == max(alike)]
+        countries = [each for each in self.columns if each.profile.meaning == "country"]
+        alike = [len({*words(each.name)} & {*words(column.name)} - {"code"}) for each in countries]
+        best = [each for each, shared in zip(countries, alike, strict=True) if shared == max(alike)]
         return best[0] if len(best) == 1 else None
+
+    def of_same_address(self, column: Facts, meaning: Meaning) -> Facts | None:
+        """Finds the only column of that meaning that is named alike, as `ship_zip` is to `ship_state`."""
+        found = [
+            each
+            for each in self.columns
+            if each.profile.meaning == meaning
+            and {*words(each.name)} ^ {*words(column.name)} <= _PARTS_OF_ADDRESS
+        ]
+        return found[0] if len(found) == 1 else None
 
 
 def _suggestion(column: Facts, *sentences: str, steps: Steps, needs: Steps | None = None) -> Suggestion:
@@ -60,16 +73,19 @@ def _by_country(
     column: Facts, context: Context, keyword: str, option: str, assumed: str | None, what: str, is_safe: bool
 ) -> Rule:
     source = context.country_of(column)
-    options = {f"{option}_column": "country"} if source else {option: assumed} if assumed else {}
+    if source and not (source.profile.nulls or source.profile.blanks):
+        assumed = None
+    options = ({f"{option}_column": "country"} if source else {}) | ({option: assumed} if assumed else {})
     yield (trial := Trial.of_step(column, keyword, options, source))
     if not (trial.changed or trial.failed):
         return None
     found, needs = f"{what}{_layouts(column)}.", None
     if source:
         options[f"{option}_column"], needs = context.codes[source.name]
-    elif assumed:
-        found += f" No column gives their country, and most look like those of the {assumed}."
-    if is_safe and not trial.failed and (source or not assumed):
+    if assumed:
+        lack = "Some rows have no country" if source else "No column gives their country"
+        found += f" {lack}, and most look like those of the {assumed}."
+    if is_safe and not trial.failed and not assumed:
         step = {keyword: {"column": column.name, **options, "on_error": "keep"}}
         return _suggestion(column, found, "All are valid, and get one layout.", steps=[step], needs=needs)
     outcome, steps = context.additions.beside(column, keyword, options, "standard", trial)
@@ -91,11 +107,44 @@ def phone(column: Facts, context: Context) -> Rule:
 
 
 def postal_code(column: Facts, context: Context) -> Rule:
-    assumed = "US" if "zip" in column.name.lower() and column.mostly("zip") else None
+    is_american = (
+        "zip" in column.name.lower() or column.counts["zip+4"] or context.of_same_address(column, "state")
+    )
+    assumed = "US" if is_american and column.mostly("zip") else None
     if not (assumed or context.country_of(column)):
         return (yield from layout(column, context))
     keyword = "standardize_postal_code"
     return (yield from _by_country(column, context, keyword, "country", assumed, "Postal codes", True))
+
+
+def state(column: Facts, context: Context) -> Rule:
+    source, zips = context.country_of(column), context.of_same_address(column, "postal code")
+    options = ({"country_column": "country"} if source else {}) | ({"zip_column": "zip"} if zips else {})
+    yield (trial := Trial.of_step(column, "standardize_state", options, source, zips))
+    if not (trial.changed or trial.failed):
+        return None
+    found, needs = "US states, to be written as two-letter codes.", None
+    if source:
+        options["country_column"], needs = context.codes[source.name]
+    if zips:
+        options["zip_column"] = zips.name
+    outcome, steps = context.additions.beside(column, "standardize_state", options, "code", trial)
+    return _suggestion(column, found, outcome, steps=steps, needs=needs)
+
+
+def address(column: Facts, context: Context) -> Rule:
+    """The step is slow and needs a library that may be missing, so it is offered without a trial."""
+    yield None
+    prefix = context.additions.new_prefix(column, ParseAddress.all_parts)
+    options = {
+        "column": column.name,
+        "standardize": True,
+        "prefix": prefix,
+        "on_error": "clear",
+        "enabled": False,
+    }
+    found = "Street addresses. If they are in the US, enable this to add their parts in the postal spelling."
+    return _suggestion(column, found, "It needs tidegate[address].", steps=[{"parse_address": options}])
 
 
 def _matching(column: Facts, context: Context, pattern: str, found: str) -> Rule:
@@ -151,18 +200,26 @@ def date(column: Facts, context: Context) -> Rule:
         options["to"] = "timestamptz" if has_zones else "timestamp"
     # What one layout shows of its order says nothing of another's.
     is_one_layout = counts["year last"] == max(counts[f"year last {mark}"] for mark in "-/.")
-    if (
-        is_one_layout
-        and not counts["compact date"]
-        and bool(counts["day first"]) != bool(counts["month first"])
-    ):
-        first = "day" if counts["day first"] else "month"
+    first, second = ("day", "month") if counts["day first"] else ("month", "day")
+    # A date with a short year, such as 10/27/76, proves no order, but it can speak against one.
+    is_one_order = counts[f"{first} first"] and not counts[f"maybe {second} first"]
+    if is_one_layout and is_one_order and not counts["compact date"]:
         options["order"] = "dmy" if first == "day" else "mdy"
         shown = counted(counts[f"{first} first"], "value")
         found += f" The {first} must come first in {shown}, and second in none."
     # A timestamptz forgets its offset, and a timestamp that a value had no time of day.
     is_safe = not counts["offset"] and counts["time"] in (0, column.filled)
     return _typed(column, context, "parse_date", options, found, is_safe)
+
+
+def time(column: Facts, context: Context) -> Rule:
+    layouts = {each.value.strip() for each in column.profile.patterns} - {""}
+    if column.counts["24 hours"] == column.filled and layouts in ({"99:99"}, {"99:99:99"}):
+        yield None
+        return None
+    # Without am or pm, 3:45 may be in the afternoon, or a length of time.
+    is_safe = column.counts["am or pm"] == column.filled
+    return (yield from _typed(column, context, "parse_time", {}, f"Times of day{_layouts(column)}.", is_safe))
 
 
 def _number_type(whole_digits: int, places: int) -> str:
@@ -202,9 +259,12 @@ RULES: Mapping[Meaning | None, Callable[[Facts, Context], Rule]] = {
     "country": country,
     "phone": phone,
     "postal code": postal_code,
+    "state": state,
+    "address": address,
     "email": email,
     "boolean": boolean,
     "date": date,
+    "time": time,
     "number": number,
     "identifier": layout,
     "code": layout,

@@ -1,15 +1,18 @@
 """Suggests a pipeline: one reading profiles the dataset, and a second tries the steps."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 
 from tidegate.profiling import pipeline_text
 from tidegate.profiling.additions import Additions, as_name
+from tidegate.profiling.categories import Categories
+from tidegate.profiling.duplicates import Duplicates
 from tidegate.profiling.model import Advice, Profile, Suggestion
 from tidegate.profiling.profile import examine
 from tidegate.profiling.rows import TextRows
 from tidegate.profiling.rules import RULES, Context, Rule
-from tidegate.profiling.traits import Facts
+from tidegate.profiling.traits import AS_FORMULA, Facts
+from tidegate.profiling.trial import Trial
 from tidegate.schema.columns import REJECTED_COLUMNS
 from tidegate.schema.errors import BadData, Failed
 from tidegate.schema.names import counted, fold, quoted
@@ -20,6 +23,7 @@ MAX_COLUMNS = 200
 _LONGEST_NAME = 200
 """With these two, the pipeline stays within a document's limits."""
 
+_LONGEST_PLACEHOLDER = 20
 _SPELLINGS = {"float": "number", "date": "iso", "timestamp": "iso", "timestamptz": "iso"}
 
 
@@ -32,7 +36,7 @@ def suggest(rows: TextRows) -> Advice:
     suggestions = [
         *_of_dataset(rows, profile, facts, declared),
         *_tidying(texts),
-        *_of_columns(rows, profile, texts),
+        *_of_columns(rows, profile, declared),
     ]
     columns = {each.name: str(each.type) for each in declared}
     name = as_name(PurePosixPath(rows.dataset).name.partition(".")[0], "data")
@@ -74,34 +78,57 @@ def _tidying(texts: list[Facts]) -> Iterator[Suggestion]:
     if names := [each.name for each in texts if each.counts["padded"]]:
         cells = counted(sum(each.counts["padded"] for each in texts), "cell")
         yield Suggestion(names, f"White space at the ends of {cells}.", [{"trim": {"columns": names}}])
+    if names := [each.name for each in texts if each.counts["as formula"]]:
+        cells = counted(sum(each.counts["as formula"] for each in texts), "cell")
+        found = f'Text that is wrapped for a spreadsheet, as ="007" is for 007, in {cells}.'
+        yield Suggestion(
+            names, found, [{"replace": {"columns": names, "pattern": AS_FORMULA, "with": r"\1"}}]
+        )
     for column in texts:
-        if column.placeholders and (column.profile.meaning != "country" or column.placeholders != ["NA"]):
-            found = f"{counted(column.counts['placeholder'], 'cell')} may stand for no value."
-            values = [each for each in column.placeholders if len(each) < 10][:10]
+        counts = column.counts
+        # Among countries or other codes of two capitals, NA is Namibia or North America.
+        is_code = column.profile.meaning == "country" or 2 * (counts["two capitals"] - counts["NA"]) > (
+            column.filled - counts["placeholder"]
+        )
+        values = [each for each in column.placeholders if len(each) <= _LONGEST_PLACEHOLDER]
+        if values := [each for each in values if not (is_code and each == "NA")][:10]:
+            cells = counted(counts["placeholder"] - (counts["NA"] if is_code else 0), "cell")
+            found = f"{cells} may stand for no value. Enable this to make them null."
             step = {"null_if": {"columns": [column.name], "values": values, "enabled": False}}
-            if values:
-                yield Suggestion([column.name], f"{found} Enable this to make them null.", [step])
+            yield Suggestion([column.name], found, [step])
 
 
-def _of_columns(rows: TextRows, profile: Profile, texts: list[Facts]) -> Iterator[Suggestion]:
-    countries = [each for each in texts if each.profile.meaning == "country"]
-    context = Context(Additions(rows.names), countries, rows.properties.decimal)
+def _of_columns(rows: TextRows, profile: Profile, declared: list[Facts]) -> Iterator[Suggestion]:
+    # A trial would see a wrapped cell as it is in the dataset, and not as the steps will.
+    texts = [each for each in declared if each.type == TEXT and not each.counts["as formula"]]
+    context = Context(Additions(rows.names), texts, rows.properties.decimal)
     rules = [
         RULES[each.profile.meaning](each, context)
         for each in sorted(texts, key=lambda each: each.profile.meaning != "country")
         if each.profile.meaning in RULES
     ]
-    if trials := [trial for rule in rules if (trial := next(rule))]:
-        names, seen = rows.names, 0
-        for frame in rows:
-            if rows.names != names:
-                break
-            seen += frame.height
-            for trial in trials:
-                trial.take(frame)
-        if seen != profile.rows:
-            raise Failed(f"{quoted(rows.dataset)} changed while it was being read")
-    return filter(None, map(_outcome, rules))
+    trials = [trial for rule in rules if (trial := next(rule))]
+    categories = [Categories(each) for each in texts if Categories.may_be_in(each)]
+    duplicates = Duplicates(profile, declared)
+    readers: list[Trial | Categories | Duplicates] = [*trials, *categories]
+    if readers := readers + ([duplicates] if duplicates.may_exist else []):
+        _read_again(rows, profile, readers)
+    yield from filter(None, map(_outcome, rules))
+    for each in categories:
+        yield from each.suggestions(context.additions)
+    yield from duplicates.suggestions()
+
+
+def _read_again(rows: TextRows, profile: Profile, readers: Sequence[Trial | Categories | Duplicates]) -> None:
+    names, seen = rows.names, 0
+    for frame in rows:
+        if rows.names != names:
+            break
+        seen += frame.height
+        for reader in readers:
+            reader.take(frame)
+    if seen != profile.rows:
+        raise Failed(f"{quoted(rows.dataset)} changed while it was being read")
 
 
 def _outcome(rule: Rule) -> Suggestion | None:

@@ -18,7 +18,7 @@ from tidegate.steps.base import CellStep
 from tidegate.steps.catalog import built_in_steps
 from tidegate.steps.scope import Scope
 
-_SCOPE = Scope(Schema({"value": TEXT, "country": TEXT}))
+_SCOPE = Scope(Schema({"value": TEXT, "country": TEXT, "zip": TEXT}))
 ENOUGH_ROWS = 100_000
 """Once a value has failed, more rows change no suggestion, so its failures are counted in about this many."""
 _EXAMPLES = 3
@@ -32,11 +32,14 @@ def _result(keyword: str, options: Mapping[str, Any], column: str = "value") -> 
 
 
 class Trial:
-    """The step sees the column, trimmed, as `value`, and the code of the row's country as `country`."""
+    """The step sees the column, trimmed, as `value`. It sees the code of the row's country as `country`, and
+    the row's ZIP code as `zip`."""
 
-    def __init__(self, column: Facts, result: Expression, country: Facts | None = None) -> None:
+    def __init__(
+        self, column: Facts, result: Expression, country: Facts | None = None, zips: Facts | None = None
+    ) -> None:
         self._result = result
-        self._places = column.place, country and country.place
+        self._places = column.place, country and country.place, zips and zips.place
         self.tried = 0
         """Rows, from the first on."""
         self.is_cut_short = False
@@ -49,9 +52,14 @@ class Trial:
 
     @classmethod
     def of_step(
-        cls, column: Facts, keyword: str, options: Mapping[str, Any], country: Facts | None = None
+        cls,
+        column: Facts,
+        keyword: str,
+        options: Mapping[str, Any],
+        country: Facts | None = None,
+        zips: Facts | None = None,
     ) -> "Trial":
-        return cls(column, _result(keyword, options), country)
+        return cls(column, _result(keyword, options), country, zips)
 
     @classmethod
     def of_rule(cls, column: Facts, rule: str) -> "Trial":
@@ -66,11 +74,11 @@ class Trial:
             self.is_cut_short = True
             return
         self.tried += frame.height
-        value, country = (
+        value, country, zips = (
             pl.lit(None, pl.String) if place is None else pl.col(str(place)) for place in self._places
         )
-        cells = frame.select(value=value.str.strip_chars(WHITESPACE), country=country).filter(_VALUE != "")
-        distinct = cells.group_by("value", "country", maintain_order=True).len("rows")
+        cells = frame.select(value=value.str.strip_chars(WHITESPACE), country=country, zip=zips)
+        distinct = cells.filter(_VALUE != "").group_by(*cells.columns, maintain_order=True).len("rows")
         sheet, reasons = Sheet(distinct.lazy()), dict[str, int]()
         columns = dict(sheet.given)
         if self._places[1] is not None:

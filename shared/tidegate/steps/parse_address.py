@@ -111,7 +111,7 @@ def _is_foreign(text: str, parts: dict[str, str], words: list[_Word]) -> bool:
         state = find_state(parts["state"])
         # Four digits are a ZIP code that lost its zero, or the postcode of "Perth WA 6000".
         is_short = len(re.sub("[^0-9]", "", parts["zip"])) in (4, 8)
-        return state is None or (is_short and not state.zip_start.match("0" + parts["zip"]))
+        return state is None or (is_short and not state.has_zip("0" + parts["zip"]))
     if _FOREIGN_POSTAL_CODE.search(text) or re.fullmatch("[0-9]{4,}|[0-9]{4}-[0-9]{3}", parts["unit"]):
         return True
     for name in (" ".join(word.text for word in words if word.label == "CountryName"), text.split(",")[-1]):

@@ -25,7 +25,7 @@ class State:
     zip_start: re.Pattern[str]
 
     def has_zip(self, code: str) -> bool:
-        return bool(re.fullmatch("[0-9]{5}(?:[ -]?[0-9]{4})?", code) and self.zip_start.match(code))
+        return self.zip_start.match(code) is not None
 
 
 def _folded(text: str) -> str:
@@ -55,7 +55,7 @@ def _standardize(text: str, field: str, zip_code: str, country_text: str) -> str
     state = find_state(text)
     if state is None:
         return libraries.refusal(_UNKNOWN)
-    if zip_code and not state.has_zip(zip_code):
+    if re.match("[0-9]{5}", zip_code) and not state.has_zip(zip_code):
         return libraries.refusal(WRONG_ZIP)
     return state.code if field == "code" else state.name
 
@@ -73,8 +73,8 @@ class StandardizeState(OneColumnStep):
     to: Literal["code", "name"] = "code"
     """`OR` or `Oregon`."""
     zip_column: str | None = None
-    """A text column with each row's ZIP code. Unless that is blank, it must begin as those of the state
-    do."""
+    """A text column with each row's ZIP code. Five digits that are not of the state are a failure. To check a
+    code's shape, use `standardize_postal_code`."""
     country_column: str | None = None
     """A text column with each row's country. The state or province of another country is only trimmed."""
 
