@@ -32,6 +32,9 @@ def run_local(
         list[str], typer.Option("-o", "--output", metavar="[NAME=]PATH", help="A file to write. Repeatable.")
     ],
     rejected: Annotated[str | None, typer.Option(metavar="PATH", help="The file for rejected rows.")] = None,
+    unmasked: Annotated[
+        bool, typer.Option("--unmasked", help="Keep what the pipeline masks in clear in the rejected rows.")
+    ] = False,
     mode: Annotated[Mode | None, typer.Option(help="What becomes of the files to write that exist.")] = None,
     properties: Annotated[
         list[str] | None,
@@ -63,7 +66,14 @@ def run_local(
             from tidegate_cli.local_run import run_once
 
             arguments = Arguments(
-                inputs, outputs, rejected, properties or [], mode and mode.value, max_rejected, allow_empty
+                inputs,
+                outputs,
+                rejected,
+                properties or [],
+                mode and mode.value,
+                max_rejected,
+                allow_empty,
+                unmasked,
             )
             return await run_once(LocalBatch(file, pipeline, arguments, home), crew)
         finally:

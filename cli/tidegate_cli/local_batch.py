@@ -36,6 +36,7 @@ class Arguments:
     mode: str | None
     max_rejected: str | None
     allow_empty: bool
+    unmasked: bool
 
 
 class LocalBatch:
@@ -52,6 +53,8 @@ class LocalBatch:
         """The files to write, by output."""
         if arguments.rejected:
             self.targets.setdefault(REJECTED, real_path(arguments.rejected))
+        elif arguments.unmasked:
+            raise typer.BadParameter("it goes with --rejected", param_hint="--unmasked")
         self._properties = _properties(arguments.properties, inputs, self.targets)
         document = {
             "kind": "batch",
@@ -59,7 +62,9 @@ class LocalBatch:
             "pipeline": self.pipeline.name,
             "inputs": {name: self._dataset("input", name, path) for name, path in inputs.items()},
             "outputs": {name: self._target(name) for name in plan.outputs},
-            "rejected": self._target(REJECTED) if arguments.rejected else None,
+            "rejected": self._target(REJECTED) | {"unmasked": arguments.unmasked}
+            if arguments.rejected
+            else None,
             "max_rejected": arguments.max_rejected,
         }
         try:

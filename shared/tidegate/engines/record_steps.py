@@ -1,7 +1,8 @@
 """One record through one record step, the same on every engine: what it returns is checked, never altered."""
 
 import math
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from numbers import Integral
@@ -9,10 +10,12 @@ from typing import Any
 
 from tidegate.engines import failures
 from tidegate.engines.row.code import Code
+from tidegate.plan.model import PlannedNode
+from tidegate.plan.secrets import MASKED
 from tidegate.plugins.faults import text_of
 from tidegate.plugins.interface import Record, Reject
 from tidegate.plugins.step import Process
-from tidegate.schema.cells import BadCell, Value, reader
+from tidegate.schema.cells import BadCell, Value, reader, to_text
 from tidegate.schema.errors import BadData, Failed
 from tidegate.schema.names import quoted
 from tidegate.schema.types import MAX_INTEGER, MIN_INTEGER, Type
@@ -27,6 +30,8 @@ _IS_DOUBTFUL = {
     "float": "type(value) is not float or value - value",
     "boolean": "type(value) is not bool",
 }
+_SHORTEST_PART = 3
+"""A shorter word is in too many texts by chance."""
 
 
 class Unfit(Exception):
@@ -66,11 +71,31 @@ def _exactly(number: Any, type_: Type) -> Value:
     return value if value == number or Decimal(str(value)) == number else None
 
 
+def _without_secrets(reason: str, cells: Sequence[Value]) -> str:
+    """Masks the cells in a plug-in's reason, and each word there that is part of one or has one in it."""
+    texts = sorted(filter(str.strip, (to_text(cell) for cell in cells if cell is not None)), key=len)
+    if not texts:
+        return reason
+    plain = [found for text in texts if (found := re.sub(r"\W", "", text).casefold())]
+
+    def shown(match: re.Match[str]) -> str:
+        word = match[0].casefold()
+        is_telling = len(word) >= _SHORTEST_PART or word.isdigit()
+        is_part = any(
+            (is_telling and word in each) or (len(each) >= _SHORTEST_PART and each in word) for each in plain
+        )
+        return MASKED if match[0] in texts or is_part else match[0]
+
+    whole = (rf"(?<!\w){re.escape(text)}(?!\w)" for text in reversed(texts))
+    return re.sub("|".join([*whole, r"\w+"]), shown, reason)
+
+
 class _Rare:
     """What the generated function leaves to others: all but a plain result."""
 
-    def __init__(self, operation: Process, node: str, step: str) -> None:
+    def __init__(self, operation: Process, node: str, step: str, on_recovery: Callable[[], object]) -> None:
         self._operation, self._node, self._step = operation, node, step
+        self._on_recovery = on_recovery
         self._logged = set[str]()
 
     def record(self, result: object) -> Record:
@@ -87,8 +112,8 @@ class _Rare:
     def undeclared(self, result: Record) -> None:
         raise Unfit(failures.unannounced(next(key for key in result if key not in self._operation.after)))
 
-    def rejection(self, error: Reject) -> str:
-        return text_of(error) or "rejected"
+    def rejection(self, error: Reject, secrets: Sequence[Value]) -> str:
+        return _without_secrets(text_of(error), secrets) or "rejected"
 
     def failure(self, error: BaseException, record: Record, row: int | None) -> Record | str:
         operation, faults = self._operation, self._operation.instance.faults
@@ -109,14 +134,20 @@ class _Rare:
                 record[name] = fitted(name, operation.after[name], kept)
         except Unfit as unfit:
             raise BadData(f"{place}: {unfit}") from None
+        self._on_recovery()
         return record
 
 
-def applier(operation: Process, node: str, step: str) -> Apply:
-    code, rare = Code(), _Rare(operation, node, step)
+def applier(
+    operation: Process, node: PlannedNode, step: str, on_recovery: Callable[[], object] = lambda: None
+) -> Apply:
+    """`on_recovery` is called for each record that goes on only because `on_error` clears or keeps."""
+    code, rare = Code(), _Rare(operation, node.name, step, on_recovery)
     instance, context, help_ = map(code.constant, (operation.instance, operation.instance.context, rare))
     given = "record.copy()" if operation.on_error in ("clear", "keep") else "record"
     code.open("def apply(record, row)")
+    secrets = "".join(f"record.get({code.constant(name)}), " for name in node.step(step).secret)
+    code.add(f"secrets = ({secrets})")
     with code.block("try"):
         code.add(
             f"result = {instance}.step.process({given}, {context})",
@@ -135,7 +166,7 @@ def applier(operation: Process, node: str, step: str) -> Apply:
             code.add(f"if len(result) != {len(operation.after)}: {help_}.undeclared(result)")
         code.add("return result")
     with code.block(f"except {code.constant(Reject)} as error"):
-        code.add(f"return {help_}.rejection(error)")
+        code.add(f"return {help_}.rejection(error, secrets)")
     with code.block("except BaseException as error"):
         code.add(f"return {help_}.failure(error, record, row)")
     return code.function("apply")

@@ -22,6 +22,8 @@ class Flowing(Protocol[Column]):
     """Of the node that it has entered."""
     step: str
     columns: dict[str, Column]
+    hidden: dict[str, frozenset[str]]
+    """For each input or node, the folded names of the columns that its rejected rows hide."""
 
     def compute(self, value: Expression, on_error: OnError, subject: str) -> Column: ...
 
@@ -50,6 +52,7 @@ class Walk(Generic[Flow, Rows]):
     def __call__(self, plan: Plan, flow: Flow, others: Mapping[str, Rows]) -> None:
         node = plan.nodes[flow.name]
         self._require_no_collision(plan, flow, others)
+        flow.hidden[node.name] = node.hidden
         schema = plan.schema_of(node.source)
         for step in node.steps:
             flow.step = step.name

@@ -4,6 +4,7 @@ import posixpath
 from collections.abc import Callable, Hashable
 
 from tidegate.plan.model import Plan
+from tidegate.plan.secrets import hiding_secrets
 from tidegate.schema.names import fold, quoted, unknown
 from tidegate.schema.problems import Problems
 from tidegate.spec.batch import Batch, Target
@@ -30,8 +31,19 @@ def bind_batch(plan: Plan, batch: Batch) -> None:
             "rejected",
         )
     with problems.at():
-        require_apart(batch, lambda each: (fold(each.connection), posixpath.normpath(fold(each.dataset))))
+        require_apart(batch, _place)
     problems.raise_any()
+
+
+def _place(dataset: Dataset) -> Hashable:
+    return fold(dataset.connection), posixpath.normpath(fold(dataset.dataset))
+
+
+def for_batch(plan: Plan, batch: Batch) -> Plan:
+    """The plan that a batch runs. Its rejected rows hide what it masks, unless the batch asks to see that."""
+    if batch.rejected and batch.rejected.unmasked:
+        return plan
+    return hiding_secrets(plan, {name: _place(each) for name, each in batch.inputs.items()})
 
 
 def require_apart(batch: Batch, place_of: Callable[[Dataset], Hashable]) -> None:

@@ -20,6 +20,10 @@ class PlannedInput:
     on_error: Literal["reject", "clear", "fail"]
     reader: str
     """The node that its rejected rows name: the one whose `from` is its only use, or else the input."""
+    has_secrets: bool = False
+    """Whether the pipeline masks one of its columns, or something computed from one."""
+    hidden: frozenset[str] = frozenset()
+    """The folded names of the columns whose cells its rejected rows do not show."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,8 @@ class PlannedStep:
     name: str
     """Its own, or one such as `convert#4`."""
     operations: tuple[Operation, ...]
+    secret: frozenset[str] = frozenset()
+    """The columns that reach it with a value which the pipeline masks somewhere."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +46,11 @@ class PlannedNode:
     schema: Schema
     names: frozenset[str]
     """The folded name of every column that it has at some step. No undeclared column can pass under one."""
+    hidden: frozenset[str] = frozenset()
+    """The folded names of the columns whose cells its rejected rows do not show."""
+
+    def step(self, name: str) -> PlannedStep:
+        return next(each for each in self.steps if each.name == name)
 
     def operations(self) -> Iterator[Operation]:
         return (operation for step in self.steps for operation in step.operations)

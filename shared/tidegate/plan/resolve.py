@@ -8,6 +8,7 @@ from typing import Any
 
 from tidegate.plan.model import Plan, PlannedInput, PlannedNode, PlannedStep
 from tidegate.plan.pipeline_tests import problems_of_tests
+from tidegate.plan.secrets import with_secrets
 from tidegate.schema.errors import Invalid, KeyPath
 from tidegate.schema.names import fold, quoted, unknown
 from tidegate.schema.problems import Problems
@@ -95,7 +96,8 @@ class _Resolution:
         needed = plan.needs(*plan.outputs.values())
         nodes = {name: node for name, node in planned.items() if name in needed}
         inputs = {name: replace(each, reader=_reader(name, nodes)) for name, each in self.inputs.items()}
-        return replace(plan, inputs=inputs, nodes=nodes)
+        plan = replace(plan, inputs=inputs, nodes=nodes)
+        return plan if self.untold else with_secrets(plan)
 
     def entry(self, written: object, path: KeyPath) -> _Entry:
         if not isinstance(written, dict) or len(written) != 1:

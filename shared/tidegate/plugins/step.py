@@ -1,7 +1,7 @@
 """The `plugin` step, and the life of the instance behind it."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -89,6 +89,9 @@ class Process(Operation):
 
     def schema_after(self, before: Schema) -> Schema:
         return self.after
+
+    def sets(self, before: Schema) -> Collection[str]:
+        return self.adds
 
 
 def processes(nodes: Iterable[PlannedNode]) -> Iterator[tuple[str, str, Process]]:

@@ -16,6 +16,7 @@ from tidegate.engines.frame.nodes import read_and_run, run_node
 from tidegate.engines.frame.outcome import ROW, Outcome, execute
 from tidegate.engines.frame.reading import read_input
 from tidegate.engines.frame.sources import scan
+from tidegate.plan.batch import for_batch
 from tidegate.plan.model import Plan
 from tidegate.plugins.loader import plan_of
 from tidegate.plugins.step import processes, running
@@ -42,7 +43,7 @@ def compute(graph: Graph, checkpoints: Checkpoints, node: Computation, entry: En
     plan = (
         plan_of(graph.pipeline, graph.plugins) if graph.plugins else _plan(graph.pipeline.model_dump_json())
     )
-    pass_ = Pass()
+    plan, pass_ = for_batch(plan, graph.batch), Pass()
     frames = {name: rows_for(node, graph, checkpoints, name, pass_) for name in node.reads}
     skipped = Counter[str]()
     outcomes: Sequence[Outcome]

@@ -21,6 +21,7 @@ from tidegate.engines.sql.legs import ROW
 from tidegate.engines.sql.nodes import run_steps
 from tidegate.engines.sql.reading import read
 from tidegate.engines.sql.tables import Tables
+from tidegate.plan.batch import for_batch
 from tidegate.plan.model import Plan
 from tidegate.plugins.loader import plan_of
 from tidegate.runs import guards
@@ -57,7 +58,7 @@ def _session(job: Job, entry: Entry, node: str, target: str | None = None) -> It
 
 def compute(job: Job, node: Computation, entry: Entry) -> tuple[NodeRecord, Seal]:
     replan, dialect = partial(plan_of, job.graph.pipeline, job.graph.plugins), DIALECTS[entry.kind()]
-    plan = replan()
+    plan = for_batch(replan(), job.graph.batch)
     if refused := refusals(dialect, plan, plan.nodes):
         raise Invalid("\n".join(refused))
     # An attempt's tables are its own, since an earlier one's query may yet finish.

@@ -91,6 +91,10 @@ def _place(dataset: Dataset | None) -> object:
     return dataset and (fold(dataset.connection), dataset.dataset)
 
 
+def _is_unmasked(batch: Batch) -> bool:
+    return bool(batch.rejected and batch.rejected.unmasked)
+
+
 def _require_same_datasets(done: set[str], before: Batch, graph: Graph) -> None:
     def reading(dataset: Dataset | None) -> object:
         return dataset and (_place(dataset), dataset.properties.model_dump(exclude={"description"}))
@@ -106,6 +110,8 @@ def _require_same_datasets(done: set[str], before: Batch, graph: Graph) -> None:
         for output, target in targets_of(before).items()
         if _place(target) != _place(targets_of(today).get(output))
     ]
+    if _is_unmasked(before) != _is_unmasked(today):  # A node's checkpoints hide cells, or do not.
+        changed += [(name, '"unmasked"') for name in graph.computations]
     for name, what in changed:
         if name in done:
             raise Conflict(

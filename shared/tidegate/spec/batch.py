@@ -44,6 +44,11 @@ class Target(Dataset):
     """Lets a run with no rows replace the rows that are there."""
 
 
+class RejectedTarget(Target):
+    unmasked: bool = False
+    """Keeps in clear the values that the pipeline masks. Without it, rejected rows do not show them."""
+
+
 class Batch(RunConfiguration):
     kind: Literal["batch"]
     engine: EngineName | None = None
@@ -52,7 +57,7 @@ class Batch(RunConfiguration):
     """A dataset for each of the pipeline's inputs."""
     outputs: dict[Name, Target] = {}
     """A dataset for each of its outputs."""
-    rejected: Target | None = None
+    rejected: RejectedTarget | None = None
     """Where rejected rows go. Without it, one rejected row fails the run."""
     max_rejected: Limit | None = None
     """A count or a share of each input. The default is 10% where the run would replace rows, else none."""

@@ -1,4 +1,6 @@
 import re
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal
 
 from pydantic import Field
@@ -9,6 +11,8 @@ from tidegate.expressions.pattern_reader import ANY_CHARACTER
 from tidegate.expressions.tree import Expression
 from tidegate.schema.errors import Invalid
 from tidegate.steps.base import Example, Table
+from tidegate.steps.operations import Assign, Operation
+from tidegate.steps.scope import Scope
 from tidegate.steps.shapes import EachColumnStep
 
 
@@ -21,8 +25,7 @@ class Mask(EachColumnStep):
     values still join. The key is the value of that variable at the site; make one with `openssl rand -hex
     32`. Without it, the whole run or call fails.
 
-    A batch's `rejected` dataset holds rows as they entered their node. To keep clear values out of it,
-    declare the input's columns as text and mask in a node of its own, before the others.
+    A batch's rejected rows [do not show](runs.md#masked-values) the value, whichever step rejects them.
     """
 
     keyword = "mask"
@@ -38,6 +41,11 @@ class Mask(EachColumnStep):
     """And how many at the end. A text that would stay whole, but for white space, is redacted whole."""
     fill: str = Field("*", alias="with", min_length=1, max_length=1)
     """For `redact`: the character that replaces."""
+
+    def operations(self, scope: Scope) -> Sequence[Operation]:
+        (assign,) = super().operations(scope)
+        assert isinstance(assign, Assign)
+        return [replace(assign, masks=True)]
 
     def changed(self, text: Expression) -> Expression:
         if self.method == "redact":

@@ -1,6 +1,6 @@
 """What a step asks of an engine. A new kind of work is one more class here, and a method in each engine."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import TYPE_CHECKING, Literal, TypeVar
@@ -25,6 +25,10 @@ class Operation:
     def schema_after(self, before: Schema) -> Schema:
         return before
 
+    def sets(self, before: Schema) -> Collection[str]:
+        """The columns that it fills. Unless `plan.secrets` knows better, any column may have gone in."""
+        return self.schema_after(before).keys() - before.keys()
+
 
 @dataclass(frozen=True)
 class Assign(Operation):
@@ -35,6 +39,8 @@ class Assign(Operation):
 
     cells: Mapping[str, Expression]
     on_error: OnError
+    masks: bool = False
+    """Whether the cells hide what they are computed from, which then stays out of rejected rows too."""
 
     def schema_after(self, before: Schema) -> Schema:
         return Schema({**before, **{name: value.type for name, value in self.cells.items()}})

@@ -117,8 +117,10 @@ class PartsStep(Step):
             name: build.null_if(texts.part(found, SEPARATOR, place), texts.EMPTY)
             for name, place in places.items()
         }
-        checked = {} if self.on_error in ("clear", "keep") else {text.option: build.refusing(text, *refused)}
+        # One cell bears the failure, so that a text which cannot be read is counted once.
+        bearer = answer if self.on_error == "clear" else text
         return [
             Assign({answer.option: self.parsed(text)}, "fail"),
-            Assign({**checked, **parts}, self.on_error if checked else "fail"),
+            Assign({bearer.option: build.refusing(bearer, *refused)}, self.on_error),
+            Assign(parts, "fail"),
         ]

@@ -37,7 +37,7 @@ def distinct(flow: Flow, operation: Distinct, setting: Setting[pl.LazyFrame]) ->
 
 def measure(flow: Flow, operation: Measure, setting: Setting[pl.LazyFrame]) -> None:
     for rule in operation.rules:
-        passed = flow.compute(rule.condition, "clear", rule.name)
+        passed = flow.compute(rule.condition, "clear", rule.name, is_cell=False)
         if rule.unique:
             keys = [flow.sheet.let(flow.is_live), *(flow.columns[name] for name in rule.unique)]
             passed = pl.when(passed).then(flow.sheet.let(is_first(keys))).otherwise(passed)

@@ -10,13 +10,21 @@ from dataclasses import replace
 import polars as pl
 
 from tidegate.engines import failures
+from tidegate.engines.accounting import FirstCode, Recovery
 from tidegate.engines.failures import PLACES
 from tidegate.engines.frame.cells import spelt
-from tidegate.engines.frame.expressions import NO_CODE, Translator, first_code
+from tidegate.engines.frame.expressions import NO_CODE, Translator
 from tidegate.engines.frame.outcome import ROW, Fate, Kind, Outcome, verdict_columns
 from tidegate.engines.frame.sheet import Sheet, named, united
 from tidegate.expressions.tree import Expression
+from tidegate.plan.secrets import MASKED
+from tidegate.schema.names import fold
 from tidegate.steps.operations import OnError, Rule
+
+_HANDLED = pl.lit(0, pl.Int32)
+"""The code of a failure that stops no row."""
+_UNSPLIT = "_run"
+"""Names a column beside a rejected row's own, none of which can have this name."""
 
 
 class Flow:
@@ -36,7 +44,15 @@ class Flow:
         """The same for a row that came through a union."""
         self.own_reason: pl.Expr | None = None
         """Where it is not null, it replaces the fate's."""
-        self._fate: pl.Expr | None = None
+        self.hidden: dict[str, frozenset[str]] = {}
+        self._codes = FirstCode[pl.Expr](
+            lambda codes: self.sheet.let(pl.coalesce(codes) if codes[1:] else codes[0])
+        )
+        self._live_at: tuple[str, pl.Expr] | None = None
+        """A step, and the rows that were live when it began."""
+        self._recoveries: dict[Recovery, int] = {}
+        self._recovered: dict[int, list[pl.Expr]] = {}
+        """For the steps of this leg that clear or keep cells, columns that count those in each row."""
         self._fates: dict[Fate, int] = {}
         self._passed: list[tuple[str, dict[str, pl.Expr], dict[str, pl.Expr]]] = []
         """The name, and the row as it entered and left, of what came before the present node."""
@@ -54,6 +70,10 @@ class Flow:
         self.name, self.entered = name, dict(self.columns)
 
     @property
+    def _fate(self) -> pl.Expr | None:
+        return self._codes.value
+
+    @property
     def is_live(self) -> pl.Expr:
         return pl.lit(True) if self._fate is None else self._fate.is_null()
 
@@ -66,8 +86,8 @@ class Flow:
 
     def stop(self, codes: pl.Expr | None) -> None:
         """Gives these fates to the rows that have none yet."""
-        fate = first_code(self._fate, codes)
-        self._fate = None if fate is None else self.sheet.let(fate)
+        if codes is not None:
+            self._codes.add(self.sheet.let(codes))
 
     def stop_where(self, condition: pl.Expr, fate: Fate) -> None:
         self.stop(pl.when(condition).then(self.code(fate)))
@@ -79,22 +99,48 @@ class Flow:
         return self.fate("fail" if on_error == "fail" else "reject", f"{subject}: {reason}")
 
     def compute(
-        self, value: Expression, on_error: OnError, subject: str, columns: Mapping[str, pl.Expr] | None = None
+        self,
+        value: Expression,
+        on_error: OnError,
+        subject: str,
+        columns: Mapping[str, pl.Expr] | None = None,
+        *,
+        is_cell: bool = True,
     ) -> pl.Expr:
-        """The column of values, with failures handled."""
+        """The column of values, with failures handled. Only a cell is counted when it is cleared."""
+        is_handled = on_error in ("clear", "keep")
+        # A step's columns do not wait for each other's failures, so that they are computed side by side.
+        if not self._live_at or self._live_at[0] != self.step:
+            self._live_at = self.step, self.is_live
         translator = Translator(
             self.sheet,
             columns or self.columns,
-            lambda reason: self.code(self.fate_of(on_error, subject, reason)),
-            self.is_live,
+            lambda reason: _HANDLED if is_handled else self.code(self.fate_of(on_error, subject, reason)),
+            self._live_at[1],
         )
         result, failure = translator.compute(value)
-        if failure is not None and on_error in ("clear", "keep"):
+        if failure is not None and is_handled:
             instead = self.columns[subject] if on_error == "keep" else None
             result = pl.when(failure.is_null()).then(result).otherwise(instead)
+            if is_cell:
+                self.count_cells(failure.is_not_null(), on_error)
         else:
             self.stop(failure)
         return self.sheet.let(result)
+
+    def count_cells(self, failed: pl.Expr, on_error: OnError) -> None:
+        """Counts a cell as cleared or kept in each live row where `failed` is true."""
+        place = self._recoveries.setdefault(Recovery(self.name, self.step, on_error), len(self._recoveries))
+        self._recovered.setdefault(place, []).append(failed & self.is_live)
+
+    def _recovered_sums(self) -> dict[int, pl.Expr]:
+        """Reduces each step's columns to one."""
+        sums = {
+            place: self.sheet.let(pl.sum_horizontal(cells) if cells[1:] else cells[0])
+            for place, cells in self._recovered.items()
+        }
+        self._recovered = {place: [each] for place, each in sums.items()}
+        return sums
 
     def measure(self, rule: Rule, evaluated: pl.Expr, passed: pl.Expr) -> None:
         verdict = pl.when(evaluated).then((~passed).cast(pl.Int8).fill_null(2))
@@ -107,16 +153,21 @@ class Flow:
         self.is_original = let(is_first if self.is_original is None else self.is_original & is_first)
         self.is_added = None if self.is_added is None else let(self.is_added & is_first)
         self._verdicts = {place: let(pl.when(is_first).then(each)) for place, each in self._verdicts.items()}
+        self._recovered = {
+            place: [pl.when(is_first).then(each)] for place, each in self._recovered_sums().items()
+        }
 
     def settle(self, *also: pl.Expr) -> pl.LazyFrame:
         """The frame with all that the flow still needs on it."""
+        self._codes.restart(self._fate)
+        self._live_at = None
         state = [
             each
             for each in (self._fate, self.is_original, self.is_added, self.own_reason)
             if each is not None
         ]
         state += (value for _, *rows in self._passed for row in rows for value in row.values())
-        state += self._verdicts.values()
+        state += (*self._verdicts.values(), *self._recovered_sums().values())
         return self.sheet.settle(self.row, *self.entered.values(), *self.columns.values(), *state, *also)
 
     def shed(self, *also: pl.Expr) -> pl.LazyFrame:
@@ -127,7 +178,8 @@ class Flow:
         self._legs.append(leg)
         kept = (self.row, *self.entered.values(), *self.columns.values(), *also)
         live = _keep(frame, self.is_live, *kept)
-        self._fate, self.own_reason, self.is_added, self._passed, self._verdicts = None, None, None, [], {}
+        self._codes.restart(None)
+        self.own_reason, self.is_added, self._passed, self._verdicts, self._recovered = None, None, [], {}, {}
         self.is_original = pl.lit(False)
         return live.select(sorted({name for each in kept for name in each.meta.root_names()}))
 
@@ -159,7 +211,8 @@ class Flow:
     def _branch(self, *also: pl.Expr, is_last: bool) -> tuple[pl.LazyFrame, list[Outcome]]:
         """The leg's frame, and its outcomes, which branch off only after all the work is done."""
         fates = list(self._fates)
-        fate = self._fate = self.sheet.let(self._raising(fates))
+        fate = self.sheet.let(self._raising(fates))
+        self._codes.restart(fate)
         frame = self.settle(*also).cache()
 
         def among(node: str, *kinds: Kind) -> pl.Expr:
@@ -170,6 +223,7 @@ class Flow:
         sums = {f"fate {code}": fate == code for code in range(len(fates))}
         for place, verdict in self._verdicts.items():
             sums |= {name: verdict == code for code, name in enumerate(verdict_columns(place))}
+        sums |= {f"recovered {place}": each for place, each in self._recovered_sums().items()}
         if self.is_added is not None:
             sums[f"added {self.name}"] = self.is_added
         parts, every = [], fate.is_null() | fate.is_not_null()
@@ -185,7 +239,8 @@ class Flow:
             parts.append((name, rows, rejected, filtered))
         tally = frame.select(**{name: each.sum().cast(pl.Int64) for name, each in sums.items()})
         return frame, [
-            Outcome(*part, tally, fates, self._rules if part[0] == self.name else ()) for part in parts
+            Outcome(*part, tally, fates, self._rules if part[0] == self.name else (), list(self._recoveries))
+            for part in parts
         ]
 
     def _raising(self, fates: Sequence[Fate]) -> pl.Expr:
@@ -219,9 +274,21 @@ class Flow:
             ROW: self.row,
             "_reason": reason if self.own_reason is None else pl.coalesce(self.own_reason, reason),
         }
-        sheet = Sheet(named(frame, {**leading, **entered}))
-        columns = dict(sheet.given)
-        columns |= {name: spelt(sheet, columns[name], sheet.dtypes[name]) for name in entered}
+        hidden = self.hidden.get(node)
+        # A row that could not be split has its own reason, and any of its cells may hold the secret.
+        is_unsplit = self.own_reason if hidden and node in self.titles else None
+        marks = {} if is_unsplit is None else {_UNSPLIT: is_unsplit.is_not_null()}
+        sheet = Sheet(named(frame, {**leading, **entered, **marks}))
+        columns = {name: sheet.given[name] for name in leading}
+        for name in entered:
+            cell = sheet.given[name]
+            if hidden and fold(name) in hidden:
+                columns[name] = pl.when(cell.is_not_null()).then(pl.lit(MASKED))
+                continue
+            columns[name] = spelt(sheet, cell, sheet.dtypes[name])
+            if marks:
+                may_be_secret = sheet.given[_UNSPLIT] & cell.is_not_null()
+                columns[name] = pl.when(may_be_secret).then(pl.lit(MASKED)).otherwise(columns[name])
         return named(sheet.settle(*columns.values()), columns)
 
 

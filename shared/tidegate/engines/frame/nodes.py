@@ -51,7 +51,7 @@ def read_and_run(
 
 def _keep(flow: Flow, operation: Keep, setting: Setting[pl.LazyFrame]) -> None:
     evaluated = flow.is_live
-    condition = flow.compute(operation.condition, operation.on_error, operation.wording)
+    condition = flow.compute(operation.condition, operation.on_error, operation.wording, is_cell=False)
     if operation.otherwise == "filter":
         flow.stop_where(condition.ne_missing(True), flow.fate("filter"))
         return
@@ -104,7 +104,7 @@ _run = Walk[Flow, pl.LazyFrame](
         Distinct: datasets.distinct,
         Measure: datasets.measure,
         Group: group,
-        Process: lambda flow, operation, _: process(flow, operation),
+        Process: lambda flow, operation, setting: process(flow, operation, setting.plan.nodes[flow.name]),
         Compute: lambda flow, operation, _: compute(flow, operation),
     },
     pl.LazyFrame.collect_schema,

@@ -7,6 +7,7 @@ from typing import Literal
 
 import polars as pl
 
+from tidegate.engines.accounting import Recovery, cells_by_step
 from tidegate.engines.checks import CheckResult, judge, require_passed
 from tidegate.schema.errors import TidegateError
 from tidegate.steps.operations import Rule
@@ -43,6 +44,8 @@ class Counts:
     checks: list[CheckResult] = field(default_factory=list)
     rows_added: int = 0
     """Those of `rows_in` that came through a union."""
+    cells_cleared: dict[str, int] = field(default_factory=dict)
+    cells_kept: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -57,10 +60,11 @@ class Outcome:
     """`_row` alone."""
     tally: pl.LazyFrame
     """Columns to add up, where they exist: `in NAME`, `added NAME`, `out NAME`, `fate N` for each place in
-    `fates`, and the rules' `verdict_columns`."""
+    `fates`, `recovered N` for each in `recoveries`, and the rules' `verdict_columns`."""
     fates: Sequence[Fate]
     rules: Sequence[tuple[str, Rule]] = ()
     """Each with its step."""
+    recoveries: Sequence[Recovery] = ()
 
     def counts(self, tally: pl.DataFrame) -> Counts:
         """Raises `ChecksFailed` if a rule's demand is not met."""
@@ -76,7 +80,15 @@ class Outcome:
             elif fate.node == self.name:
                 filtered += sums[f"fate {code}"]
         came, added, out = (sums[f"{what} {self.name}"] for what in ("in", "added", "out"))
-        return Counts(came + added, out, rejects.total(), filtered, dict(+rejects), checks, added)
+        cells = [
+            (each, sums[f"recovered {place}"])
+            for place, each in enumerate(self.recoveries)
+            if each.node == self.name
+        ]
+        cleared, kept = cells_by_step(cells, "clear"), cells_by_step(cells, "keep")
+        return Counts(
+            came + added, out, rejects.total(), filtered, dict(+rejects), checks, added, cleared, kept
+        )
 
 
 def verdict_columns(place: int) -> list[str]:

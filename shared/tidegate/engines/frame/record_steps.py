@@ -15,6 +15,7 @@ from tidegate.engines.frame.flow import Flow
 from tidegate.engines.frame.outcome import stream
 from tidegate.engines.frame.sources import streamed
 from tidegate.engines.record_steps import Unfit, applier, fitted
+from tidegate.plan.model import PlannedNode
 from tidegate.plugins.step import Process
 from tidegate.schema.errors import BadData
 from tidegate.schema.names import quoted
@@ -25,8 +26,9 @@ _BATCH_ROWS = 10_000
 class _Batches:
     """Adds to a batch the columns as the step leaves them, and for each row why it stops, if it does."""
 
-    def __init__(self, flow: Flow, operation: Process) -> None:
-        self._operation, self._apply = operation, applier(operation, flow.name, flow.step)
+    def __init__(self, flow: Flow, operation: Process, node: PlannedNode) -> None:
+        self._operation, self._has_recovered = operation, list[bool]()
+        self._apply = applier(operation, node, flow.step, self._note_recovery)
         self._place = partial(failures.place, flow.name, flow.step)
         self._is_live, self._row = flow.sheet.let(flow.is_live), flow.row
         self._given = {
@@ -38,6 +40,7 @@ class _Batches:
         self.source = flow.settle(self._is_live)
         self.inner = {name: flow.sheet.new_name() for name in (*operation.after, *self._extras)}
         self.reason, self.is_filtered = flow.sheet.new_name(), flow.sheet.new_name()
+        self.is_recovered = flow.sheet.new_name()
         known = self.source.collect_schema()
         self.schema = {
             **known,
@@ -45,7 +48,11 @@ class _Batches:
             **{self.inner[name]: known[self._given[name].meta.output_name()] for name in self._extras},
             self.reason: pl.String(),
             self.is_filtered: pl.Boolean(),
+            self.is_recovered: pl.Boolean(),
         }
+
+    def _note_recovery(self) -> None:
+        self._has_recovered[-1] = True
 
     def __call__(self, batch: pl.DataFrame) -> pl.DataFrame:
         def column(value: pl.Expr) -> pl.Series:
@@ -55,12 +62,14 @@ class _Batches:
         rows, is_live = (column(self._row).abs() % PLACES).to_list(), column(self._is_live).to_list()
         records = zip(*cells.values(), strict=True) if cells else repeat(())
         apply, nothing = self._apply, dict[str, Any]()
-        results = self._operation.instance.on_its_thread(
-            lambda: [
-                apply(dict(zip(cells, record, strict=False)), row) if lives else nothing
-                for record, row, lives in zip(records, rows, is_live, strict=False)
-            ]
-        )
+        has_recovered = self._has_recovered = []
+
+        def apply_to_all() -> Iterator[dict[str, Any] | str | None]:
+            for record, row, lives in zip(records, rows, is_live, strict=False):
+                has_recovered.append(False)
+                yield apply(dict(zip(cells, record, strict=False)), row) if lives else nothing
+
+        results = self._operation.instance.on_its_thread(lambda: list(apply_to_all()))
         kept = [each if isinstance(each, dict) else nothing for each in results]
         if self._operation.sees_extra and (unknown := set[Any]().union(*kept) - self.inner.keys()):
             name, row = next(
@@ -80,7 +89,9 @@ class _Batches:
             made.append(self._changed(name, column(self._given[name]), changes, rows).alias(self.inner[name]))
         reasons = pl.Series(self.reason, [each if type(each) is str else None for each in results], pl.String)
         filtered = pl.Series(self.is_filtered, [each is None for each in results], pl.Boolean)
-        return batch.hstack([*made, reasons, filtered])
+        return batch.hstack(
+            [*made, reasons, filtered, pl.Series(self.is_recovered, has_recovered, pl.Boolean)]
+        )
 
     def _changed(self, name: str, old: pl.Series, changes: dict[int, Any], rows: list[int]) -> pl.Series:
         """An undeclared column keeps its type, and the cells that the step left alone never pass Python."""
@@ -100,8 +111,8 @@ class _Batches:
         return pl.concat([old, pl.Series(values, dtype=old.dtype)]).gather(places)
 
 
-def process(flow: Flow, operation: Process) -> None:
-    work = _Batches(flow, operation)
+def process(flow: Flow, operation: Process, node: PlannedNode) -> None:
+    work = _Batches(flow, operation, node)
 
     def batches() -> Iterator[pl.DataFrame]:
         yield from map(work, stream(work.source, _BATCH_ROWS))
@@ -121,6 +132,8 @@ def process(flow: Flow, operation: Process) -> None:
     else:
         flow.sheet.frame = streamed(batches(), work.schema)
     flow.columns |= {name: pl.col(inner) for name, inner in work.inner.items()}
+    if operation.on_error in ("clear", "keep"):
+        flow.count_cells(pl.col(work.is_recovered), operation.on_error)
     reason = pl.col(work.reason)
     flow.own_reason = (
         reason if flow.own_reason is None else flow.sheet.let(pl.coalesce(flow.own_reason, reason))

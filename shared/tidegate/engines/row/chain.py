@@ -17,6 +17,7 @@ from tidegate.engines.row.code import Code
 from tidegate.engines.row.expressions import Writer
 from tidegate.expressions.tree import Expression
 from tidegate.plan.model import READ, Plan
+from tidegate.plan.secrets import MASKED, STILL_MASKED
 from tidegate.plugins.step import Process, processes
 from tidegate.schema.cells import BadCell, reader
 from tidegate.schema.types import MAX_INTEGER, MIN_INTEGER
@@ -113,7 +114,7 @@ class _ChainWriter:
         root, self.nodes = plan.chain(name)
         self.plan, self.input, self.code = plan, plan.inputs[root], Code()
         self.columns: dict[str, str] = {}
-        self.place = (self.input.reader if self.input.on_error == "reject" else root, READ)
+        self.place = (root if self.input.on_error == "fail" else self.input.reader, READ)
         self.code.open("def run(records)")
         self.code.add("yield from ()", "rejected = []", "filtered = []", "rows = []")
         self.code.open("for index, record in enumerate(records)")
@@ -126,8 +127,13 @@ class _ChainWriter:
 
     def read_records(self, field: str = "record.get({name})") -> None:
         code = self.code
-        for place, (name, type_) in enumerate(self.input.schema.items()):
+        for place, name in enumerate(self.input.schema):
             cell = self.columns[name] = code.let(field.format(place=place, name=code.constant(name)))
+            if self.input.has_secrets:
+                with code.block(f"if {cell} == {code.constant(MASKED)}"):
+                    self.refuse("fail" if self.input.on_error == "fail" else "reject", name, STILL_MASKED)
+        for name, type_ in self.input.schema.items():
+            cell = self.columns[name]
             with code.block(
                 f"if {_NEEDS_READING.get(type_.kind, 'True').format(cell)} and {cell} is not None"
             ):
@@ -191,7 +197,9 @@ class _ChainWriter:
 
     def apply(self, operation: Process, record: str, result: str) -> None:
         code = self.code
-        code.add(f"{result} = {code.constant(applier(operation, *self.place))}({record}, index + 1)")
+        node, step = self.place
+        apply = code.constant(applier(operation, self.plan.nodes[node], step))
+        code.add(f"{result} = {apply}({record}, index + 1)")
         with code.block(f"if type({result}) is not dict"):
             with code.block(f"if {result} is None"):
                 code.add("filtered.append(index)", "continue")

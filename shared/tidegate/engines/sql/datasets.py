@@ -41,7 +41,7 @@ def distinct(flow: Flow, operation: Distinct, setting: Setting[Rows]) -> None:
 
 def measure(flow: Flow, operation: Measure, setting: Setting[Rows]) -> None:
     for rule in operation.rules:
-        passed = flow.compute(rule.condition, "clear", rule.name).sql
+        passed = flow.compute(rule.condition, "clear", rule.name, is_cell=False).sql
         if rule.unique:
             passed = (
                 f"CASE WHEN {passed} THEN {is_first(flow, live_keys(flow, rule.unique))} ELSE {passed} END"

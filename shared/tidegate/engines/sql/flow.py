@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 from tidegate.connections.sql.batches import arrow_type
 from tidegate.connections.warehouse.dialect import when
 from tidegate.engines import failures
+from tidegate.engines.accounting import FirstCode, Recovery, cells_by_step
 from tidegate.engines.checks import CheckResult, judge, require_passed
 from tidegate.engines.sql import python
 from tidegate.engines.sql.cells import Cell
@@ -18,7 +19,9 @@ from tidegate.engines.sql.expressions import Translator, first_code
 from tidegate.engines.sql.legs import FATE, ORDER, REASON, ROW, Fate, Kept, Leg, Rows, Store, inner_name
 from tidegate.engines.sql.sheet import Sheet
 from tidegate.expressions.tree import Expression
+from tidegate.plan.secrets import MASKED
 from tidegate.schema.errors import BadData, Failed
+from tidegate.schema.names import fold
 from tidegate.schema.types import BOOLEAN, INTEGER, TEXT, Type
 from tidegate.steps.operations import OnError, Rule
 
@@ -35,12 +38,18 @@ class Counts(NamedTuple):
     rows_added: int
     rejects: dict[str, int]
     checks: list[CheckResult]
+    cells_cleared: dict[str, int]
+    cells_kept: dict[str, int]
 
 
 class Flow:
     def __init__(self, store: Store, name: str, rows: Rows) -> None:
         self.store, self.name, self.step = store, name, ""
         self.entered: dict[str, dict[str, Cell]] = {}
+        self.hidden: dict[str, frozenset[str]] = {}
+        self._codes = FirstCode[str](lambda codes: self.sheet.let(first_code(*codes) or ""))
+        self._recoveries: dict[str, Recovery] = {}
+        """By the name of the counter."""
         self.start(rows)
         self.entered = {name: dict(self.columns)}
         self.live_rows = 0
@@ -57,7 +66,7 @@ class Flow:
         self.columns = self._given(rows.columns)
         self.entered = {name: self._given(cells) for name, cells in self.entered.items()}
         self.row, self.order = self.sheet.given(ROW), [(self.sheet.given(ORDER), "")]
-        self.fate: str | None = None
+        self.fate = None
         self.own_reason: str | None = None
         self.counters: dict[str, str] = {}
 
@@ -73,6 +82,14 @@ class Flow:
         self.name, self.entered[name] = name, dict(self.columns)
 
     @property
+    def fate(self) -> str | None:
+        return self._codes.value
+
+    @fate.setter
+    def fate(self, codes: str | None) -> None:
+        self._codes.restart(codes)
+
+    @property
     def is_live(self) -> str:
         return "TRUE" if self.fate is None else self.sheet.let(f"{self.fate} IS NULL")
 
@@ -84,13 +101,19 @@ class Flow:
 
     def stop(self, codes: str | None) -> None:
         """Gives these fates to the rows that have none yet."""
-        fate = first_code(self.fate, codes)
-        self.fate = fate and self.sheet.let(fate)
+        if codes:
+            self._codes.add(self.sheet.let(codes))
 
     def compute(
-        self, value: Expression, on_error: OnError, subject: str, columns: Mapping[str, Cell] | None = None
+        self,
+        value: Expression,
+        on_error: OnError,
+        subject: str,
+        columns: Mapping[str, Cell] | None = None,
+        *,
+        is_cell: bool = True,
     ) -> Cell:
-        """With failures handled."""
+        """The column of values, with failures handled. Only a cell is counted when it is cleared."""
         is_handled = on_error in ("clear", "keep")
         translator = Translator(
             self.sheet,
@@ -104,9 +127,18 @@ class Flow:
         if failure and is_handled:
             instead = self.columns[subject].sql if on_error == "keep" else "NULL"
             result = f"CASE WHEN {failure} IS NULL THEN {result} ELSE {instead} END"
+            if is_cell:
+                self.count_cells(f"{failure} IS NOT NULL", on_error)
         else:
             self.stop(failure)
         return Cell(self.sheet.let(result), value.type)
+
+    def count_cells(self, failed: str, on_error: OnError) -> None:
+        """Counts a cell as cleared or kept in each live row where `failed` is true."""
+        if self.store.counts_cells:
+            name = f"_recovered_{len(self._recoveries)}"
+            self._recoveries[name] = Recovery(self.name, self.step, on_error)
+            self.counters[name] = f"{self.is_live} AND {failed}"
 
     def _register(self, function: Callable[..., object], type_: Type) -> str:
         returns = arrow_type(type_)
@@ -147,8 +179,10 @@ class Flow:
         for fate, count in self._stopped.items():
             rejects[fate.step] += count * (fate.kind == "reject")
         filtered, added = self._stopped.total() - rejects.total(), self._sums["_added"]
+        cells = [(each, self._sums[name]) for name, each in self._recoveries.items()]
+        cleared, kept = cells_by_step(cells, "clear"), cells_by_step(cells, "keep")
         return rows, Counts(
-            (self._came or 0) + added, self.live_rows, filtered, added, dict(+rejects), checks
+            (self._came or 0) + added, self.live_rows, filtered, added, dict(+rejects), checks, cleared, kept
         )
 
     def end(self, *, is_last: bool) -> Rows:
@@ -163,8 +197,10 @@ class Flow:
         known = {self.columns[name].sql: cell for name, cell in columns.items()}
         rejecting = {fate.node for fate in fates if fate.kind == "reject"}
 
-        def entered(cell: Cell, node: str) -> Cell:
+        def entered(name: str, cell: Cell, node: str) -> Cell:
             """Unless another leg follows, only a rejected row needs it."""
+            if fold(name) in self.hidden.get(node, ()):
+                cell = Cell(when(f"{cell.sql} IS NOT NULL", self.dialect.text(MASKED)), TEXT)
             if cell.sql not in known:
                 if is_last and not (self.fate and node in rejecting):
                     return Cell(self.dialect.cast("NULL", TEXT), TEXT)
@@ -173,7 +209,7 @@ class Flow:
             return Cell(known[cell.sql].sql, cell.type)
 
         kept = {
-            node: {name: entered(cell, node) for name, cell in row.items()}
+            node: {name: entered(name, cell, node) for name, cell in row.items()}
             for node, row in self.entered.items()
         }
         column(ROW, self.row, INTEGER)

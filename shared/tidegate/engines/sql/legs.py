@@ -130,6 +130,9 @@ def going_on(source: str) -> str:
 class Store(ABC):
     """Runs legs."""
 
+    counts_cells = False
+    """Whether it counts the cells that are cleared or kept. A call's answer has no place for that."""
+
     def __init__(self, dialect: type[Dialect], replan: Callable[[], Plan] | None = None) -> None:
         """`replan` makes the plan anew in the warehouse's Python, where it has plug-ins."""
         self.dialect, self.replan = dialect, replan

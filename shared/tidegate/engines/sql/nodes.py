@@ -22,7 +22,7 @@ from tidegate.steps.operations import (
 
 def _keep(flow: Flow, operation: Keep, setting: Setting[Rows]) -> None:
     evaluated = flow.is_live
-    condition = flow.compute(operation.condition, operation.on_error, operation.wording).sql
+    condition = flow.compute(operation.condition, operation.on_error, operation.wording, is_cell=False).sql
     if operation.otherwise == "filter":
         flow.stop(f"CASE WHEN {condition} THEN NULL ELSE {flow.code('filter')} END")
         return
@@ -41,6 +41,8 @@ def _process(flow: Flow, operation: Process, setting: Setting[Rows]) -> None:
     result = flow.sheet.let(f"{name}({', '.join(arguments)})", apart=True)
     for place, (column, type_) in enumerate(operation.after.items()):
         flow.columns[column] = Cell(flow.sheet.let(f"{result}.c{place}"), type_)
+    if operation.on_error in ("clear", "keep"):
+        flow.count_cells(f"{result}.verdict = '{python.RECOVERED}'", operation.on_error)
     codes = {"reject": flow.code("reject"), "filter": flow.code("filter")}
     codes |= {fault: flow.code("fail", fault) for fault in FAULTS}
     branches = " ".join(f"WHEN '{verdict}' THEN {code}" for verdict, code in codes.items())

@@ -14,6 +14,9 @@ from tidegate.plugins.step import Process, processes
 from tidegate.schema.errors import TidegateError
 from tidegate.schema.names import quoted
 
+RECOVERED = "recovered"
+"""The verdict on a row that goes on only because `on_error` clears or keeps."""
+
 
 def of_values(
     function: Callable[..., object], returns: pa.DataType, replan: Callable[[], Plan] | None
@@ -43,7 +46,7 @@ def of_values(
 
 
 def record_type(operation: Process) -> pa.DataType:
-    """`verdict` is null for a row that goes on, and else the kind of its fate."""
+    """`verdict` is null or `RECOVERED` for a row that goes on, and else the kind of its fate."""
     cells = [(f"c{place}", arrow_type(type_)) for place, type_ in enumerate(operation.after.values())]
     return pa.struct([("verdict", pa.string()), ("reason", pa.string()), *cells])
 
@@ -52,18 +55,21 @@ def of_records(replan: Callable[[], Plan], node: str, step: str) -> Batched:
     """Takes whether a row goes on, its place, and its columns. Each partition has an instance of its own."""
 
     def run(batches: Iterator[Any]) -> Iterator[pa.Array]:
-        operation = next(each for _, name, each in processes([replan().nodes[node]]) if name == step)
-        apply, returns = applier(operation, node, step), record_type(operation)
+        planned, notes = replan().nodes[node], dict[str, object]()
+        operation = next(each for _, name, each in processes([planned]) if name == step)
+        apply = applier(operation, planned, step, lambda: notes.update(verdict=RECOVERED))
+        returns = record_type(operation)
 
         def outcome(is_live: bool, row: int | None, *cells: object) -> dict[str, object]:
             if not is_live:
                 return {}
+            notes.clear()
             try:
                 result = apply(dict(zip(operation.before, cells, strict=True)), row and abs(row) % PLACES)
             except TidegateError as error:
                 return {"verdict": type(error).__name__, "reason": str(error)}
             if isinstance(result, dict):
-                return {f"c{place}": result[name] for place, name in enumerate(operation.after)}
+                return notes | {f"c{place}": result[name] for place, name in enumerate(operation.after)}
             return {"verdict": "filter" if result is None else "reject", "reason": result}
 
         with operation.instance.running(f"step {quoted(step)} of {quoted(node)}", None):

@@ -39,6 +39,8 @@ class Rejects(Struct):
 
 
 class Tables(Store):
+    counts_cells = True
+
     def __init__(
         self,
         dialect: type[Dialect],

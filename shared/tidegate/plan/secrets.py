@@ -1,0 +1,175 @@
+"""Finds the columns that hold, in clear, a value that the pipeline masks somewhere.
+
+A value is secret if a `mask` step reads it, if such a value was computed from it, or if it was computed from
+one of those other than by masking. In this pipeline `pan`, `card` and `bank` are secret, and `id` is not:
+
+    copy pan to card; derive bank from pan; mask card; check id
+"""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import replace
+from itertools import count
+
+from tidegate.expressions.tree import Expression
+from tidegate.plan.model import Plan, PlannedNode
+from tidegate.schema.columns import Schema
+from tidegate.schema.names import fold
+from tidegate.steps.operations import Assign, Group, Join, Operation, Project, Union
+
+MASKED = "[masked by Tidegate]"
+"""Stands in a rejected row for a secret cell."""
+STILL_MASKED = "was masked in the rejected rows; put its real value back"
+"""The reason for a row that is read with such a cell."""
+
+Values = dict[str, Hashable]
+"""The identity of the value that each column holds at one point of the pipeline."""
+
+
+def with_secrets(plan: Plan) -> Plan:
+    """Marks the inputs that have a secret column, and tells each step which of its columns are secret."""
+    if not _masks(plan):
+        return plan
+    lineage = _Lineage(plan, {})
+    inputs = {
+        name: replace(each, has_secrets=bool(lineage.secret_among(lineage.results[name])))
+        for name, each in plan.inputs.items()
+    }
+
+    def marked(node: PlannedNode) -> PlannedNode:
+        steps = (
+            replace(step, secret=lineage.secret_among(lineage.before[node.name, step.name]))
+            for step in node.steps
+        )
+        return replace(node, steps=tuple(steps))
+
+    return replace(plan, inputs=inputs, nodes={name: marked(node) for name, node in plan.nodes.items()})
+
+
+def hiding_secrets(plan: Plan, datasets: Mapping[str, Hashable]) -> Plan:
+    """Gives a plan whose rejected rows hide their secret cells. `datasets` says what each input reads, since
+    two inputs of one dataset have the same secrets, even where only one of them declares the column."""
+    if not _masks(plan):
+        return plan
+    lineage = _Lineage(plan, datasets)
+    stored = defaultdict[Hashable, set[str]](set)
+    for name in plan.inputs:
+        stored[datasets[name]].update(map(fold, lineage.secret_among(lineage.results[name])))
+
+    def hidden(name: str) -> frozenset[str]:
+        in_sources = {
+            column for each in plan.feeders(name) & plan.inputs.keys() for column in stored[datasets[each]]
+        }
+        found = set[str]()
+        for values in lineage.shown[name]:
+            found.update(map(fold, lineage.secret_among(values)), in_sources.difference(map(fold, values)))
+        return frozenset(found)
+
+    return replace(
+        plan,
+        inputs={name: replace(each, hidden=hidden(name)) for name, each in plan.inputs.items()},
+        nodes={name: replace(each, hidden=hidden(name)) for name, each in plan.nodes.items()},
+    )
+
+
+def _masks(plan: Plan) -> bool:
+    operations = (each for node in plan.nodes.values() for each in node.operations())
+    return any(isinstance(each, Assign) and each.masks for each in operations)
+
+
+def _columns_in(*expressions: Expression | None) -> set[str]:
+    seen, waiting = set[Expression](), [each for each in expressions if each]
+    while waiting:
+        if (expression := waiting.pop()) not in seen:
+            seen.add(expression)
+            waiting += expression.arguments
+    return {each.option for each in seen if each.primitive == "column"}
+
+
+def _reached(start: Iterable[Hashable], edges: Mapping[Hashable, set[Hashable]]) -> set[Hashable]:
+    found, waiting = set[Hashable](), list(start)
+    while waiting:
+        if (value := waiting.pop()) not in found:
+            found.add(value)
+            waiting += edges.get(value, ())
+    return found
+
+
+class _Lineage:
+    """Records which values each value of a plan is computed from."""
+
+    def __init__(self, plan: Plan, datasets: Mapping[str, Hashable]) -> None:
+        self._numbers, self._masked = count(), set[Hashable]()
+        self._sources = defaultdict[Hashable, set[Hashable]](set)
+        self._uses = defaultdict[Hashable, set[Hashable]](set)
+        self.results: dict[str, Values] = {
+            name: {column: (datasets.get(name, name), fold(column)) for column in each.schema}
+            for name, each in plan.inputs.items()
+        }
+        self.shown = {name: [values] for name, values in self.results.items()}
+        """The forms in which an input or node can show a rejected row."""
+        self.before: dict[tuple[str, str], Values] = {}
+        """By node and step."""
+        for node in plan.nodes.values():
+            self._follow(node, plan.schema_of(node.source))
+        self._secret = _reached(_reached(self._masked, self._sources), self._uses)
+
+    def secret_among(self, values: Values) -> frozenset[str]:
+        return frozenset(name for name, value in values.items() if value in self._secret)
+
+    def _follow(self, node: PlannedNode, schema: Schema) -> None:
+        values = self.results[node.source]
+        shown = self.shown[node.name] = [values]
+        for step in node.steps:
+            self.before[node.name, step.name] = values
+            for operation in step.operations:
+                values, schema = self._after(operation, values, schema), operation.schema_after(schema)
+                if isinstance(operation, Union):
+                    shown.append(self.results[operation.other])
+                elif isinstance(operation, Group):
+                    shown.append(values)
+        self.results[node.name] = values
+
+    def _link(self, value: Hashable, sources: Iterable[Hashable]) -> Hashable:
+        for source in sources:
+            self._sources[value].add(source)
+            self._uses[source].add(value)
+        return value
+
+    def _made_of(self, sources: Iterable[Hashable]) -> Hashable:
+        return self._link(next(self._numbers), sources)
+
+    def _computed(self, values: Values, *expressions: Expression | None) -> Hashable:
+        return self._made_of(values[name] for name in _columns_in(*expressions))
+
+    def _after(self, operation: Operation, values: Values, schema: Schema) -> Values:
+        made: Values
+        match operation:
+            case Assign(masks=True):
+                self._masked.update(values[name] for name in _columns_in(*operation.cells.values()))
+                made = {name: self._made_of(()) for name in operation.cells}
+            case Assign():
+                made = {name: self._computed(values, each) for name, each in operation.cells.items()}
+            case Project():
+                return {new: values[old] for old, new in operation.columns.items()}
+            case Join():
+                other = self.results[operation.other]
+                for name, key in operation.keys.items():  # Rows that match hold the same key.
+                    here = self._computed(values, key)
+                    self._link(here, [self._link(other[name], [here])])
+                made = {name: self._computed(other, each) for name, each in operation.columns.items()}
+            case Union():
+                other = self.results[operation.other]
+                made = {
+                    name: self._made_of([values[name], self._computed(other, each)])
+                    for name, each in operation.columns.items()
+                }
+            case Group():
+                aggregates = {
+                    name: self._computed(values, None if each.function.startswith("count") else each.value)
+                    for name, each in operation.aggregates.items()
+                }
+                return {name: self._computed(aggregates, each) for name, each in operation.cells.items()}
+            case _:
+                made = {name: self._made_of(values.values()) for name in operation.sets(schema)}
+        return values | made
