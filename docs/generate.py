@@ -9,7 +9,7 @@ import typer
 
 from tidegate.engines.sql.abilities import steps_by_engine
 from tidegate.expressions.functions import TOPICS
-from tidegate.spec.batch import Batch, BatchInput, Target
+from tidegate.spec.batch import Batch, BatchInput, RejectedTarget, Target
 from tidegate.spec.dataset import Properties
 from tidegate.spec.pipeline import Input, Node, Pipeline, PipelineTest
 from tidegate.spec.schedule import Schedule
@@ -30,6 +30,7 @@ PARTS = {
     Batch: "batch",
     BatchInput: "batch input",
     Target: "target",
+    RejectedTarget: "rejected target",
     Schedule: "schedule",
     Service: "service",
     ServiceInput: "service input",

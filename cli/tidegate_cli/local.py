@@ -80,7 +80,7 @@ def run_local(
             await crew.close()
 
     result = asyncio.run(run())
-    report(result, draw({**result, "error": None}), as_json)
+    report(result, draw(result, with_error=False), as_json)
     if result["status"] != "succeeded":
         tell(result["error"])
         raise typer.Exit(1)

@@ -13,14 +13,22 @@ Json = dict[str, Any]
 
 _COUNTS = {"IN": "rows_in", "OUT": "rows_out", "REJECTED": "rows_rejected", "FILTERED": "rows_filtered"}
 _MARKS = {"out_of_contact": "out of contact", "half_written": "half-written", "abandoned": "abandoned"}
+_BREAKDOWNS = {
+    "rejected_by_step": "Rejected rows, by node and step:",
+    "cells_cleared": "Cells cleared by on_error, by node and step:",
+    "cells_kept": "Cells kept as they were by on_error, by node and step:",
+    "rows_skipped": "Rows skipped in reading, by node and reason:",
+}
 _DEEPEST = 12
 _PLAIN_ROWS_SECONDS = 5
 
 
-def draw(run: Json) -> str:
-    sections = [_heading(run), _table(run), _rejects(run), _skipped(run), _rules(run), _failed_attempts(run)]
+def draw(run: Json, *, with_error: bool = True) -> str:
+    """Leave the run's error out where it is told separately."""
+    sections = [_heading(run), _table(run), *(_breakdown(run, key) for key in _BREAKDOWNS)]
+    sections += [_rules(run), _failed_attempts(run)]
     sections.append([f"Note: {note}" for note in run.get("notes", ())])
-    sections.append(f"Error: {run['error']}".splitlines() if run.get("error") else [])
+    sections.append(f"Error: {run['error']}".splitlines() if with_error and run.get("error") else [])
     return "\n\n".join("\n".join(map(printable, lines)) for lines in sections if lines)
 
 
@@ -152,22 +160,13 @@ def _tree(nodes: dict[str, Json]) -> Iterator[tuple[str, str, list[str]]]:
             pending.append((child, (*has_more, place > 0)[-_DEEPEST:]))
 
 
-def _rejects(run: Json) -> list[str]:
+def _breakdown(run: Json, key: str) -> list[str]:
     lines = [
-        f"  {name}, {step}: {rows:,}"
+        f"  {name}, {what}: {count:,}"
         for name, node in run["nodes"].items()
-        for step, rows in node.get("rejected_by_step", {}).items()
+        for what, count in node.get(key, {}).items()
     ]
-    return lines and ["Rejected rows, by node and step:", *lines]
-
-
-def _skipped(run: Json) -> list[str]:
-    lines = [
-        f"  {name}, {reason}: {rows:,}"
-        for name, node in run["nodes"].items()
-        for reason, rows in node.get("rows_skipped", {}).items()
-    ]
-    return lines and ["Rows skipped in reading, by node and reason:", *lines]
+    return lines and [_BREAKDOWNS[key], *lines]
 
 
 def _rules(run: Json) -> list[str]:
@@ -183,13 +182,20 @@ def _rules(run: Json) -> list[str]:
 
 
 def _failed_attempts(run: Json) -> list[str]:
-    lines = []
+    """Each error is shown once. An only attempt that failed with the run's error adds nothing to that."""
+    lines, shown = [], dict[str, str]()
     for name, node in run["nodes"].items():
-        for number, attempt in enumerate(node.get("history", ()), 1):
-            if attempt.get("error"):
-                when = f"{_moment(attempt['started'])}, {_duration(_seconds(attempt, run))}"
-                lines += [f"  {name}, attempt {number} ({when}):"]
-                lines += [f"    {line}" for line in attempt["error"].splitlines()]
+        for number, attempt in enumerate(history := node.get("history", ()), 1):
+            if not (error := attempt.get("error")):
+                continue
+            title = f"{name}, attempt {number}"
+            line = f"  {title} ({_moment(attempt['started'])}, {_duration(_seconds(attempt, run))}):"
+            if error in (run.get("error") or ""):
+                lines += [f"{line} the run's error"] if len(history) > 1 else []
+            elif shown.setdefault(error, title) != title:
+                lines += [f"{line} as {shown[error]}"]
+            else:
+                lines += [line, *(f"    {each}" for each in error.splitlines())]
     return lines and ["Failed attempts:", *lines]
 
 

@@ -53,14 +53,14 @@ def follow(client: Client, run: Run) -> Run:
     return run
 
 
-def _text(run: Run) -> str:
+def _text(run: Run, *, with_error: bool = True) -> str:
     advice = []
     if run.get("half_written"):
         advice += ["The run is half-written. Its batch does not run again until it is resumed or abandoned."]
         advice += [f"To give it up: tidegate runs abandon {run['id']}"]
     if run.get("resumable", _stopped_short(run)):
         advice += [f"To go on from here: tidegate runs resume {run['id']}"]
-    return "\n\n".join(filter(None, [draw(run).rstrip("\n"), "\n".join(advice)]))
+    return "\n\n".join(filter(None, [draw(run, with_error=with_error).rstrip("\n"), "\n".join(advice)]))
 
 
 def _show(run: Run, as_json: bool) -> None:
@@ -73,7 +73,7 @@ def _show(run: Run, as_json: bool) -> None:
 def conclude(run: Run, as_json: bool) -> None:
     """Draws the run, unless the result is JSON. If it stopped short, says why and exits with 1."""
     if not as_json:
-        print(_text({**run, "error": None}), flush=True)
+        print(_text(run, with_error=False), flush=True)
     if _stopped_short(run):
         tell(f"The run {run['status'].replace('_', ' ')}: {run['error']}")
         raise typer.Exit(1)

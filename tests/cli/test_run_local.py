@@ -220,3 +220,19 @@ def test_a_lookup_table_is_read_from_beside_the_pipeline():
     Path("p.yaml").write_text(PIPELINE.replace("check: {name: positive, rule: n > 0}", step))
     run_local("-i in.csv -o out.csv")
     assert Path("out.csv").read_text() == "id,n\nBond,1\n"
+
+
+def test_masked_values_are_kept_in_clear_only_when_asked():
+    Path("p.yaml").write_text(PIPELINE.replace("steps:", "steps:\n  - mask: {columns: [id]}"))
+    Path("in.csv").write_text("id,n\n4222,0\n")
+    for option, cell in (("", "[masked by Tidegate]"), ("--unmasked", "4222")):
+        run_local(f"-i in.csv -o out.csv --mode drop --rejected rejected.csv {option}")
+        assert Path("rejected.csv").read_text().endswith(f",{cell},0\n")
+
+
+def test_the_summary_counts_cleared_cells_and_tells_an_error_once():
+    Path("p.yaml").write_text(PIPELINE.replace("integer}", "integer}, on_error: clear"))
+    Path("in.csv").write_text("id,n\na,x\n")
+    done = run_local("-i in.csv -o out.csv", 1)
+    assert "Cells cleared by on_error, by node and step:\n  main, read: 1\n" in done.stdout
+    assert (done.stdout + done.stderr).count("nowhere to keep") == 1

@@ -14,7 +14,8 @@ from tidegate.connections.catalog import Catalog
 from tidegate.engines.failures import PLACES
 from tidegate.engines.frame.memory import result_of
 from tidegate.engines.frame.nodes import read_and_run, run_node
-from tidegate.engines.frame.outcome import ROW
+from tidegate.engines.frame.outcome import ROW, execute
+from tidegate.plan.secrets import MASKED
 from tidegate.plugins.loader import plan_of
 from tidegate.plugins.snapshot import take_snapshot
 from tidegate.plugins.step import running
@@ -38,6 +39,11 @@ class Count(RecordStep):
         if record["n"] == -1: raise Reject(f"minus at {self.seen}")
         if record["n"] == -2: record["n"] = 0; raise ValueError("secret")
         return None if record["n"] == 0 else {**record, "seen": self.seen}
+
+class Refuse(RecordStep):
+    def process(self, record, context):
+        card = record.pop("card")
+        raise Reject(f"row {record['n']}: {card} is of the bank {card.replace(' ', '')[:6]}")
 
 class Evaluate(RecordStep):
     def process(self, record, context):
@@ -238,3 +244,21 @@ def test_a_step_cannot_set_a_field_that_its_record_spells_otherwise(snapshot):
     )
     with running(plan.nodes.values(), threaded=False), pytest.raises(Invalid, match=collision):
         ENGINES[0](plan, [{"n": 1, "F": 1}])
+
+
+@pytest.mark.parametrize("run", ENGINES)
+def test_a_reason_does_not_show_what_the_pipeline_masks(run, snapshot):
+    written = document([plugin("Refuse"), {"mask": {"columns": ["card"]}}])
+    written["inputs"] = {"rows": {"columns": {"n": "integer", "card": "text"}}}
+    plan = plan_of(Pipeline.parse(written), snapshot)
+    with running(plan.nodes.values()):
+        (rejection,) = run(plan, [{"n": 70, "card": "4111 2222 3333"}])["rejected"]
+    assert rejection["reason"] == f"row 70: {MASKED} is of the bank {MASKED}"
+
+
+@pytest.mark.parametrize(("on_error", "counted"), [("clear", "cells_cleared"), ("keep", "cells_kept")])
+def test_a_failure_that_is_cleared_or_kept_is_counted(snapshot, on_error, counted):
+    plan = plan_of(Pipeline.parse(document([plugin("Count", on_error=on_error)])), snapshot)
+    with running(plan.nodes.values()):
+        _, counts = execute(read_and_run(plan, "main", pl.LazyFrame({"n": [1, -2, -1, -2]}), {}), [])
+    assert getattr(counts, counted) == {"plugin#1": 2}

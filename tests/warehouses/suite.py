@@ -22,6 +22,7 @@ from tidegate.engines.sql.calls import Calls
 from tidegate.engines.sql.examples import differences
 from tidegate.engines.sql.reading import read as read_table
 from tidegate.engines.sql.tables import Tables
+from tidegate.plan.secrets import MASKED
 from tidegate.schema.errors import Invalid
 from tidegate.schema.types import TIMESTAMP, TIMESTAMPTZ
 from tidegate.spec.dataset import Dataset
@@ -262,6 +263,43 @@ def test_a_guard_fails_a_run_and_a_resume_writes_once_from_its_tables(site, ware
         pipeline(), bound | {"inputs": {"rows": table("rejected")}, "rejected": table("again", "drop")}
     )
     assert again.nodes["main"].rejected_by_step == {"read": 1, "positive": 1}, again.error
+
+
+def test_a_batch_hides_masked_values_and_counts_cleared_cells(site):
+    cards = ["4111111111111111", "4222222222222222", "4333333333333333", MASKED]
+    site.load("rows", {"card": cards, "n": ["1", "0", "x", "4"], "m": ["x", "1", "x", "x"]})
+    steps = [
+        {"convert": {"name": "number", "column": "m", "to": "integer", "on_error": "clear"}},
+        {"sort": {"by": "n"}},
+        {"derive": {"name": "rest", "column": "n", "value": "n % n + n", "on_error": "keep"}},
+        {"rename": {"columns": {"card": "pan"}}},
+        {"mask": {"columns": ["pan"], "keep_last": 4}},
+        {"check": {"name": "positive", "rule": "n > 0"}},
+    ]
+    inputs = {"rows": {"columns": {"card": "text", "n": "integer", "m": "text"}, "on_error": "clear"}}
+    for unmasked, shown in ((False, [MASKED] * 3), (True, cards[1:])):
+        bound = batch(
+            engine="cloud/lake",
+            inputs={"rows": table("rows")},
+            outputs={"result": table(f"result_{unmasked}".lower(), "drop")},
+            rejected=table("rejected", "drop", unmasked=unmasked),
+        )
+        run = site.run(pipeline(inputs=inputs, steps=steps), bound)
+        assert run.status == "succeeded", run.error
+        assert sorted(row["card"] for row in site.read("rejected")) == shown
+        main = run.nodes["main"]
+        assert main.rejected_by_step == {"read": 1, "positive": 2}
+        assert (main.cells_cleared, main.cells_kept) == ({"read": 1, "number": 2}, {"rest": 1})
+
+    nodes = {
+        "safe": {"from": "rows", "steps": [{"mask": {"columns": ["card"], "keep_last": 4}}]},
+        "after": {"from": "safe", "steps": [{"sort": {"by": "n"}}, {"check": {"rule": "n > 1"}}]},
+    }
+    bound["outputs"] = {"result": table("later", "drop")}
+    run = site.run(pipeline(inputs=inputs, nodes=nodes, outputs={"result": "after"}), bound)
+    assert run.status == "succeeded", run.error
+    marked = [f"{MASKED} ************{digit * 4}" for digit in "123"]
+    assert sorted(row["card"] for row in site.read("rejected")) == [MASKED, *marked]
 
 
 def test_stored_types_are_read_exactly_and_spelt_in_rejected_rows(warehouse):

@@ -6,7 +6,7 @@ from typing import Any, Generic, Protocol, TypeVar
 
 from tidegate.engines import failures
 from tidegate.expressions.tree import Expression
-from tidegate.plan.model import Plan
+from tidegate.plan.model import Hidden, Plan
 from tidegate.plugins.step import processes
 from tidegate.schema.columns import Schema
 from tidegate.schema.errors import BadData
@@ -22,8 +22,8 @@ class Flowing(Protocol[Column]):
     """Of the node that it has entered."""
     step: str
     columns: dict[str, Column]
-    hidden: dict[str, frozenset[str]]
-    """For each input or node, the folded names of the columns that its rejected rows hide."""
+    hidden: dict[str, Hidden]
+    """For each input or node, the columns that its rejected rows hide."""
 
     def compute(self, value: Expression, on_error: OnError, subject: str) -> Column: ...
 

@@ -41,9 +41,8 @@ def _place(dataset: Dataset) -> Hashable:
 
 def for_batch(plan: Plan, batch: Batch) -> Plan:
     """The plan that a batch runs. Its rejected rows hide what it masks, unless the batch asks to see that."""
-    if batch.rejected and batch.rejected.unmasked:
-        return plan
-    return hiding_secrets(plan, {name: _place(each) for name, each in batch.inputs.items()})
+    datasets = {name: _place(each) for name, each in batch.inputs.items()}
+    return hiding_secrets(plan, datasets, unmasked=bool(batch.rejected and batch.rejected.unmasked))
 
 
 def require_apart(batch: Batch, place_of: Callable[[Dataset], Hashable]) -> None:

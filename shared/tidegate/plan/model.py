@@ -2,13 +2,25 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from tidegate.schema.columns import Schema
 from tidegate.steps.operations import Operation, Union
 
 READ = "read"
 """The step that rejected rows name when an input's declared types refused them."""
+
+
+class Hidden(NamedTuple):
+    """What the rejected rows of an input or node do not show as it is. The names are folded."""
+
+    secret: frozenset[str] = frozenset()
+    """The columns whose cells are replaced by a marker."""
+    masked: frozenset[str] = frozenset()
+    """The columns that an earlier node has masked. The marker leads their cells, so none is masked twice."""
+
+
+NOTHING_HIDDEN = Hidden()
 
 
 @dataclass(frozen=True)
@@ -22,8 +34,7 @@ class PlannedInput:
     """The node that its rejected rows name: the one whose `from` is its only use, or else the input."""
     has_secrets: bool = False
     """Whether the pipeline masks one of its columns, or something computed from one."""
-    hidden: frozenset[str] = frozenset()
-    """The folded names of the columns whose cells its rejected rows do not show."""
+    hidden: Hidden = NOTHING_HIDDEN
 
 
 @dataclass(frozen=True)
@@ -46,8 +57,7 @@ class PlannedNode:
     schema: Schema
     names: frozenset[str]
     """The folded name of every column that it has at some step. No undeclared column can pass under one."""
-    hidden: frozenset[str] = frozenset()
-    """The folded names of the columns whose cells its rejected rows do not show."""
+    hidden: Hidden = NOTHING_HIDDEN
 
     def step(self, name: str) -> PlannedStep:
         return next(each for each in self.steps if each.name == name)

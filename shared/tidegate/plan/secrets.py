@@ -12,13 +12,13 @@ from dataclasses import replace
 from itertools import count
 
 from tidegate.expressions.tree import Expression
-from tidegate.plan.model import Plan, PlannedNode
+from tidegate.plan.model import Hidden, Plan, PlannedNode
 from tidegate.schema.columns import Schema
 from tidegate.schema.names import fold
 from tidegate.steps.operations import Assign, Group, Join, Operation, Project, Union
 
 MASKED = "[masked by Tidegate]"
-"""Stands in a rejected row for a secret cell."""
+"""Stands in a rejected row for a secret cell, and leads a cell that is masked already."""
 STILL_MASKED = "was masked in the rejected rows; put its real value back"
 """The reason for a row that is read with such a cell."""
 
@@ -46,7 +46,7 @@ def with_secrets(plan: Plan) -> Plan:
     return replace(plan, inputs=inputs, nodes={name: marked(node) for name, node in plan.nodes.items()})
 
 
-def hiding_secrets(plan: Plan, datasets: Mapping[str, Hashable]) -> Plan:
+def hiding_secrets(plan: Plan, datasets: Mapping[str, Hashable], *, unmasked: bool = False) -> Plan:
     """Gives a plan whose rejected rows hide their secret cells. `datasets` says what each input reads, since
     two inputs of one dataset have the same secrets, even where only one of them declares the column."""
     if not _masks(plan):
@@ -56,14 +56,17 @@ def hiding_secrets(plan: Plan, datasets: Mapping[str, Hashable]) -> Plan:
     for name in plan.inputs:
         stored[datasets[name]].update(map(fold, lineage.secret_among(lineage.results[name])))
 
-    def hidden(name: str) -> frozenset[str]:
+    declared = {fold(column) for each in plan.inputs.values() for column in each.schema}
+
+    def hidden(name: str) -> Hidden:
         in_sources = {
             column for each in plan.feeders(name) & plan.inputs.keys() for column in stored[datasets[each]]
         }
-        found = set[str]()
+        found, masked = set[str](), set[str]()
         for values in lineage.shown[name]:
             found.update(map(fold, lineage.secret_among(values)), in_sources.difference(map(fold, values)))
-        return frozenset(found)
+            masked.update(map(fold, lineage.masked_among(values)))
+        return Hidden(frozenset(() if unmasked else found), frozenset(masked & declared))
 
     return replace(
         plan,
@@ -99,7 +102,8 @@ class _Lineage:
     """Records which values each value of a plan is computed from."""
 
     def __init__(self, plan: Plan, datasets: Mapping[str, Hashable]) -> None:
-        self._numbers, self._masked = count(), set[Hashable]()
+        self._numbers = count()
+        self._read_by_masks, self._made_by_masks = set[Hashable](), set[Hashable]()
         self._sources = defaultdict[Hashable, set[Hashable]](set)
         self._uses = defaultdict[Hashable, set[Hashable]](set)
         self.results: dict[str, Values] = {
@@ -112,10 +116,14 @@ class _Lineage:
         """By node and step."""
         for node in plan.nodes.values():
             self._follow(node, plan.schema_of(node.source))
-        self._secret = _reached(_reached(self._masked, self._sources), self._uses)
+        self._secret = _reached(_reached(self._read_by_masks, self._sources), self._uses)
+        self._masked = _reached(self._made_by_masks, self._uses)
 
     def secret_among(self, values: Values) -> frozenset[str]:
         return frozenset(name for name, value in values.items() if value in self._secret)
+
+    def masked_among(self, values: Values) -> frozenset[str]:
+        return frozenset(name for name, value in values.items() if value in self._masked)
 
     def _follow(self, node: PlannedNode, schema: Schema) -> None:
         values = self.results[node.source]
@@ -146,8 +154,9 @@ class _Lineage:
         made: Values
         match operation:
             case Assign(masks=True):
-                self._masked.update(values[name] for name in _columns_in(*operation.cells.values()))
+                self._read_by_masks.update(values[name] for name in _columns_in(*operation.cells.values()))
                 made = {name: self._made_of(()) for name in operation.cells}
+                self._made_by_masks.update(made.values())
             case Assign():
                 made = {name: self._computed(values, each) for name, each in operation.cells.items()}
             case Project():

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from functools import lru_cache
 from itertools import chain, islice
@@ -80,11 +80,17 @@ def compute(graph: Graph, checkpoints: Checkpoints, node: Computation, entry: En
         rows_out=counts[-1].rows_out,
         rows_rejected=sum(each.rows_rejected for each in counts),
         rows_filtered=sum(each.rows_filtered for each in counts),
-        rejected_by_step=dict(sum((Counter(each.rejects) for each in counts), Counter[str]())),
+        rejected_by_step=_added(each.rejects for each in counts),
+        cells_cleared=_added(each.cells_cleared for each in counts),
+        cells_kept=_added(each.cells_kept for each in counts),
         rows_added=counts[-1].rows_added,
         rows_skipped=dict(+skipped),
         checks=counts[-1].checks,
     )
+
+
+def _added(counts: Iterable[Mapping[str, int]]) -> dict[str, int]:
+    return dict(sum(map(Counter, counts), Counter[str]()))
 
 
 def _sliced(source: Source) -> Source:

@@ -97,6 +97,8 @@ def compute(job: Job, node: Computation, entry: Entry) -> tuple[NodeRecord, Seal
         rows_rejected=sum(counts.rejects.values()),
         rows_filtered=counts.rows_filtered,
         rejected_by_step=counts.rejects,
+        cells_cleared=counts.cells_cleared,
+        cells_kept=counts.cells_kept,
         rows_added=counts.rows_added,
         rows_skipped=dict(+skipped),
         checks=counts.checks,

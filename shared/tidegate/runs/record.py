@@ -35,6 +35,10 @@ class NodeRecord(Struct):
     rows_rejected: int = 0
     rows_filtered: int = 0
     rejected_by_step: dict[str, int] = {}
+    cells_cleared: dict[str, int] = {}
+    """By step: the cells that it could not handle, and that `on_error: clear` made null."""
+    cells_kept: dict[str, int] = {}
+    """The same for those that `on_error: keep` left as they were."""
     rows_added: int = 0
     """Those of `rows_in` that came through a union."""
     rows_skipped: dict[str, int] = {}
@@ -54,6 +58,8 @@ COUNTS = (
     "rows_rejected",
     "rows_filtered",
     "rejected_by_step",
+    "cells_cleared",
+    "cells_kept",
     "rows_added",
     "rows_skipped",
     "checks",

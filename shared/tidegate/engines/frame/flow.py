@@ -17,6 +17,7 @@ from tidegate.engines.frame.expressions import NO_CODE, Translator
 from tidegate.engines.frame.outcome import ROW, Fate, Kind, Outcome, verdict_columns
 from tidegate.engines.frame.sheet import Sheet, named, united
 from tidegate.expressions.tree import Expression
+from tidegate.plan.model import NOTHING_HIDDEN, Hidden
 from tidegate.plan.secrets import MASKED
 from tidegate.schema.names import fold
 from tidegate.steps.operations import OnError, Rule
@@ -44,7 +45,7 @@ class Flow:
         """The same for a row that came through a union."""
         self.own_reason: pl.Expr | None = None
         """Where it is not null, it replaces the fate's."""
-        self.hidden: dict[str, frozenset[str]] = {}
+        self.hidden: dict[str, Hidden] = {}
         self._codes = FirstCode[pl.Expr](
             lambda codes: self.sheet.let(pl.coalesce(codes) if codes[1:] else codes[0])
         )
@@ -274,18 +275,22 @@ class Flow:
             ROW: self.row,
             "_reason": reason if self.own_reason is None else pl.coalesce(self.own_reason, reason),
         }
-        hidden = self.hidden.get(node)
+        hidden = self.hidden.get(node, NOTHING_HIDDEN)
         # A row that could not be split has its own reason, and any of its cells may hold the secret.
-        is_unsplit = self.own_reason if hidden and node in self.titles else None
+        is_unsplit = self.own_reason if hidden.secret and node in self.titles else None
         marks = {} if is_unsplit is None else {_UNSPLIT: is_unsplit.is_not_null()}
         sheet = Sheet(named(frame, {**leading, **entered, **marks}))
         columns = {name: sheet.given[name] for name in leading}
         for name in entered:
             cell = sheet.given[name]
-            if hidden and fold(name) in hidden:
+            if fold(name) in hidden.secret:
                 columns[name] = pl.when(cell.is_not_null()).then(pl.lit(MASKED))
                 continue
             columns[name] = spelt(sheet, cell, sheet.dtypes[name])
+            if fold(name) in hidden.masked:
+                columns[name] = (
+                    pl.when(columns[name] != "").then(f"{MASKED} " + columns[name]).otherwise(columns[name])
+                )
             if marks:
                 may_be_secret = sheet.given[_UNSPLIT] & cell.is_not_null()
                 columns[name] = pl.when(may_be_secret).then(pl.lit(MASKED)).otherwise(columns[name])

@@ -12,6 +12,7 @@ from tidegate.engines.frame.sheet import Sheet, named
 from tidegate.expressions.conversion import declared
 from tidegate.expressions.tree import column
 from tidegate.plan.model import READ, PlannedInput
+from tidegate.plan.secrets import MASKED, STILL_MASKED
 from tidegate.schema.columns import REJECTED_COLUMNS
 from tidegate.schema.errors import BadData
 from tidegate.schema.names import fold, quoted, unknown
@@ -37,9 +38,19 @@ def typed(input_: PlannedInput, frame: pl.LazyFrame, decimal: DecimalMark) -> Fl
     if FAULT in columns:
         flow.own_reason = flow.sheet.given[FAULT]
         flow.stop_where(flow.own_reason.is_not_null(), flow.fate("reject"))
+    flow.hidden[input_.name] = input_.hidden
+    if input_.has_secrets or REJECTED_COLUMNS[0] in given.given:
+        _stop_masked_rows(flow, input_)
     for name, type_ in input_.schema.items():
         flow.columns[name] = _read(flow, input_, name, type_, decimal == ",")
     return flow
+
+
+def _stop_masked_rows(flow: Flow, input_: PlannedInput) -> None:
+    """Rejected rows may be fed back, and what stands there for a secret must not pass for its value."""
+    for name, cell in flow.entered.items():
+        if flow.sheet.dtypes[name] == pl.String:
+            flow.stop_where(cell.str.starts_with(MASKED), flow.fate_of(input_.on_error, name, STILL_MASKED))
 
 
 def _spellings(input_: PlannedInput, names: list[str]) -> dict[str, str]:
@@ -66,7 +77,9 @@ def _read(flow: Flow, input_: PlannedInput, name: str, type_: Type, has_decimal_
     cell, dtype = flow.entered[name], flow.sheet.dtypes[name]
     value, given, is_whole = adopt(cell, dtype)
     value = flow.sheet.let(value)
-    if not is_whole and input_.on_error != "clear":
+    if not is_whole and input_.on_error == "clear":
+        flow.count_cells(cell.is_not_null() & value.is_null(), "clear")
+    elif not is_whole:
         unfit = flow.fate_of(input_.on_error, name, f"not a valid {type_}")
         flow.stop_where(cell.is_not_null() & value.is_null(), unfit)
     source = declared(column(name, given), type_, has_decimal_comma)

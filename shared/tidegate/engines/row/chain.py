@@ -130,7 +130,7 @@ class _ChainWriter:
         for place, name in enumerate(self.input.schema):
             cell = self.columns[name] = code.let(field.format(place=place, name=code.constant(name)))
             if self.input.has_secrets:
-                with code.block(f"if {cell} == {code.constant(MASKED)}"):
+                with code.block(f"if type({cell}) is str and {cell}.startswith({code.constant(MASKED)})"):
                     self.refuse("fail" if self.input.on_error == "fail" else "reject", name, STILL_MASKED)
         for name, type_ in self.input.schema.items():
             cell = self.columns[name]

@@ -19,6 +19,7 @@ from tidegate.engines.sql.expressions import Translator, first_code
 from tidegate.engines.sql.legs import FATE, ORDER, REASON, ROW, Fate, Kept, Leg, Rows, Store, inner_name
 from tidegate.engines.sql.sheet import Sheet
 from tidegate.expressions.tree import Expression
+from tidegate.plan.model import NOTHING_HIDDEN, Hidden
 from tidegate.plan.secrets import MASKED
 from tidegate.schema.errors import BadData, Failed
 from tidegate.schema.names import fold
@@ -46,7 +47,7 @@ class Flow:
     def __init__(self, store: Store, name: str, rows: Rows) -> None:
         self.store, self.name, self.step = store, name, ""
         self.entered: dict[str, dict[str, Cell]] = {}
-        self.hidden: dict[str, frozenset[str]] = {}
+        self.hidden: dict[str, Hidden] = {}
         self._codes = FirstCode[str](lambda codes: self.sheet.let(first_code(*codes) or ""))
         self._recoveries: dict[str, Recovery] = {}
         """By the name of the counter."""
@@ -199,7 +200,7 @@ class Flow:
 
         def entered(name: str, cell: Cell, node: str) -> Cell:
             """Unless another leg follows, only a rejected row needs it."""
-            if fold(name) in self.hidden.get(node, ()):
+            if fold(name) in self.hidden.get(node, NOTHING_HIDDEN).secret:
                 cell = Cell(when(f"{cell.sql} IS NOT NULL", self.dialect.text(MASKED)), TEXT)
             if cell.sql not in known:
                 if is_last and not (self.fate and node in rejecting):
@@ -221,7 +222,17 @@ class Flow:
         query = self._ordered({name: cell.sql for name, cell in made.items()})
         types = {name: Cell(name, cell.type) for name, cell in made.items()} | {ORDER: Cell(ORDER, INTEGER)}
         result = self.store.keep(
-            Leg(query, types, fates, list(self.counters), dict(self._foregone), kept, is_last, columns)
+            Leg(
+                query,
+                types,
+                fates,
+                list(self.counters),
+                dict(self._foregone),
+                kept,
+                is_last,
+                columns,
+                self.hidden,
+            )
         )
         self._count(result, fates)
         self.entered = {self.name: kept[self.name]}

@@ -12,7 +12,7 @@ import pyarrow as pa
 from tidegate.connections.warehouse.dialect import Dialect
 from tidegate.connections.warehouse.session import Batched
 from tidegate.engines.sql.cells import Cell
-from tidegate.plan.model import Plan
+from tidegate.plan.model import Hidden, Plan
 
 ROW, ORDER, FATE, REASON = "_row", "_order", "_fate", "_reason"
 """A row's place in its source; a number that ascends in the rows' order; null, or the code of the first thing
@@ -58,6 +58,8 @@ class Leg:
     is_last: bool
     outgoing: Mapping[str, Cell]
     """The columns of the rows that go on, by their own names."""
+    hidden: Mapping[str, Hidden]
+    """By input or node. The secret cells of `entered` are replaced already."""
 
 
 class Tally(NamedTuple):

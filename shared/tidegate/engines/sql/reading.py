@@ -14,6 +14,7 @@ from tidegate.engines.sql.legs import ORDER, ROW, Rows, Store
 from tidegate.expressions.conversion import declared
 from tidegate.expressions.tree import column
 from tidegate.plan.model import READ, PlannedInput
+from tidegate.plan.secrets import MASKED, STILL_MASKED
 from tidegate.schema.columns import REJECTED_COLUMNS
 from tidegate.schema.errors import BadData
 from tidegate.schema.names import fold, quoted
@@ -53,17 +54,29 @@ def read(
     order = store.dialect.call("read order", ROW)
     source = f"(SELECT *, {order} AS {ORDER} FROM (SELECT {listed}{place} AS {ROW} FROM {path}) AS _p)"
     flow = Flow(store, input_.name, Rows(lambda: source, cells))
-    flow.step = READ
+    flow.step, flow.hidden[input_.name] = READ, input_.hidden
+    if input_.has_secrets or REJECTED_COLUMNS[0] in map(fold, schema.names):
+        _stop_masked_rows(flow, input_)
     for name, type_ in input_.schema.items():
         flow.columns[name] = _typed(flow, input_, name, type_, dataset.properties.decimal == ",")
     return flow
+
+
+def _stop_masked_rows(flow: Flow, input_: PlannedInput) -> None:
+    """Rejected rows may be fed back, and what stands there for a secret must not pass for its value."""
+    for name, cell in flow.columns.items():
+        if cell.type == pa.string():
+            code = flow.code_of(input_.on_error, name, STILL_MASKED)
+            flow.stop(when(f"LEFT({cell.sql}, {len(MASKED)}) = {flow.dialect.text(MASKED)}", code))
 
 
 def _typed(flow: Flow, input_: PlannedInput, name: str, type_: Type, has_decimal_comma: bool) -> Cell:
     cell = flow.columns[name]
     value, given, is_whole = adopt(flow.dialect, cell)
     value = flow.sheet.let(value)
-    if not is_whole and input_.on_error != "clear":
+    if not is_whole and input_.on_error == "clear":
+        flow.count_cells(f"{cell.sql} IS NOT NULL AND {value} IS NULL", "clear")
+    elif not is_whole:
         unfit = flow.code_of(input_.on_error, name, f"not a valid {type_}")
         flow.stop(when(f"{cell.sql} IS NOT NULL AND {value} IS NULL", unfit))
     source = declared(column(name, given), type_, has_decimal_comma)

@@ -24,7 +24,9 @@ from tidegate.engines.sql.legs import (
     tally_query,
 )
 from tidegate.engines.sql.sheet import Sheet
-from tidegate.plan.model import Plan
+from tidegate.plan.model import NOTHING_HIDDEN, Plan
+from tidegate.plan.secrets import MASKED
+from tidegate.schema.names import fold
 from tidegate.schema.types import BOOLEAN, INTEGER, TEXT
 from tidegate.spec.batch import Target
 
@@ -140,8 +142,12 @@ class Tables(Store):
             "_row": sheet.given(ROW),
             "_reason": f"COALESCE({own_reason}, {by_fate('reason')})",
         }
+        hidden = leg.hidden.get(node, NOTHING_HIDDEN)
         for name, cell in leg.entered[node].items():
-            cells[name] = spelt(dialect, cell._replace(sql=sheet.given(cell.sql)))
+            text = cells[name] = spelt(dialect, cell._replace(sql=sheet.given(cell.sql)))
+            if fold(name) in hidden.masked - hidden.secret:
+                marked = f"{dialect.text(MASKED + ' ')} || {text}"
+                cells[name] = f"CASE WHEN {text} <> '' THEN {marked} ELSE {text} END"
         columns = {name: f"_x{place}" for place, name in enumerate(cells)}
         query = sheet.select({columns[name]: sql for name, sql in cells.items()})
         return Rejects(query if codes else None, columns)

@@ -64,6 +64,7 @@ export function batchForm(context) {
   const engine = select(names, chosen, { onchange: () => bind(onlyDatasets(readBound())) });
   const [bound, refused] = [h("div.stack"), h("p.hint.wrong", { role: "status" })];
   const limit = h("input", { value: given.max_rejected, placeholder: "10% when replacing rows, else no limit" });
+  const unmasked = h("input", { type: "checkbox" });
   const schedule = scheduleForm(given.schedule, saved?.status === "invalid");
   let inputs, outputs, rejected;
 
@@ -75,11 +76,14 @@ export function batchForm(context) {
     outputs = context.outputs.map((name) => [name, target(`Output ${name}`, on, values.outputs?.[name])]);
     rejected = target("Rejected rows", on, values.rejected ?? undefined, "Without a dataset here, one rejected row fails the run.");
     rejected.element.append(field("Most rows to reject", limit, "A count or a share, such as 50 or 5%. More fails the run."));
+    unmasked.checked = values.rejected?.unmasked ?? unmasked.checked;
+    rejected.element.append(tick("Keep masked values in clear", unmasked));
     fill(bound, [...inputs, ...outputs].map(([, each]) => each.element), rejected.element);
   }
 
   const readAll = (forms) => Object.fromEntries(forms.map(([name, each]) => [name, each.read()]));
-  const readBound = () => ({ inputs: readAll(inputs), outputs: readAll(outputs), rejected: rejected.read() });
+  const readRejected = () => rejected.read() && { ...rejected.read(), unmasked: unmasked.checked || undefined };
+  const readBound = () => ({ inputs: readAll(inputs), outputs: readAll(outputs), rejected: readRejected() });
 
   /** Another engine has other connections. */
   function onlyDatasets(values) {
