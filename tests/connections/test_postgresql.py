@@ -131,7 +131,7 @@ def test_truncate_keeps_grants_and_needs_no_ownership(connection, postgres_url, 
     sql(postgres_url, f"CREATE USER {user} PASSWORD '{PASSWORD}'", f"GRANT ALL ON _tidegate_writes TO {user}")
     sql(postgres_url, f"GRANT SELECT, INSERT ON t TO {user}")
     loader = type(connection)(postgres_url.replace("//tidegate", f"//{user}"))
-    with pytest.raises(BadData, match="DELETE privilege"):
+    with pytest.raises(BadData, match="GRANT DELETE ON"):
         loader.check_write("t", writing(tmp_path, {"id": [2]}, "truncate"))
     sql(postgres_url, f"GRANT DELETE ON t TO {user}")
     loader.write("t", writing(tmp_path, {"id": [2]}, "truncate"))

@@ -52,7 +52,7 @@ def pair_columns(
 def mismatch(dataset: str, problems: Sequence[str]) -> BadData:
     return BadData(
         f"the output does not match {quoted(dataset)}: {'; '.join(problems)}."
-        " Change the pipeline or the target, or replace the target with `mode: drop`"
+        " Change the pipeline or the target"
     )
 
 

@@ -7,6 +7,9 @@ from tidegate.connections.base import Stamp
 from tidegate.connections.sql.session import Session
 from tidegate.connections.sql.table import LEDGER, Table
 
+PRIVILEGES = ("SELECT", "INSERT", "DELETE")
+"""What each user who writes needs on it."""
+
 _ROW = "dataset = ? AND configuration = ? AND output = ?"
 
 

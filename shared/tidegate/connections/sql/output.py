@@ -1,6 +1,6 @@
 """The rows that a write takes, in the types that every database knows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 import polars as pl
@@ -32,12 +32,36 @@ class Output:
         self.types = [self._type(field) for field in self.schema]
         """None is binary."""
 
-    def match(self, target: Sequence[Column]) -> list[int]:
-        """The place in the target of each of the output's columns."""
+    def has(self, name: str) -> bool:
+        return fold(name) in map(fold, self.schema.names)
+
+    def integer_range(self, name: str, least: int, greatest: int) -> tuple[int, int] | None:
+        """The least and the greatest of a column's numbers within the bounds, or None if it has none."""
+        for place, field in enumerate(self.schema):
+            is_number = pa.types.is_integer(field.type) or pa.types.is_decimal(field.type)
+            if is_number and fold(field.name) == fold(name):
+                number = pl.col("number")
+                numbers = pl.scan_parquet(self._path, glob=False).select(number=pl.nth(place).cast(pl.Int128))
+                within = numbers.filter(number.is_between(least, greatest))
+                try:
+                    low, high = (
+                        within.select(low=number.min(), high=number.max()).collect(engine="streaming").row(0)
+                    )
+                except (OSError, pl.exceptions.PolarsError):
+                    raise self._unreadable() from None
+                return None if low is None else (low, high)
+        return None
+
+    def match(self, target: Sequence[Column], defaulted: Collection[str]) -> list[int]:
+        """The place in the target of each of the output's columns. Defaulted ones may be left out."""
         names = {fold(name) for name in self.schema.names}
         if computed := [each.name for each in target if each.computed and fold(each.name) in names]:
             raise mismatch(self._dataset, [f"the database computes {quoted(name)}" for name in computed])
-        stored = [column for column in target if not column.computed]
+        stored = [
+            column
+            for column in target
+            if not column.computed and (column.name not in defaulted or fold(column.name) in names)
+        ]
 
         def fits(ours: int, theirs: int) -> bool:
             type_ = self.types[ours]

@@ -29,6 +29,8 @@ if TYPE_CHECKING:
 
 NAME_RULE = "a name has 1 to 64 characters, no emoji, and no space at its end"
 PATIENCE_SECONDS = 10
+OWN_KEY = f"{OWN_PREFIX}row_id"
+"""The invisible primary key of a table that Tidegate makes on a server that demands one."""
 
 _SETTINGS = """
 SET sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION', time_zone = '+00:00',
@@ -56,8 +58,10 @@ class MysqlSession(Session[MysqlColumn]):
         self.on_close.callback(self._hang_up)
         try:
             self.run(_SETTINGS)
-            self.database, version, self._id = self.run("SELECT DATABASE(), VERSION(), CONNECTION_ID()")[0]
-            self._is_maria = "MariaDB" in version
+            self.database, self.version, self._id = self.run("SELECT DATABASE(), VERSION(), CONNECTION_ID()")[
+                0
+            ]
+            self._is_maria = "MariaDB" in self.version
             if guarded:
                 self._guard(options)
                 # A server's own default could show uncommitted rows, or lock the rows that are read.
@@ -124,7 +128,8 @@ class MysqlSession(Session[MysqlColumn]):
         tables = self.tables()
         name = spelt_as(name, tables)
         exists = name in tables or self._exists(name)
-        return Table(dataset, self.database, name, exists, "VIEW" in tables.get(name, ""))
+        is_view = tables.get(name, "").endswith(("VIEW", "SEQUENCE"))
+        return Table(dataset, self.database, name, exists, is_view)
 
     def has_ledger(self, table: Table) -> bool:
         return LEDGER in self.tables() or self._exists(LEDGER)
@@ -153,6 +158,15 @@ class MysqlSession(Session[MysqlColumn]):
                 f"SHOW FULL COLUMNS FROM {self.path(table)}"
             )
         ]
+
+    def selected(self, table: Table, declared: Schema, *, extra: bool) -> list[MysqlColumn]:
+        """Leaves out an invisible key that the server or Tidegate has added, unless it is declared."""
+        columns = super().selected(table, declared, extra=extra)
+        keys = {each.name for each in columns if declared.find(each.name) is None} & {"my_row_id", OWN_KEY}
+        if keys:
+            described = self.run(f"SHOW COLUMNS FROM {self.path(table)}")
+            keys &= {name for name, *_, notes in described if "INVISIBLE" in notes}
+        return [each for each in columns if each.name not in keys]
 
     def select(self, table: Table, columns: list[MysqlColumn]) -> str:
         """The server would print a `float` with six digits, and the driver gives `time` and `bit` oddly."""

@@ -5,7 +5,7 @@ the ledger, and swapping both in with one `RENAME TABLE`.
 """
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 import pymysql
@@ -13,27 +13,23 @@ from pymysql.constants import ER
 
 from tidegate.connections.base import Write
 from tidegate.connections.sql import ledger
+from tidegate.connections.sql.mysql import catalog, privileges
 from tidegate.connections.sql.mysql.columns import MysqlColumn, new_column
 from tidegate.connections.sql.mysql.errors import CHANGED_VALUE, code, explain
-from tidegate.connections.sql.mysql.session import NAME_RULE, MysqlSession, is_name
+from tidegate.connections.sql.mysql.session import NAME_RULE, OWN_KEY, MysqlSession, is_name
 from tidegate.connections.sql.output import Output
+from tidegate.connections.sql.sequences import Sequence
 from tidegate.connections.sql.table import LEDGER, OWN_PREFIX, Table
-from tidegate.connections.sql.writer import Writer, require_column_name, require_independent
-from tidegate.schema.errors import BadData, Failed
+from tidegate.connections.sql.target import Target
+from tidegate.connections.sql.writer import Writer, require_column_name
+from tidegate.schema.errors import Failed
 from tidegate.schema.names import quoted
 from tidegate.schema.types import Type
+from tidegate.spec.dataset import Mode
 
 _STATEMENT_CHARACTERS = 500_000
 _LOCK_SECONDS = 7 * 86_400
 _SCRATCH = ("new", "old", "new_writes", "old_writes")
-_STATUS = """
-SELECT t.engine, e.transactions, t.table_comment
-FROM information_schema.tables t LEFT JOIN information_schema.engines e ON e.engine = t.engine
-WHERE t.table_schema = ? AND t.table_name = ?"""
-_REFERENCES = """
-SELECT constraint_schema, table_name, referenced_table_name, delete_rule
-FROM information_schema.referential_constraints
-WHERE unique_constraint_schema = ? AND referenced_table_name = ?"""
 
 
 class MysqlWriter(Writer[MysqlSession, MysqlColumn]):
@@ -41,7 +37,7 @@ class MysqlWriter(Writer[MysqlSession, MysqlColumn]):
         super().write(dataset, write)
         # A comment cannot be changed in a transaction. If this fails, the rerun comes straight back here.
         table, wanted = self.session.locate(dataset), write.properties.description
-        if table.exists and wanted not in (None, self.session.run(_STATUS, table.schema, table.name)[0][2]):
+        if table.exists and wanted not in (None, catalog.comment(self.session, table)):
             self.session.run(f"ALTER TABLE {self.session.path(table)} COMMENT = ?", wanted)
 
     def claim(self, table: Table) -> None:
@@ -58,40 +54,41 @@ class MysqlWriter(Writer[MysqlSession, MysqlColumn]):
         self.session.run("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
         self.session.hold(table)
 
-    def require_writable(self, table: Table, write: Write) -> None:
-        if table.exists and write.mode != "drop":
-            engine, transactions, _ = self.session.run(_STATUS, table.schema, table.name)[0]
-            if transactions != "YES":
-                raise BadData(
-                    f"{quoted(table.dataset)} is stored by {engine}, which cannot undo a write that fails;"
-                    " convert it to InnoDB, or replace it with `mode: drop`"
-                )
-        if table.exists and write.mode != "append":
-            harmless = () if write.mode == "drop" else ("NO ACTION", "RESTRICT")
-            dependants = (
-                name
-                for schema, name, target, rule in self.session.run(_REFERENCES, table.schema, table.name)
-                if target == table.name and (schema, name) != (table.schema, target) and rule not in harmless
-            )
-            require_independent(table, write, dependants)
+    def missing_grants(self, table: Table, output: Output, write: Write) -> Iterable[str]:
+        return privileges.missing_grants(self.session, table, write)
+
+    def describe(self, table: Table) -> Target:
+        return catalog.describe(self.session, table)
+
+    def dependants(self, table: Table, mode: Mode) -> Iterable[str]:
+        return catalog.dependants(self.session, table, mode)
+
+    def sequences(self, table: Table) -> Iterable[Sequence]:
+        return catalog.sequences(self.session, table)
 
     def new_column(self, name: str, type_: Type | None, table: Table) -> MysqlColumn:
         require_column_name(name, table, fits=is_name(name), rule=NAME_RULE)
         return new_column(name, type_)
 
-    def fill(self, table: Table, columns: list[MysqlColumn], output: Output, write: Write) -> None:
-        if write.mode == "truncate":
-            self.session.run(f"DELETE FROM {self.session.path(table)}")
-        self._insert(table, table.name, columns, output)
+    def advance(self, sequence: Sequence, value: int) -> None:
+        self.session.run(f"DO SETVAL({sequence.path}, ?)", value)  # MariaDB ignores a step back.
+
+    def insert(self, table: Table, columns: list[MysqlColumn], output: Output) -> int:
+        return self._insert(table, table.name, columns, output)
+
+    def finish(self, table: Table, write: Write) -> None:
         self._lock(table, LEDGER)
         self.commit(table, write)
         self._unlock(table, LEDGER)
 
     def replace(self, table: Table, columns: list[MysqlColumn], output: Output, write: Write) -> None:
         session, new = self.session, _scratch(table, "new")
+        definition = self.definition(columns)
+        if catalog.demands_primary_key(session):
+            definition += f", {OWN_KEY} bigint unsigned NOT NULL AUTO_INCREMENT INVISIBLE PRIMARY KEY"
         try:
             session.run(
-                f"CREATE TABLE {new} ({self.definition(columns)}) ENGINE=InnoDB CHARSET=utf8mb4 COMMENT = ?",
+                f"CREATE TABLE {new} ({definition}) ENGINE=InnoDB CHARSET=utf8mb4 COMMENT = ?",
                 write.properties.description or "",
             )
             session.run("BEGIN")
@@ -128,12 +125,12 @@ class MysqlWriter(Writer[MysqlSession, MysqlColumn]):
         self._unlock(table, LEDGER)
         return swapped
 
-    def _insert(self, table: Table, name: str, columns: list[MysqlColumn], output: Output) -> None:
+    def _insert(self, table: Table, name: str, columns: list[MysqlColumn], output: Output) -> int:
         head = f"INSERT INTO {self.session.path(table, name)} ({self.names(columns)}) VALUES "
-        cursor, done = self.session.driver.cursor(), 0
+        cursor, done, stored = self.session.driver.cursor(), 0, 0
         for rows in self._literals(columns, output):
             try:
-                cursor.execute(head + ",".join(rows))
+                stored += cursor.execute(head + ",".join(rows))
                 # Even in strict mode, some values are changed with no more than a note.
                 for _, number, message in self.session.run("SHOW WARNINGS") if cursor.warning_count else ():
                     if number in CHANGED_VALUE:
@@ -141,6 +138,7 @@ class MysqlWriter(Writer[MysqlSession, MysqlColumn]):
             except pymysql.MySQLError as error:
                 raise explain(error, table.dataset, [each.name for each in columns], done) or error from None
             done += len(rows)
+        return stored
 
     def _literals(self, columns: list[MysqlColumn], output: Output) -> Iterator[list[str]]:
         """The rows as the driver spells them, a statement's worth at a time."""

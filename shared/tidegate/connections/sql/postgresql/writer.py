@@ -3,6 +3,7 @@
 import hashlib
 import io
 import selectors
+from collections.abc import Iterable
 
 import polars as pl
 import psycopg
@@ -11,32 +12,19 @@ from psycopg import sql
 from tidegate.connections.base import Write
 from tidegate.connections.sql import ledger
 from tidegate.connections.sql.output import Output
+from tidegate.connections.sql.postgresql import catalog, privileges, sequences
 from tidegate.connections.sql.postgresql.columns import PostgresColumn, new_column
 from tidegate.connections.sql.postgresql.errors import explain
 from tidegate.connections.sql.postgresql.session import LONGEST_NAME, PostgresSession
+from tidegate.connections.sql.sequences import Sequence
 from tidegate.connections.sql.table import LEDGER, OWN_PREFIX, Table
-from tidegate.connections.sql.writer import (
-    Writer,
-    require_all_stored,
-    require_column_name,
-    require_independent,
-)
-from tidegate.schema.errors import BadData
+from tidegate.connections.sql.target import Target
+from tidegate.connections.sql.writer import Writer, keeps_table, require_column_name
+from tidegate.schema.errors import BadData, Failed
 from tidegate.schema.names import quoted
 from tidegate.schema.types import Type
+from tidegate.spec.dataset import Mode
 
-_FAMILY = """
-WITH RECURSIVE family (member) AS (
-    SELECT ?::regclass::oid UNION SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = member
-)"""
-_REFERENCES = """
-SELECT conrelid::regclass::text FROM pg_constraint
-WHERE confrelid IN (TABLE family) AND conrelid NOT IN (TABLE family)"""
-_CHANGED_BY_DELETE = f"{_FAMILY} {_REFERENCES} AND confdeltype IN ('c', 'n', 'd')"
-_BROKEN_BY_DROP = f"""{_FAMILY} {_REFERENCES} UNION
-SELECT ev_class::regclass::text FROM pg_depend JOIN pg_rewrite rule ON rule.oid = objid
-WHERE classid = 'pg_rewrite'::regclass AND refclassid = 'pg_class'::regclass
-  AND refobjid IN (TABLE family) AND ev_class NOT IN (TABLE family)"""
 _ESCAPES = {"\\": "\\\\", "\t": "\\t", "\n": "\\n", "\r": "\\r"}
 
 
@@ -60,39 +48,51 @@ class PostgresWriter(Writer[PostgresSession, PostgresColumn]):
     def begin(self, table: Table, write: Write) -> None:
         mode = "SHARE ROW EXCLUSIVE" if write.mode == "truncate" else "ROW EXCLUSIVE"
         self.session.run(f"LOCK TABLE {self.session.path(table)} IN {mode} MODE")
+        self.session.run("SET CONSTRAINTS ALL DEFERRED")
+
+    def missing_grants(self, table: Table, output: Output, write: Write) -> Iterable[str]:
+        return privileges.missing_grants(self.session, table, output, write)
 
     def require_writable(self, table: Table, write: Write) -> None:
         session, path = self.session, self.session.path(table)
-        if not table.exists or write.mode == "drop":
-            if not session.run("SELECT has_schema_privilege(?, 'CREATE')", table.schema)[0][0]:
+        if session.run("SHOW transaction_read_only")[0][0] == "on":
+            raise Failed(f"{quoted(table.dataset)} cannot be written, since the session is read-only")
+        if keeps_table(table, write) and self._changes_comment(path, write):
+            is_ours = "SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = ?::regclass"
+            if not session.run(is_ours, path)[0][0]:
                 raise BadData(
-                    f"the user may not create {quoted(table.dataset)} in schema {quoted(table.schema)}"
+                    f"the comment of {quoted(table.dataset)} cannot be changed, since only its owner may;"
+                    " leave out `description`"
                 )
-        else:
-            for right in ("INSERT", "DELETE") if write.mode == "truncate" else ("INSERT",):
-                if not session.run("SELECT has_table_privilege(?, ?)", path, right)[0][0]:
-                    raise BadData(f"the user lacks the {right} privilege on {quoted(table.dataset)}")
-        if table.exists and write.mode != "append":
-            dependants = session.run(_BROKEN_BY_DROP if write.mode == "drop" else _CHANGED_BY_DELETE, path)
-            require_independent(table, write, (name for (name,) in dependants))
+
+    def describe(self, table: Table) -> Target:
+        return catalog.describe(self.session, table)
+
+    def dependants(self, table: Table, mode: Mode) -> Iterable[str]:
+        return catalog.dependants(self.session, table, mode)
+
+    def sequences(self, table: Table) -> Iterable[Sequence]:
+        return sequences.sequences(self.session, table)
+
+    def row_count(self, table: Table) -> int | None:
+        return catalog.net_inserts(self.session, table)
 
     def new_column(self, name: str, type_: Type | None, table: Table) -> PostgresColumn:
         rule = f"a name has 1 to {LONGEST_NAME} bytes, and no NUL"
         require_column_name(name, table, fits=len(name.encode()) <= LONGEST_NAME, rule=rule)
         return new_column(name, type_)
 
-    def fill(self, table: Table, columns: list[PostgresColumn], output: Output, write: Write) -> None:
-        session, path = self.session, self.session.path(table)
-        self.check_on_server(table, columns, output)
-        session.run("SET CONSTRAINTS ALL DEFERRED")
-        if write.mode == "truncate":
-            # TRUNCATE would block readers, and show an empty table to those that began earlier.
-            session.run(f"DELETE FROM {path}")
-            if session.run(f"SELECT FROM {path} LIMIT 1"):
-                raise BadData(f"{quoted(table.dataset)} cannot be emptied: a trigger or a rule keeps rows")
-        self._copy(table, path, columns, output)
-        session.run("SET CONSTRAINTS ALL IMMEDIATE")
-        self._describe(path, write)
+    def advance(self, sequence: Sequence, value: int) -> None:
+        sequences.advance(self.session, sequence, value)
+
+    def insert(self, table: Table, columns: list[PostgresColumn], output: Output) -> int:
+        return self._copy(table, self.session.path(table), columns, output)
+
+    def run_deferred(self) -> None:
+        self.session.run("SET CONSTRAINTS ALL IMMEDIATE")
+
+    def finish(self, table: Table, write: Write) -> None:
+        self._set_comment(self.session.path(table), write)
         self.commit(table, write)
 
     def replace(self, table: Table, columns: list[PostgresColumn], output: Output, write: Write) -> None:
@@ -101,8 +101,13 @@ class PostgresWriter(Writer[PostgresSession, PostgresColumn]):
         staging = session.path(table, f"{OWN_PREFIX}new_{_number(table.schema, table.name):x}")
         session.run(f"CREATE TABLE {staging} ({self.definition(columns)})")
         self._copy(table, staging, columns, output)
-        self._describe(staging, write)
+        self._set_comment(staging, write)
+        if catalog.lacking_replica_identity(session, staging):  # Else no later `truncate` could delete.
+            session.run(f"ALTER TABLE {staging} REPLICA IDENTITY FULL")
         if table.exists:
+            session.run(f"LOCK TABLE {session.path(table)} IN ACCESS EXCLUSIVE MODE")
+            self.allowed_target(table, write)  # Its owner may have changed it during the load.
+            privileges.copy_access(session, session.path(table), staging, output.schema.names)
             session.run(f"DROP TABLE {session.path(table)}")
         session.run(f"ALTER TABLE {staging} RENAME TO {session.quote(table.name)}")
         self.commit(table, write)
@@ -135,7 +140,7 @@ class PostgresWriter(Writer[PostgresSession, PostgresColumn]):
         ((first,),) = self.session.driver.execute(statement, [cells.cast(pl.String).to_list()])
         return int(first or 0)
 
-    def _copy(self, table: Table, path: str, columns: list[PostgresColumn], output: Output) -> None:
+    def _copy(self, table: Table, path: str, columns: list[PostgresColumn], output: Output) -> int:
         cursor = self.session.driver.cursor()
         try:
             with cursor.copy(f"COPY {path} ({self.names(columns)}) FROM STDIN") as copy:
@@ -144,7 +149,7 @@ class PostgresWriter(Writer[PostgresSession, PostgresColumn]):
                     self._drain()
         except psycopg.Error as error:
             raise explain(error, table.dataset, [column.name for column in columns]) or error from None
-        require_all_stored(table, cursor.rowcount, output)
+        return cursor.rowcount
 
     def _drain(self) -> None:
         """Waits until the server has taken what was written. libpq would buffer the whole table."""
@@ -155,12 +160,16 @@ class PostgresWriter(Writer[PostgresSession, PostgresColumn]):
                 selector.select()
                 server.consume_input()
 
-    def _describe(self, path: str, write: Write) -> None:
-        wanted = write.properties.description
-        if wanted is not None:
-            ((current,),) = self.session.run("SELECT obj_description(?::regclass, 'pg_class')", path)
-            if wanted != (current or ""):
-                self.session.run(f"COMMENT ON TABLE {path} IS {sql.quote(wanted, self.session.driver)}")
+    def _changes_comment(self, path: str, write: Write) -> bool:
+        if write.properties.description is None:
+            return False
+        ((current,),) = self.session.run("SELECT obj_description(?::regclass, 'pg_class')", path)
+        return write.properties.description != (current or "")
+
+    def _set_comment(self, path: str, write: Write) -> None:
+        if self._changes_comment(path, write):
+            comment = sql.quote(write.properties.description, self.session.driver)
+            self.session.run(f"COMMENT ON TABLE {path} IS {comment}")
 
 
 def _number(schema: str, name: str) -> int:

@@ -1,6 +1,6 @@
 """Writes to SQLite, in one transaction that holds the file's write lock from its start."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 
 import polars as pl
@@ -11,17 +11,21 @@ from tidegate.connections.sql.output import Output
 from tidegate.connections.sql.sqlite.columns import SqliteColumn, column, spelling
 from tidegate.connections.sql.sqlite.session import SqliteSession
 from tidegate.connections.sql.table import LEDGER, Table
-from tidegate.connections.sql.writer import (
-    Writer,
-    require_all_stored,
-    require_column_name,
-    require_independent,
-)
+from tidegate.connections.sql.target import Target
+from tidegate.connections.sql.writer import Writer, require_column_name
+from tidegate.schema.names import quoted
 from tidegate.schema.types import MAX_INTEGER, MIN_INTEGER, Type
+from tidegate.spec.dataset import Mode
 
 _REFERENCES = """
 SELECT other.name, link.on_delete FROM sqlite_master other, pragma_foreign_key_list(other.name) link
 WHERE other.type = 'table' AND link."table" = ? COLLATE NOCASE AND other.name <> ?"""
+_TRIGGERS = "SELECT name FROM sqlite_master WHERE type = 'trigger' AND tbl_name = ? COLLATE NOCASE"
+_IS_VIRTUAL = "SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = ? AND NOT coalesce(rootpage, 0)"
+# SQLite numbers a primary key if it is the row id, and only then does the key have no index.
+_DEFAULTED = """
+SELECT name FROM pragma_table_info(?)
+WHERE dflt_value IS NOT NULL OR pk AND NOT EXISTS (SELECT 1 FROM pragma_index_list(?) WHERE origin = 'pk')"""
 
 
 class SqliteWriter(Writer[SqliteSession, SqliteColumn]):
@@ -33,29 +37,35 @@ class SqliteWriter(Writer[SqliteSession, SqliteColumn]):
         self.session.run("PRAGMA defer_foreign_keys = ON")
         self.session.run(f"CREATE TABLE IF NOT EXISTS {LEDGER} {ledger.definition('TEXT')}")
 
-    def require_writable(self, table: Table, write: Write) -> None:
-        if table.exists and write.mode != "append":
-            harmless = () if write.mode == "drop" else ("NO ACTION", "RESTRICT")
-            links = self.session.run(_REFERENCES, table.name, table.name)
-            require_independent(table, write, (name for name, action in links if action not in harmless))
+    def describe(self, table: Table) -> Target:
+        triggers = [f"its trigger {quoted(name)}" for (name,) in self.session.run(_TRIGGERS, table.name)]
+        is_virtual = self.session.run(_IS_VIRTUAL, table.name)
+        return Target(
+            defaulted=[name for (name,) in self.session.run(_DEFAULTED, table.name, table.name)],
+            has_triggers=bool(triggers),
+            lost_by_drop=triggers,
+            against_drop=["it is a virtual table, and a new one would not be"] if is_virtual else [],
+        )
+
+    def dependants(self, table: Table, mode: Mode) -> Iterable[str]:
+        harmless = () if mode == "drop" else ("NO ACTION", "RESTRICT")
+        links = self.session.run(_REFERENCES, table.name, table.name)
+        return [name for name, action in links if action not in harmless]
+
+    def row_count(self, table: Table) -> int:
+        return int(self.session.run(f"SELECT count(*) FROM {self.session.path(table)}")[0][0])
 
     def new_column(self, name: str, type_: Type | None, table: Table) -> SqliteColumn:
         require_column_name(name, table, fits=True, rule="it is empty or holds a NUL character")
         return column(name, spelling(type_))
 
-    def fill(self, table: Table, columns: list[SqliteColumn], output: Output, write: Write) -> None:
-        if write.mode == "truncate":
-            self.session.run(f"DELETE FROM {self.session.path(table)}")
-        self._insert(table, columns, output)
-        self.commit(table, write)
-
     def replace(self, table: Table, columns: list[SqliteColumn], output: Output, write: Write) -> None:
         self.session.run(f"DROP TABLE IF EXISTS {self.session.path(table)}")
         self.session.run(f"CREATE TABLE {self.session.path(table)} ({self.definition(columns)})")
-        self._insert(table, columns, output)
+        self.insert(table, columns, output)
         self.commit(table, write)
 
-    def _insert(self, table: Table, columns: list[SqliteColumn], output: Output) -> None:
+    def insert(self, table: Table, columns: list[SqliteColumn], output: Output) -> int:
         # OR ABORT overrides a table's own ON CONFLICT IGNORE or REPLACE, which would lose rows.
         statement = (
             f"INSERT OR ABORT INTO {self.session.path(table)} ({self.names(columns)})"
@@ -65,7 +75,7 @@ class SqliteWriter(Writer[SqliteSession, SqliteColumn]):
         for frame in output.frames(columns):
             cells = map(_cells, frame.get_columns(), columns)
             stored += cursor.executemany(statement, zip(*cells, strict=True)).rowcount
-        require_all_stored(table, stored, output)
+        return stored
 
 
 def _cells(series: pl.Series, column: SqliteColumn) -> Sequence[object]:

@@ -1,0 +1,94 @@
+"""What MySQL's catalogue says of a table that is to be written to."""
+
+import re
+
+from tidegate.connections.sql.mysql.session import MysqlSession
+from tidegate.connections.sql.sequences import Sequence
+from tidegate.connections.sql.table import Table
+from tidegate.connections.sql.target import Target
+from tidegate.schema.names import quoted
+from tidegate.spec.dataset import Mode
+
+_STATUS = """
+SELECT t.engine, e.transactions, t.table_type, t.create_options
+FROM information_schema.tables t LEFT JOIN information_schema.engines e ON e.engine = t.engine
+WHERE t.table_schema = ? AND t.table_name = ?"""
+_COMMENT = "SELECT table_comment FROM information_schema.tables WHERE table_schema = ? AND table_name = ?"
+_TRIGGERS = """
+SELECT trigger_name FROM information_schema.triggers
+WHERE event_object_schema = ? AND event_object_table = ?"""
+_REFERENCES = """
+SELECT constraint_schema, table_name, referenced_table_name, delete_rule
+FROM information_schema.referential_constraints
+WHERE unique_constraint_schema = ? AND referenced_table_name = ?"""
+_PLAIN_ENGINES = ("innodb", "myisam", "aria", "memory")
+"""The others keep the rows somewhere that a new InnoDB table would not, such as on another server."""
+_NEXT_VALUE = re.compile(r"nextval\((`(?:[^`]|``)+`\.`(?:[^`]|``)+`)\)")
+
+
+def describe(session: MysqlSession, table: Table) -> Target:
+    engine, transactions, kind, options = session.run(_STATUS, table.schema, table.name)[0]
+    triggers = [f"its trigger {quoted(name)}" for (name,) in session.run(_TRIGGERS, table.schema, table.name)]
+    features = {
+        "its system versioning, with the history of its rows": kind == "SYSTEM VERSIONED",
+        "its partitioning": "partitioned" in (options or ""),
+        "its encryption": re.search(r"(?i)ENCRYPT(ED|ION)\W+Y", options or ""),
+        f"its engine {engine}": engine.lower() not in _PLAIN_ENGINES,
+    }
+    no_rollback = f"it is stored by {engine}, which cannot undo a write that fails; convert it to InnoDB"
+    old_server = "a crash of this server could leave that half done, unlike MariaDB 10.6 or MySQL 8.0"
+    return Target(
+        defaulted=[
+            name
+            for name, *_, default, extra in session.run(f"SHOW COLUMNS FROM {session.path(table)}")
+            if default is not None or re.search("(?i)auto_increment|invisible", extra)
+        ],
+        has_triggers=bool(triggers),
+        lost_by_drop=[*(what for what, is_there in features.items() if is_there), *triggers],
+        against_insert=[] if transactions == "YES" else [no_rollback],
+        against_drop=[] if _renames_atomically(session.version) else [old_server],
+    )
+
+
+def _renames_atomically(version: str) -> bool:
+    number = tuple(map(int, re.findall("[0-9]+", version)[:2]))
+    return number >= ((10, 6) if "MariaDB" in version else (8, 0))
+
+
+def comment(session: MysqlSession, table: Table) -> str:
+    return str(session.run(_COMMENT, table.schema, table.name)[0][0])
+
+
+def dependants(session: MysqlSession, table: Table, mode: Mode) -> list[str]:
+    harmless = () if mode == "drop" else ("NO ACTION", "RESTRICT")
+    return [
+        name
+        for schema, name, target, rule in session.run(_REFERENCES, table.schema, table.name)
+        if target == table.name and (schema, name) != (table.schema, target) and rule not in harmless
+    ]
+
+
+def sequence_paths(session: MysqlSession, table: Table) -> dict[str, str]:
+    """Each column whose default is the next value of a MariaDB sequence, with that sequence's name."""
+    return {
+        name: found[1]
+        for name, *_, default, _ in session.run(f"SHOW COLUMNS FROM {session.path(table)}")
+        if (found := _NEXT_VALUE.fullmatch(str(default)))
+    }
+
+
+def sequences(session: MysqlSession, table: Table) -> list[Sequence]:
+    """The table's sequences, but for those that cycle. A step of 0 stands for the server's own."""
+    return [
+        Sequence(column, path, step or 1, least, greatest)
+        for column, path in sequence_paths(session, table).items()
+        for step, least, greatest, cycles in session.run(
+            f"SELECT increment, minimum_value, maximum_value, cycle_option FROM {path}"
+        )
+        if not cycles
+    ]
+
+
+def demands_primary_key(session: MysqlSession) -> bool:
+    settings = "('innodb_force_primary_key', 'sql_require_primary_key')"
+    return any(value == "ON" for _, value in session.run(f"SHOW VARIABLES WHERE variable_name IN {settings}"))

@@ -1,0 +1,71 @@
+"""The privileges that a write to MySQL needs.
+
+MySQL has no function that tells what a user may do, and its catalogue leaves out roles. So the server is
+asked with statements that need a privilege but change nothing.
+"""
+
+from collections.abc import Iterable, Iterator
+
+import pymysql
+from pymysql.constants import ER
+
+from tidegate.connections.base import Write
+from tidegate.connections.sql import ledger
+from tidegate.connections.sql.mysql import catalog
+from tidegate.connections.sql.mysql.errors import code
+from tidegate.connections.sql.mysql.session import MysqlSession
+from tidegate.connections.sql.table import LEDGER, OWN_PREFIX, Table
+from tidegate.connections.sql.writer import keeps_table
+
+_ABSENT = f"{OWN_PREFIX}absent"
+"""No table or column has this name. What the user may do to it, the user may do in the whole database."""
+_PREPARED = {
+    "CREATE": "CREATE TABLE {} (id integer PRIMARY KEY)",
+    "SELECT": "SELECT 1 FROM {}",
+    "INSERT": "INSERT INTO {} VALUES ()",
+    "DELETE": "DELETE FROM {}",
+}
+"""The server checks the privileges for these as it prepares them, and they are never executed."""
+_DENIED = (ER.DBACCESS_DENIED_ERROR, ER.TABLEACCESS_DENIED_ERROR, ER.COLUMNACCESS_DENIED_ERROR)
+
+
+def missing_grants(session: MysqlSession, table: Table, write: Write) -> Iterator[str]:
+    name, _, host = session.run("SELECT CURRENT_USER()")[0][0].rpartition("@")
+    user = f"{session.quote(name)}@{session.quote(host)}"
+    if not keeps_table(table, write):
+        # A new table is loaded under another name, and swapped in with a copy of the ledger.
+        rights = (*_PREPARED, "ALTER", "DROP")
+        if lacking := _lacking(session, rights, session.path(table, _ABSENT)):
+            # In a grant on a database, these two signs are wildcards.
+            database = session.quote(table.schema).replace("_", r"\_").replace("%", r"\%")
+            yield f"GRANT {lacking} ON {database}.* TO {user}"
+        return
+    on_table = ["SELECT", "INSERT", *(["DELETE"] if write.mode == "truncate" else [])]
+    if write.properties.description not in (None, catalog.comment(session, table)):
+        on_table.append("ALTER")
+    needed = {
+        session.path(table, LEDGER): [*([] if session.has_ledger(table) else ["CREATE"]), *ledger.PRIVILEGES],
+        session.path(table): on_table,
+        **{path: ["SELECT", "INSERT"] for path in catalog.sequence_paths(session, table).values()},
+    }
+    for path, wanted in needed.items():
+        if lacking := _lacking(session, wanted, path):
+            yield f"GRANT {lacking} ON {path} TO {user}"
+
+
+def _lacking(session: MysqlSession, rights: Iterable[str], path: str) -> str:
+    return ", ".join(right for right in rights if not _has(session, right, path))
+
+
+def _has(session: MysqlSession, right: str, path: str) -> bool:
+    try:
+        if right == "ALTER":
+            session.run(f"ALTER TABLE {path} ALTER COLUMN {_ABSENT} SET DEFAULT 0")
+        elif right == "DROP":
+            session.run(f"DROP TABLE IF EXISTS {_ABSENT}")
+        else:
+            session.run("PREPARE tidegate_probe FROM ?", _PREPARED[right].format(path))
+    except pymysql.MySQLError as error:
+        # Any other error comes after the check of privileges, or meets the write's next statement too.
+        return code(error) not in _DENIED
+    return True
