@@ -65,7 +65,7 @@ def test_a_formula_gives_its_saved_result_or_a_fault(files):
         sheet.write_row("A3", [1, 2, 3])
     assert files.read("a.xlsx") == [
         {"a": "2", "b": None},
-        {"a": "1", "b": "2", "fault": "cell C3 is in a column that has no name in the header"},
+        {"a": "1", "b": "2,3", "fault": "cell C3 is in a column that has no name in the header"},
     ]
     openpyxl.load_workbook(files.root / "a.xlsx").save(files.root / "a.xlsx")
     assert "cell A2 has a formula with no saved result" in files.read("a.xlsx")[0]["fault"]

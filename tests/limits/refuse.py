@@ -33,7 +33,8 @@ from tidegate.tunnel.join_token import JoinToken
 MIB = 1 << 20
 CAP = 300 * MIB
 LINKS = '<Relationships><Relationship Id="r" Type="/{}" Target="{}"/>{}</Relationships>'
-SHARED = b'<worksheet><sheetData><row><c t="s"><v>0</v></c></row></sheetData></worksheet>'
+MAIN = b'xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main"'
+SHARED = b'<worksheet %b><sheetData><row><c t="s"><v>0</v></c></row></sheetData></worksheet>' % MAIN
 
 
 def call(body):
@@ -112,7 +113,7 @@ def doubling(levels):
     return "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(levels))
 
 
-CELL = b'<worksheet><sheetData><row><c t="inlineStr"><is><t>'
+CELL = b'<worksheet %b><sheetData><row><c t="inlineStr"><is><t>' % MAIN
 ENTITIES = b'<!DOCTYPE a [<!ENTITY e0 "%b">%b]>' % (
     b"a" * 100,
     b"".join(b'<!ENTITY e%d "%b">' % (n + 1, b"&e%d;" % n * 10) for n in range(9)),
@@ -147,11 +148,11 @@ INPUTS = {
     ),
     "xlsx nested": lambda: workbook("sheet.xml", b"", b"<a>", 60),
     "xlsx shared text": lambda: workbook("strings.xml", b"<a>", b" ", 257),
-    "xlsx shared elements": lambda: workbook("strings.xml", b'<sst xmlns="s"><si>', b"<r/>", 60),
+    "xlsx shared elements": lambda: workbook("strings.xml", b"<sst %b><si>" % MAIN, b"<r/>", 60),
     "xlsx entities": lambda: workbook("sheet.xml", ENTITIES + CELL + b"&e9;", b" ", 0),
     "xlsx shared by a row": lambda: workbook(
         "strings.xml",
-        b'<sst xmlns="s"><si><t>',
+        b"<sst %b><si><t>" % MAIN,
         b"a",
         1,
         b"</t></si></sst>",

@@ -13,20 +13,15 @@ import pyarrow as pa
 
 from tidegate.connections.base import Write
 from tidegate.connections.files import xlsx_values as values
-from tidegate.connections.files.request import MIB, MOST_COLUMNS, Compose, NoTable
+from tidegate.connections.files.request import MIB, MOST_COLUMNS, Compose, NoTable, Read
 from tidegate.connections.files.spelling import is_number, require_spellable, spell
 from tidegate.connections.files.staged import Staged
-from tidegate.connections.files.xlsx_book import (
-    LARGEST_SHEET,
-    MOST_ROWS,
-    Book,
-    NotAWorkbook,
-    as_workbook,
-    links_of,
-)
+from tidegate.connections.files.xlsx_book import LARGEST_SHEET, Book, as_workbook, links_of
 from tidegate.connections.files.xlsx_package import DECLARATION, MAIN, Package, new_book, uneditable
 from tidegate.connections.files.xlsx_read import find_table
-from tidegate.schema.errors import BadData
+from tidegate.connections.files.xlsx_rows import MOST_ROWS
+from tidegate.connections.files.xlsx_sheet import NotAWorkbook
+from tidegate.schema.errors import BadData, Invalid
 from tidegate.schema.names import quoted
 
 LONGEST_TEXT = 32_767
@@ -80,27 +75,29 @@ def _cell(type_: pa.DataType, package: Package, epoch: datetime) -> Cell:
 
 def _kept(book: Book, sheet: str, staged: Staged, write: Write) -> _Kept | None:
     try:
-        table = find_table(book, sheet, staged.declared())
+        table = find_table(book, sheet, Read(book.dataset, write.properties, staged.declared(), True))
     except NoTable:
         return None
-    staged.require_names(list(table.names.values()), book.dataset)
-    last, cut, end = table.header.number, None, 0
-    for row in table.below:
-        if write.mode == "append" and not table.is_blank(row):
-            last, cut = row.number, None
-        else:
-            cut = cut or row.offset
-        end = row.offset
-    with book.archive.open(book.sheets[sheet]) as file:
+    names, last = table.layout.names, table.layout.header[-1].number
+    staged.require_names(list(names.values()), book.dataset)
+    if write.mode == "append":
+        last = max((line.number for line in table.rows), default=last)
+        if "footer_rows" in table.layout.needed:
+            raise BadData(
+                f"the sheet {quoted(sheet)} of {quoted(book.dataset)} ends with what looks like a totals row "
+                "or a note, so rows cannot be added; remove it, or set the property `footer_rows` to 0"
+            )
+    cut, end = book.offsets(sheet, last)
+    with book.open(sheet) as file:
         file.seek(end)
         tail = file.read()
-    if not tail.startswith(b"</sheetData>") or cut is None:
+    if not tail.startswith(b"</sheetData>"):
         raise uneditable(book.dataset, "its XML is not in the form that Excel saves by default")
     if b"<tablePart " in tail:
         raise uneditable(book.dataset, f"the sheet {quoted(sheet)} is formatted as a table")
     if any(int(number) > last for number in re.findall(rb'<mergeCell ref="[^"]*?(\d+)"', tail)):
         raise uneditable(book.dataset, f"the sheet {quoted(sheet)} has merged cells where the rows would go")
-    return _Kept(table.names, last, cut, tail)
+    return _Kept(names, last, cut, tail)
 
 
 def _target(old: BinaryIO | None, dataset: str, write: Write) -> tuple[Book, str]:
@@ -158,11 +155,21 @@ def _opening(book: Book, part: str, names: dict[int, str], kept: _Kept | None, r
 
 
 def prepare(old: BinaryIO | None, dataset: str, write: Write) -> Compose:
+    if not dataset.lower().endswith(".xlsx"):
+        raise Invalid(
+            f"{quoted(dataset)} can be read but not written: give the output a name that ends with .xlsx"
+        )
+    if write.properties.header_rows == []:
+        raise Invalid(f"{quoted(dataset)} is written with a header: remove the property `header_row`")
     staged = Staged(write.rows)
     require_spellable(staged.schema, dataset)
     with as_workbook(dataset):
         book, sheet = _target(old, dataset, write)
         kept = _kept(book, sheet, staged, write) if sheet in book.sheets and write.mode != "drop" else None
+        if not kept and write.properties.header_rows not in (None, [1]):
+            raise Invalid(
+                f"a new sheet of {quoted(dataset)} has its header in row 1: remove the property `header_row`"
+            )
         names = kept.names if kept else dict(enumerate(staged.schema.names))
         last = kept.last if kept else 1
         if last + staged.count > MOST_ROWS or len(names) > MOST_COLUMNS:
