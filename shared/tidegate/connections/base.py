@@ -138,6 +138,8 @@ class Connection(ABC):
     """Methods raise only Tidegate's errors, whose messages hold no secret and no cell value."""
 
     kind: ClassVar[str]
+    changes_in_place: ClassVar[bool] = False
+    """Whether a reader can find a dataset half-written. Such a kind has `seconds_unchanged`."""
 
     def __init__(self, url: str) -> None:
         """Connects to nothing yet."""
@@ -171,6 +173,10 @@ class Connection(ABC):
     def fingerprint(self, dataset: str) -> Hashable | None:
         """A cheap value that changes whenever the dataset does, or None if there is none."""
         return None
+
+    def seconds_unchanged(self, dataset: str) -> float:
+        """How long ago the dataset last changed, or 0 if that is not known."""
+        return 0
 
     def place(self, dataset: str) -> Hashable:
         """Equal for two names of one dataset, as far as this kind can tell. It stays at the site."""

@@ -1,6 +1,7 @@
 """A folder at the site. A dataset is a file in it or below it."""
 
 import os
+import time
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -28,6 +29,7 @@ def _folder(url: str) -> str:
 
 class Folder(Connection):
     kind = "folder"
+    changes_in_place = True
 
     def __init__(self, url: str) -> None:
         super().__init__(url)
@@ -70,6 +72,11 @@ class Folder(Connection):
         except OSError:
             return None
         return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+    def seconds_unchanged(self, dataset: str) -> float:
+        with suppress(OSError):
+            return max(0, time.time() - self._path(dataset).stat().st_ctime)
+        return 0
 
     def place(self, dataset: str) -> Hashable:
         return self._path(dataset)
