@@ -15,7 +15,7 @@ from tidegate.site.messages import Deployment, SiteLink, SiteState, Trust
 from tidegate.spec.run_configuration import CLOUD
 from tidegate.tunnel.remote import Lost, NotSent
 from tidegate_gateway.auth.issuer import Issuer
-from tidegate_gateway.store import replicas, snapshot
+from tidegate_gateway.store import replicas, revocations, snapshot
 from tidegate_gateway.store.database import Database
 
 log = logging.getLogger(__name__)
@@ -71,6 +71,8 @@ class Router:
         self._online: dict[str, list[Attached]] = {}
         self._arrived = defaultdict[str, asyncio.Event](asyncio.Event)
         self._arrivals_end = 0.0
+        self._revoked_instances = set[str]()
+        """Those that this replica has seen revoked. An instance's id is never used again."""
 
     @property
     def is_current(self) -> bool:
@@ -151,6 +153,8 @@ class Router:
             self._current_until = min(self._current_until, time.monotonic() + _STORE_SECONDS)
             try:
                 newer = await self._database.read(snapshot.after, self.snapshot)
+                if newer and newer is not self.snapshot and await self._revoke_again(newer):
+                    newer = await self._database.read(snapshot.after, self.snapshot)
             except Unavailable:
                 self._current_until, self.doubts_store = 0, True
                 raise
@@ -160,7 +164,17 @@ class Router:
             elif newer is not self.snapshot:
                 self._take_up(newer)
 
+    async def _revoke_again(self, newer: snapshot.Snapshot) -> bool:
+        """Repeats the revocations that this replica knows and the store has lost. Says if there were any."""
+        keys = self.snapshot.revoked_keys & newer.api_keys.by_key.keys()
+        instances = self._revoked_instances & newer.instances.keys()
+        if keys or instances:
+            log.warning("the store has lost %d revocations, which are repeated", len(keys) + len(instances))
+            await self._database.write(revocations.repeat, keys, instances)
+        return bool(keys or instances)
+
     def _take_up(self, newer: snapshot.Snapshot) -> None:
+        self._revoked_instances |= self.snapshot.instances.keys() - newer.instances.keys()
         if newer.token_keys != self.snapshot.token_keys:
             self.issuer = Issuer(newer.token_keys)
         if (trust := Trust(self.issuer.public_keys, newer.revoked_keys)) != self.trust:

@@ -89,6 +89,25 @@ def test_a_store_that_has_gone_back_in_time_is_followed(fleet):
     eventually(lambda: {call(fleet, each, "lost").status_code for each in servers} == {404})
 
 
+def test_revocations_that_the_store_loses_are_repeated(fleet):
+    key = fleet.api("POST", "keys", {"name": "stolen"}, scope="admin")
+    token, stolen = fleet.token_at(fleet.gateway, key), fleet.add_agent("stolen", start=False)
+    ((revision,),) = sql(fleet.database, "select revision from gateway")
+    sql(fleet.database, "create table standby as select * from instances where agent = 'stolen'")
+    fleet.api("DELETE", f"keys/{key['key']}", scope="admin")
+    fleet.api("DELETE", "agents/stolen", scope="admin")
+    fleet.agents.remove(stolen)
+    sql(
+        fleet.database,
+        f"update api_keys set revoked = null where name = 'stolen'; update gateway set revision = {revision};"
+        "insert into instances select * from standby; drop table standby",
+    )
+    usable = "select 1 from api_keys where name = 'stolen' and revoked is null"
+    enrolled = "select 1 from instances where agent = 'stolen'"
+    eventually(lambda: not sql(fleet.database, f"{usable} union {enrolled}"))
+    assert {call(fleet, each, token=token).status_code for each in (*fleet.replicas, *fleet.agents)} == {401}
+
+
 def test_a_replica_whose_store_hangs_says_so_and_gives_tokens(fleet):
     def is_reachable():
         page = fleet.http.get(f"{other.url}/metrics", headers={"Authorization": f"Bearer {fleet.token}"})
