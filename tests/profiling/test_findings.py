@@ -29,6 +29,11 @@ CASES = {
         {"d": ["eng", "ENG", "eng", "in house", "In-House", "in house"]},
         {"d_standard": ["eng"] * 3 + ["in house"] * 3},
     ),
+    "units": ({"d": ["mW", "MW", "MW"]}, {}),
+    "a slip, and a rare label": (
+        {"city": ["Portland"] * 10 + ["Portlnd"], "grade": ["Grade A"] * 10 + ["Grade B"]},
+        {"city_maybe": [None] * 10 + ["Portland"]},
+    ),
     "signs that matter": ({"d": ["A", "A-", "A+", "C", "C++", "A"]}, {}),
     "states": (
         {"state": ["Oregon", "or", "Calif.", "Narnia"]},
@@ -76,14 +81,6 @@ def test_words_for_nothing_are_offered_but_not_a_code(tmp_path):
     advice, _ = cleaned(write_csv(tmp_path, columns))
     values = [each["values"] for each in offered(advice, "null_if")]
     assert values == [["(blank)", "NA", "Not Available"], ["N/A"], ["NA"]]
-
-
-def test_a_slip_is_corrected_only_when_the_user_enables_it(tmp_path):
-    columns = {"city": ["Portland"] * 10 + ["Portlnd"], "grade": ["Grade A"] * 10 + ["Grade B"]}
-    advice, result = cleaned(write_csv(tmp_path, columns))
-    assert result == columns
-    (step,) = offered(advice, "table_lookup")
-    assert enabled(columns, "table_lookup", step)[-1] == {"city": "Portland", "grade": "Grade B"}
 
 
 def test_the_parts_of_an_address_get_new_names(tmp_path):

@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import islice
 
 import polars as pl
 
@@ -22,6 +23,8 @@ _TIMES_RARER = 10
 
 def _folded(value: str) -> str:
     """Drops what does not tell categories apart. The signs of `A-`, `C++` and `1-2` do."""
+    if len(value) <= 3 and value[0].islower() and not value.islower():
+        return value  # A unit's symbol: mW is not MW.
     return re.sub(r"(?<=[^\W\d_])[\s_-]+(?=[^\W\d_])|\s+", " ", value.lower()).removesuffix(".")
 
 
@@ -56,7 +59,7 @@ class Categories:
         for value in sorted(self._rows, key=lambda each: (-self._rows[each], each)):
             if any(map(str.isalpha, value)) and value not in self._column.placeholders:
                 groups[_folded(value)].append(value)
-        # Case can matter, as in mW and MW, so the column itself is not changed.
+        # Case can matter, so the column itself is not changed.
         others = [(other, usual) for usual, *rest in groups.values() for other in rest]
         if table := dict(others[:_MOST_ENTRIES]):
             into = additions.new_name(self._column, "standard")
@@ -67,14 +70,14 @@ class Categories:
             yield Suggestion(
                 [name], found, [{"table_lookup": {"column": name, "table": table, "into": into}}]
             )
-        if table := dict(list(self._slips(groups))[:_MOST_ENTRIES]):
+        if table := dict(islice(self._slips(groups), _MOST_ENTRIES)):
+            into = additions.new_name(self._column, "maybe")
             found = (
-                f"{self._cells(table)} may be mistyped, {_shown(table)}. A rare value can be right, so "
-                "check the table before you enable this."
+                f"{self._cells(table)} may be mistyped, {_shown(table)}. A rare value can be right, so the "
+                f"column stays as it is, and {into} has the likelier value in those rows."
             )
-            yield Suggestion(
-                [name], found, [{"table_lookup": {"column": name, "table": table, "enabled": False}}]
-            )
+            step = {"column": name, "table": table, "action": "categorize", "into": into}
+            yield Suggestion([name], found, [{"table_lookup": step}])
 
     def _cells(self, table: dict[str, str]) -> str:
         return counted(sum(self._rows[value] for value in table), "cell")

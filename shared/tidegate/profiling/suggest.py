@@ -11,7 +11,7 @@ from tidegate.profiling.model import Advice, Profile, Suggestion
 from tidegate.profiling.profile import examine
 from tidegate.profiling.rows import TextRows
 from tidegate.profiling.rules import RULES, Context, Rule
-from tidegate.profiling.traits import AS_FORMULA, Facts
+from tidegate.profiling.traits import ALSO_CODES, AS_FORMULA, Facts
 from tidegate.profiling.trial import Trial
 from tidegate.schema.columns import REJECTED_COLUMNS
 from tidegate.schema.errors import BadData, Failed
@@ -85,14 +85,11 @@ def _tidying(texts: list[Facts]) -> Iterator[Suggestion]:
             names, found, [{"replace": {"columns": names, "pattern": AS_FORMULA, "with": r"\1"}}]
         )
     for column in texts:
-        counts = column.counts
-        # Among countries or other codes of two capitals, NA is Namibia or North America.
-        is_code = column.profile.meaning == "country" or 2 * (counts["two capitals"] - counts["NA"]) > (
-            column.filled - counts["placeholder"]
-        )
+        counts, doubtful = column.counts, column.counts["placeholder or code"]
+        has_codes = column.profile.meaning == "country" or counts["few capitals"] >= 2 * doubtful
         values = [each for each in column.placeholders if len(each) <= _LONGEST_PLACEHOLDER]
-        if values := [each for each in values if not (is_code and each == "NA")][:10]:
-            cells = counted(counts["placeholder"] - (counts["NA"] if is_code else 0), "cell")
+        if values := [each for each in values if not (has_codes and each in ALSO_CODES)][:10]:
+            cells = counted(counts["placeholder"] - (doubtful if has_codes else 0), "cell")
             found = f"{cells} may stand for no value. Enable this to make them null."
             step = {"null_if": {"columns": [column.name], "values": values, "enabled": False}}
             yield Suggestion([column.name], found, [step])

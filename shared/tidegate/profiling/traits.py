@@ -16,6 +16,8 @@ from tidegate.steps.standardize_state import find_state
 EMAIL = r"^[^@\s,;<>]+@[^@\s,;<>.]+(?:\.[^@\s,;<>.]+)+$"
 AS_FORMULA = '^="([^"]*)"$'
 """How some programs write text, so that a spreadsheet keeps its zeros."""
+ALSO_CODES = ("NA", "NAN", "NIL", "TBD")
+"""Words for nothing that are also codes: `NA` is Namibia, and North America."""
 _NOTHING = (
     r"#?n/a|n\.a\.?|n/d|na|null|none|nil|nan|unknown|missing|empty|undefined|unavailable|unspecified|tbd|"
     "not[ _](?:available|applicable|provided|specified|known|given|stated|set|reported|recorded)|"
@@ -46,8 +48,8 @@ def _begins_fraction(mark: str, other: str) -> str:
 
 TRAITS = {
     "placeholder": rf"(?i)^(?:{_NOTHING}|[(<\[](?:{_NOTHING}|blank)[)>\]]|\\N|[-–—]+|\?+)$",
-    "NA": "^NA$",
-    "two capitals": "^[A-Z]{2}$",
+    "placeholder or code": f"^(?:{'|'.join(ALSO_CODES)})$",
+    "few capitals": "^[A-Z]{2,3}$",
     "as formula": AS_FORMULA,
     "number": f"^{NUMBER_PATTERN}$",
     "plain number": r"^(?:0|-?[1-9][0-9]*(?:\.[0-9]+)?|0\.[0-9]+|-0\.0*[1-9][0-9]*)$",
