@@ -40,7 +40,10 @@ def test_a_name_has_its_parts(text, expected):
 @pytest.mark.parametrize(
     ("reason", "texts"),
     [
-        ('set "order"', ["Smith John A", "Andrew NG", "Ann LEE", "LEE Ann", "John Smith, Mary Jones"]),
+        (
+            'set "order"',
+            ["John S", "Smith John A", "Andrew NG", "Ann LEE", "LEE Ann", "John Smith, Mary Jones"],
+        ),
         ("a given or a family name", ["van Gogh", "Smith, JD"]),
         ("more than one", ["Smith J, Jones K", "m.j. kearns, r.e. schapire", "Smith et al."]),
         ("not a person's", ["Acme LLC", "Acme, Inc.", "Stanford University", "The Access Team", "J. K."]),

@@ -33,6 +33,14 @@ _INITIAL = re.compile(r"[^\s.]+\.?(?:-[^\s.]+\.?)*")
 _SHORT_FAMILY_NAME = re.compile("AN|AU|BA|[DFGHLMQSVWXY]U|[DHKL]O|H[AE]|I[MP]|[JLNQXY]I|L[EY]|MA|NG|OH|YE")
 _MORE_PARTICLES = {"ten", "te", "in", "'t", "’t", "uit", "aan", "ben", "bat", "ap", "ferch"}
 """The library takes these for middle names."""
+_USUAL_GIVEN_NAME = re.compile(
+    "(?i)alex|alice|amanda|amy|ana|andrew|ann|anna|anne|barbara|ben|betty|bill|bob|brian|carlos|carol|chris|"
+    "christopher|dan|daniel|dave|david|deborah|donna|edward|elizabeth|emily|emma|eric|gary|helen|jane|jason|"
+    "jeff|jennifer|jessica|jim|joe|john|jose|juan|julie|karen|kate|kenneth|kevin|laura|linda|lisa|margaret|"
+    "maria|mark|mary|matt|matthew|michael|michelle|mike|nancy|patricia|paul|peter|rachel|rebecca|richard|"
+    "robert|sam|sandra|sarah|sharon|stephen|steve|steven|susan|tim|tom|william"
+)
+"""Before an initial, as in "John S", these are seldom family names."""
 
 
 def _may_be_a_word(capitals: str) -> bool:
@@ -79,7 +87,8 @@ def _with_initials_last(text: str, name: "ParsedName", order: str) -> str | None
             return None  # "John Smith MD"
         # "Smith John A", "John S." and "Ann LEE" can each be read in two ways.
         is_shortened = len(initials) == 1 and re.fullmatch(r".\.", initials[0]) and " " not in family
-        if not is_one_name or is_shortened or (initials[0].isalpha() and _may_be_a_word(initials[0])):
+        is_word = initials[0].isalpha() and _may_be_a_word(initials[0])
+        if not is_one_name or is_shortened or is_word or _USUAL_GIVEN_NAME.fullmatch(family):
             return libraries.refusal(_NO_ORDER)
     elif _full_words(family) > 1:
         return None
