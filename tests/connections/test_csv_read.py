@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from tests.file_datasets import Datasets
 from tidegate.connections.files import csv_rows, text
 from tidegate.connections.files.csv_clean import parse_clean
+from tidegate.connections.files.csv_grammar import Grammar
 from tidegate.schema.errors import BadData, Invalid
 from tidegate.spec.dataset import Properties
 
@@ -188,7 +189,7 @@ def test_rows_depend_on_neither_the_parser_nor_the_blocks(scratch, rows, chunk):
     ],
 )
 def test_polars_takes_quoted_cells_and_either_line_end_but_nothing_irregular(block, rows):
-    table = parse_clean(block, b",", 2)
+    table = parse_clean(block, Grammar(b","), 2)
     assert (table and [tuple(row.values()) for row in table.to_pylist()]) == rows
 
 

@@ -16,7 +16,10 @@ def parse_regular(block: bytes, grammar: Grammar, width: int) -> pa.Table:
         pa.BufferReader(block),
         pyarrow.csv.ReadOptions(column_names=names, block_size=len(block) + 1, use_threads=False),
         pyarrow.csv.ParseOptions(
-            delimiter=grammar.separator.decode(), newlines_in_values=True, ignore_empty_lines=False
+            delimiter=grammar.separator.decode(),
+            quote_char=grammar.quote.decode() or False,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
         ),
         pyarrow.csv.ConvertOptions(
             column_types=dict.fromkeys(names, pa.string()),

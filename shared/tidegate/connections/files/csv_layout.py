@@ -1,111 +1,104 @@
-"""Reads a CSV file's separator and header off its first rows."""
+"""The layout of a text file, and where it lies in the file's bytes."""
 
 import re
-from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 
+from tidegate.connections.base import LayoutNote
 from tidegate.connections.files import text
-from tidegate.connections.files.csv_grammar import Grammar, Unclosed
-from tidegate.connections.files.header import SAMPLE, Cells, column_names, filled, find_header, matches
-from tidegate.connections.files.request import Read
+from tidegate.connections.files.csv_grammar import FixedWidths, Grammar, Unclosed
+from tidegate.connections.files.csv_quotes import unclosed
+from tidegate.connections.files.csv_separator import Split, split_lines
+from tidegate.connections.files.layout import ABOVE_HEADER, Layout, decide
+from tidegate.connections.files.request import MOST_COLUMNS, Read
 from tidegate.schema.errors import BadData
 from tidegate.schema.names import quoted
-from tidegate.spec.dataset import Properties
-
-SEPARATORS = ",;\t|"
-_STATED = re.compile(rb'"?sep=([\t -~])"?[,;\t]*(?:\r\n?|\n)', re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Layout:
+class TextLayout:
     grammar: Grammar
-    header: Cells
-    sample: list[Cells]
-    """The first rows below the header that are not blank."""
+    table: Layout
     header_end: int
+    """The byte at which the rows start."""
+    line_end: str
 
-    @property
-    def names(self) -> dict[int, str]:
-        return column_names(self.header, self.sample)
+    @cached_property
+    def header_width(self) -> int:
+        return max((len(line.cells) for line in self.table.header), default=len(self.table.names))
 
-    @property
+    @cached_property
     def width(self) -> int:
         """The cells in a row. It differs from the header's if only one of them ends in separators."""
-        named, widths = filled(self.header)[-1] + 1, {len(row) for row in self.sample}
-        if len(widths) == 1 and not any(any(row[named:]) for row in self.sample):
+        named, rows = max(self.table.names) + 1, self.table.sample
+        widths = {len(row.cells) for row in rows}
+        if len(widths) == 1 and not any(any(row.cells[named:]) for row in rows):
             (width,) = widths
-            if named <= width <= len(self.header) or (width > named > 1 and len(self.sample) > 1):
+            if named <= width <= self.header_width or (width > named > 1 and len(rows) > 1):
                 return width
-        return len(self.header)
+        return self.header_width
+
+    def note(self) -> LayoutNote:
+        if isinstance(self.grammar, FixedWidths):
+            return self.table.note("line", "the columns have fixed widths; ")
+        if self.width > 1:
+            separator = self.grammar.separator.decode() + " " * self.grammar.spaced
+            name = "tabs" if separator == "\t" else quoted(separator)
+            return self.table.note("line", f"the cells are separated by {name}; ")
+        widths = self._aligned_widths()
+        hint = f", though it is aligned as if the property `widths` should be {widths}" if widths else ""
+        return self.table.note("line", f"there is one column{hint}; ")
+
+    def _aligned_widths(self) -> list[int] | None:
+        """The columns that gaps in the header mark, if the rows have a space in each gap too."""
+        lines = [*self.table.header, *self.table.sample]
+        texts = [self.grammar.separator.decode().join(cell or "" for cell in line.cells) for line in lines]
+        gaps = [gap.end() for gap in re.finditer(r"(?<=\S)  +(?=\S)", texts[0])][:MOST_COLUMNS]
+        if not gaps or not all(each[end - 1 : end] in " " for each in texts for end in gaps):
+            return None
+        return [right - left for left, right in pairwise([0, *gaps, max(map(len, texts))])]
 
 
-def usual_separator(dataset: str, properties: Properties) -> str:
-    suffix = dataset.lower().removesuffix(".gz").rpartition(".")[2]
-    by_name = {"tsv": "\t", "tab": "\t", "psv": "|"}.get(suffix)
-    return properties.separator or by_name or (";" if properties.decimal == "," else ",")
+def find_layout(head: bytes, request: Read) -> TextLayout | None:
+    """`head` is the file's first whole lines. Returns None if they are blank."""
+    dataset, encoding = request.dataset, request.properties.encoding
+    if b"\0" in head[:4]:
+        raise text.wrong_encoding(dataset, encoding)
+    split = split_lines(head, request)
+    try:
+        table = decide(split.lines, request, "line")
+    except BadData as error:
+        # A wrong encoding or an open quote explains more than the layout that it leads to.
+        text.decode(head[: split.bounds[-1]], dataset, encoding)
+        _require_closed(head, split)
+        if split.table and len(split.table[0].cells) == 1 and len(request.declared) > 0:
+            raise with_separator_advice(error) from None
+        raise
+    if table is None:
+        _require_closed(head, split)
+        return None
+    if split.lines[0].number > 1:
+        table.above[ABOVE_HEADER] += 1  # The line that states the separator.
+    end = split.bounds[table.start]
+    if "\0" in text.decode(head[:end], dataset, encoding):
+        raise text.wrong_encoding(dataset, encoding)
+    first = head[: end if table.header else split.bounds[1]]
+    layout = TextLayout(split.grammar, table, end, "\r\n" if first.endswith(b"\r\n") else first[-1:].decode())
+    if layout.header_width > MOST_COLUMNS:
+        raise BadData(f"{quoted(dataset)} has more than {MOST_COLUMNS:,} columns")
+    return layout
 
 
-def grammar_of(separator: str) -> Grammar:
-    return Grammar(separator[:1].encode(), spaced=len(separator) > 1)
-
-
-def unclosed(dataset: str, line: int) -> BadData:
-    return BadData(
-        f"{quoted(dataset)}, line {line}: a quote opens a cell and is not closed; "
-        "close it, and double every quote inside the cell"
+def with_separator_advice(error: BadData) -> BadData:
+    return type(error)(
+        f"{error}; if the file has more than one column, set the property `separator` or `widths`"
     )
 
 
-def _layout(head: bytes, start: int, grammar: Grammar, request: Read) -> Layout | None:
-    rows: list[Cells] = []
-    ends = [start]
-    with suppress(Unclosed):
-        while len(rows) < SAMPLE and ends[-1] < len(head):
-            record = grammar.record(head, ends[-1], len(head))
-            rows.append([None if cell is None else cell.decode(errors="replace") for cell in record.cells])
-            ends.append(record.end)
-    place = find_header(rows, request.declared)
-    if place is None:
-        return None
-    header, sample = rows[place], [row for row in rows[place + 1 :] if filled(row)]
-    if len(header) > 1 and not grammar.spaced and request.properties.separator is None:
-        # Only if the rows have the space too: else a cell that starts with one would lose it.
-        lines = [head[ends[each] : ends[each + 1]] for each in range(place, len(rows)) if filled(rows[each])]
-        bare = re.compile(re.escape(grammar.separator) + rb"[^ \r\n" + re.escape(grammar.separator) + b"]")
-        unquoted = [re.sub(rb'"[^"]*"', b"q", line) for line in lines]
-        spaced = sum(not bare.search(line) for line in unquoted[1:])
-        if (
-            grammar.separator + b" " in unquoted[0]
-            and not bare.search(unquoted[0])
-            and 2 * spaced >= len(sample)
-        ):
-            return _layout(head, start, Grammar(grammar.separator, spaced=True), request)
-    return Layout(grammar, header, sample, ends[place + 1])
-
-
-def find_layout(head: bytes, request: Read) -> Layout | None:
-    """`head` is the file's first whole lines. None if they are blank."""
-    dataset, properties = request.dataset, request.properties
-    start = len(text.BOM) if head.startswith(text.BOM) else 0
-    separators = [usual_separator(dataset, properties)]
-    if stated := _STATED.match(head, start):
-        start, separators = stated.end(), [properties.separator or stated[1].decode()]
-    elif properties.separator is None:
-        separators += [each for each in SEPARATORS if each != separators[0]]
-
-    def fit(layout: Layout) -> tuple[int, bool, float, int]:
-        width, named = layout.width, len(filled(layout.header))
-        agreeing = (1 + sum(len(row) == width for row in layout.sample)) / (1 + len(layout.sample))
-        return matches(layout.header, request.declared), named > 1 or width > 1, agreeing, named
-
-    layouts = [each for one in separators if (each := _layout(head, start, grammar_of(one), request))]
-    if not layouts and (opened := head.find(b'"', start)) >= 0:
-        try:
-            grammar_of(separators[0]).record(head, opened, len(head))
-        except Unclosed:
-            raise unclosed(dataset, 1 + text.count_lines(head, 0, opened)) from None
-    if not layouts:
-        return None
-    if all(len(each.header) == 1 for each in layouts):
-        return layouts[0]
-    return max(layouts, key=fit)
+def _require_closed(head: bytes, split: Split) -> None:
+    try:
+        if split.bounds[-1] < len(head):
+            split.grammar.record(head, split.bounds[-1], len(head))
+    except Unclosed as error:
+        raise unclosed(split.request.dataset, 1 + text.count_lines(head, 0, error.place)) from None

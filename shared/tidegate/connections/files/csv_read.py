@@ -10,10 +10,10 @@ import pyarrow as pa
 from tidegate.connections.base import Source
 from tidegate.connections.columns import select_columns
 from tidegate.connections.files import text
-from tidegate.connections.files.csv_layout import Layout, find_layout
+from tidegate.connections.files.csv_layout import TextLayout, find_layout, with_separator_advice
 from tidegate.connections.files.csv_rows import Rows, too_long, whole_lines
-from tidegate.connections.files.header import SAMPLE, require_header
-from tidegate.connections.files.request import LONGEST_ROW, MIB, MOST_COLUMNS, NoTable, Read
+from tidegate.connections.files.layout import SAMPLE, lines_needed
+from tidegate.connections.files.request import LONGEST_ROW, MIB, NoTable, Read
 from tidegate.connections.files.text_cells import with_properties
 from tidegate.schema.errors import BadData
 from tidegate.schema.names import quoted
@@ -28,25 +28,20 @@ def _ended(chunks: Iterator[bytes]) -> Iterator[bytes]:
         yield b"\n"
 
 
-def begin(file: BinaryIO, request: Read) -> tuple[Layout | None, bytes, Iterator[bytes]]:
+def begin(file: BinaryIO, request: Read) -> tuple[TextLayout | None, bytes, Iterator[bytes]]:
     """The file's layout (None if it is blank), the bytes read to find it, and the rest."""
     chunks = _ended(text.chunks(file, request.dataset, request.properties.encoding))
-    head = b""
+    head, needed = b"", lines_needed(request.properties)
     for chunk in chunks:
         head += chunk
-        if len(head) > LONGEST_ROW or (head.count(b"\n", 0, MIB) > SAMPLE and len(head) > MIB):
+        if len(head) > LONGEST_ROW or (head.count(b"\n", 0, MIB) > needed and len(head) > MIB):
             break
     lines = head[: whole_lines(head)]
     if head and not lines:
         raise too_long(request.dataset, 1)
     layout = find_layout(lines, request)
-    if layout is None:
-        if len(lines) < len(head) or lines.translate(None, text.BOM + b'\r\n\t ,;|"'):
-            raise BadData(f"{quoted(request.dataset)} has no header in its first {SAMPLE} lines")
-    elif len(layout.header) > MOST_COLUMNS:
-        raise BadData(f"{quoted(request.dataset)} has more than {MOST_COLUMNS:,} columns")
-    elif "\0" in text.decode(head[: layout.header_end], request.dataset, request.properties.encoding):
-        raise text.wrong_encoding(request.dataset, request.properties.encoding)
+    if layout is None and (len(lines) < len(head) or lines.translate(None, text.BOM + b'\r\n\t ,;|"')):
+        raise BadData(f"{quoted(request.dataset)} has no header in its first {SAMPLE} lines")
     return layout, head, chunks
 
 
@@ -64,21 +59,18 @@ def _read_ahead(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
 
 def read(file: BinaryIO, request: Read) -> Source:
     layout, head, chunks = begin(file, request)
+    if layout is None and request.properties.header_row == 0 and request.declared:
+        return Source(pa.schema((name, pa.string()) for name in request.declared), iter(()))
     if layout is None:
         raise NoTable(f"{quoted(request.dataset)} is empty: it has no header")
-    names = layout.names
+    names = layout.table.names
     try:
-        require_header(names.values(), request.declared, request.dataset)
         chosen = select_columns(
             [*names.values()], request.declared, extra=request.extra, dataset=request.dataset
         )
     except BadData as error:
-        if len(names) > 1:
-            raise
-        raise BadData(
-            f"{error}; if the file has more than one column, set the property `separator`"
-        ) from None
+        raise error if len(names) > 1 else with_separator_advice(error) from None
     places = list(names)
     rows = Rows(layout, [places[each] for each in chosen], request)
     batches = _read_ahead(rows.batches(head, chunks))
-    return with_properties(Source(rows.schema, batches, rows.skipped), request)
+    return with_properties(Source(rows.schema, batches, rows.skipped, layout=layout.note()), request)

@@ -1,5 +1,6 @@
 """The rows of a CSV file. They are parsed a block at a time, and Python sees only irregular records."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from functools import reduce
@@ -10,14 +11,18 @@ import pyarrow as pa
 from tidegate.connections.base import BLANK, FAULT
 from tidegate.connections.files import text
 from tidegate.connections.files.csv_blocks import parse_regular
-from tidegate.connections.files.csv_grammar import Record, Unclosed, quote
-from tidegate.connections.files.csv_layout import Layout, unclosed
+from tidegate.connections.files.csv_ending import Block, without_footer
+from tidegate.connections.files.csv_grammar import FixedWidths, Grammar, Record, Unclosed, quote
+from tidegate.connections.files.csv_layout import TextLayout
+from tidegate.connections.files.csv_quotes import SWALLOWS, SwallowedRows, unclosed
+from tidegate.connections.files.layout import REPEATED_HEADER, REPEATS_ONLY_NAME
 from tidegate.connections.files.request import LONGEST_ROW, MIB, Read
 from tidegate.schema.errors import BadData
 from tidegate.schema.names import quoted
 
 WORTH_POLARS = 2 * MIB
 """A smaller block does not repay loading Polars."""
+_RETURN, _FEED = b"\r\n"
 _LONG_CELL = 8
 """Each batch costs the engine some milliseconds, and each of its cells 16 bytes. So where cells are longer
 than this on average, a block is two chunks."""
@@ -36,22 +41,48 @@ def too_long(dataset: str, line: int) -> BadData:
     )
 
 
+def _header_pattern(layout: TextLayout) -> re.Pattern[bytes]:
+    """Finds at least every line that repeats the header, however its cells are quoted."""
+    grammar = layout.grammar
+    signs = re.escape(grammar.separator + grammar.quote + grammar.escape)
+    gap = rb"[ \t%s]*+" % signs
+    patterns = []
+    for names in layout.table.repeatable:
+        pieces = re.findall(rb"[^ \t%s]+" % signs, " ".join(names.values()).encode())
+        patterns.append(gap.join(map(re.escape, pieces[:8])) + (gap + rb"[\r\n]") * (len(pieces) <= 8))
+    return re.compile(b"|".join(patterns) if patterns else rb"\A(?!)")
+
+
 class Rows:
     """The rows below a header: the columns at `places`, then the fault."""
 
-    def __init__(self, layout: Layout, places: list[int], request: Read) -> None:
+    def __init__(self, layout: TextLayout, places: list[int], request: Read) -> None:
         self._request, self._grammar, self._places = request, layout.grammar, places
-        self._start, self._width, self._header_width = layout.header_end, layout.width, len(layout.header)
-        names = layout.names
+        self._start, self._width, self._header_width = layout.header_end, layout.width, layout.header_width
+        self._layout, names = layout.table, layout.table.names
         self._named_width = max(names) + 1
         self._unnamed = [place for place in range(max(self._width, self._header_width)) if place not in names]
-        self._regular = layout.grammar.regular_record(self._width)
+        self._regular = None if self._unnamed else layout.grammar.regular_record(self._width)
         self._blank = layout.grammar.separator * (self._width - 1) or None
+        self._header = _header_pattern(layout)
+        self._header_ends = [
+            (line.reach - 1, line.cells[line.reach - 1] or "")
+            for line in layout.table.header
+            if line.filled in layout.table.repeatable
+        ]
+        """The last cell of each line of the header, by which a repeat is noticed among parsed rows."""
+        self._swallowed = SwallowedRows(layout.grammar, layout.table, self._width)
         self._line = self._chunks_in_block = 1
-        self.skipped = Counter[str]()
+        self.skipped = Counter(layout.table.above)
         self.schema = pa.schema([*((names[at], pa.string_view()) for at in places), (FAULT, pa.string())])
 
     def batches(self, head: bytes, chunks: Iterator[bytes]) -> Iterator[pa.RecordBatch]:
+        for table, faults in without_footer(self._blocks(head, chunks), self._layout, self.skipped):
+            last = pa.array(faults, pa.string()) if faults else pa.nulls(table.num_rows, pa.string())
+            columns = [table[place] for place in self._places]
+            yield from filter(len, pa.table([*columns, last], schema=self.schema).to_batches())
+
+    def _blocks(self, head: bytes, chunks: Iterator[bytes]) -> Iterator[Block]:
         self._line += text.count_lines(head, 0, self._start)
         first = (head[at : at + text.CHUNK] for at in range(self._start, len(head), text.CHUNK))
         rest = b""
@@ -60,10 +91,11 @@ class Rows:
             last = taken.pop()
             end = whole_lines(last)
             data = b"".join([rest, *taken, memoryview(last)[:end]])
-            batches, done = self._rows(data if end else data[: whole_lines(data)])
-            yield from batches
+            blocks, done = self._rows(data if end else data[: whole_lines(data)])
+            yield from blocks
             rest = data[done:] + last[end:]
-            self._chunks_in_block = 2 if sum(map(len, batches)) * self._width * _LONG_CELL < done else 1
+            cells = sum(block.table.num_rows for block in blocks) * self._width
+            self._chunks_in_block = 2 if cells * _LONG_CELL < done else 1
             if len(rest) > LONGEST_ROW:
                 raise too_long(self._request.dataset, self._line)
         try:
@@ -73,40 +105,43 @@ class Rows:
             line = self._line + text.count_lines(rest, 0, error.place)
             raise unclosed(self._request.dataset, line) from None
 
-    def _rows(self, block: bytes) -> tuple[list[pa.RecordBatch], int]:
+    def _rows(self, block: bytes) -> tuple[list[Block], int]:
         """The block's whole records, and where they end."""
         grammar, width = self._grammar, self._width
-        if len(block) >= WORTH_POLARS and not grammar.spaced:
+        is_plain = grammar.suits_libraries(block)
+        if is_plain and len(block) >= WORTH_POLARS and not grammar.spaced:
             from tidegate.connections.files.csv_clean import parse_clean
 
-            table = parse_clean(block, grammar.separator, width)
+            table = parse_clean(block, grammar, width, self._header_ends)
             if table is not None and self._has_no_strays(table):
                 self._line += table.num_rows
-                return self._selected(table), len(block)
-        batches = []
-        done = grammar.regular_until(block, len(block))
+                return [Block(table)], len(block)
+        blocks = []
+        done = grammar.regular_until(block, len(block)) if is_plain else 0
         table = self._regular_rows(block[:done]) if done else None
         if table is None:
             done = 0
         else:
-            self._line += text.count_lines(block, 0, done)
-            batches += self._selected(table)
+            blocks.append(Block(table))
         if done < len(block):
             mended, faults, done = self._mend(block, done, len(block))
             if faults:
-                batches += self._selected(parse_regular(mended, grammar, width), faults)
-        return batches, done
+                blocks.append(Block(parse_regular(mended, Grammar(grammar.separator), width), faults))
+        return blocks, done
 
     def _regular_rows(self, block: bytes) -> pa.Table | None:
         """None if a record needs mending."""
-        separator = self._grammar.separator
+        separator, lines = self._grammar.separator, text.count_lines(block, 0, len(block))
         block = block.replace(separator + b" ", separator) if self._grammar.spaced else block
         try:
             table = parse_regular(block, self._grammar, self._width)
         except pa.ArrowInvalid:
             return None
-        if not self._has_no_strays(table):
+        if not self._has_no_strays(table) or self._header.search(block):
             return None
+        if lines > table.num_rows and self._swallowed.in_table(table):
+            return None
+        self._line += lines
         if self._width > 1 and all(column.null_count for column in table.columns):
             import pyarrow.compute as pc
 
@@ -118,13 +153,6 @@ class Rows:
     def _has_no_strays(self, table: pa.Table) -> bool:
         return all(table[at].null_count == table.num_rows for at in self._unnamed if at < self._width)
 
-    def _selected(self, table: pa.Table, faults: list[str | None] | None = None) -> list[pa.RecordBatch]:
-        last = pa.array(faults, pa.string()) if faults else pa.nulls(table.num_rows, pa.string())
-        columns = [table[place] for place in self._places]
-        return [
-            batch for batch in pa.table([*columns, last], schema=self.schema).to_batches() if batch.num_rows
-        ]
-
     def _mend(self, data: bytes, start: int, end: int) -> tuple[bytes, list[str | None], int]:
         """The whole records from `start`, made regular; the fault of each; and where they end."""
         dataset, grammar = self._request.dataset, self._grammar
@@ -132,10 +160,14 @@ class Rows:
         records: list[bytes] = []
         faults: list[str | None] = []
         place = counted = start
-        quick = not grammar.spaced and not self._unnamed
+        may_repeat = bool(self._header.search(data, start, end))
         while place < end:
-            if quick and (match := self._regular.match(data, place, end)):
-                if (line := match[0].rstrip(b"\r\n")) != self._blank:
+            match = self._regular and self._regular.match(data, place, end)
+            line = match[0].rstrip(b"\r\n") if match else b""
+            if match and not (
+                _FEED in line or _RETURN in line or (may_repeat and self._header.search(match[0]))
+            ):
+                if line != self._blank:
                     records.append(line)
                     faults.append(None)
                 else:
@@ -150,8 +182,15 @@ class Rows:
                 if error.so_far:
                     break
                 raise unclosed(dataset, self._line + text.count_lines(data, place, error.place)) from None
-            if self._width == 1 or any(cell and cell.strip() for cell in record.cells) or b"" in record.cells:
-                fault = self._fault(record)
+            is_header = may_repeat and self._repeats_header(record)
+            if is_header and len(self._layout.names) > 1:
+                self.skipped[REPEATED_HEADER] += 1
+            elif (
+                self._width == 1 or any(cell and cell.strip() for cell in record.cells) or b"" in record.cells
+            ):
+                fault = REPEATS_ONLY_NAME if is_header else self._fault(record)
+                if text.count_lines(data, place, record.end) > 1:
+                    fault = self._fault_over_lines(record, fault)
                 records.append(grammar.separator.join(map(quote, self._fitted(record.cells, fault))))
                 faults.append(fault and f"line {self._line} {fault}")
             else:
@@ -160,12 +199,32 @@ class Rows:
         self._line += text.count_lines(data, counted, place)
         return b"\n".join([*records, b""]), faults, place
 
+    def _repeats_header(self, record: Record) -> bool:
+        texts = record.texts
+        is_noticed = any(texts[index : index + 1] == [cell] for index, cell in self._header_ends)
+        return is_noticed and self._layout.repeats_header(texts)
+
+    def _fault_over_lines(self, record: Record, fault: str | None) -> str | None:
+        """The fault of a record that takes several lines."""
+        if fault:
+            return f"{fault}; a quote joins it to the next line: if that is plain text, set `quote` to none"
+        if not any(self._swallowed.in_cell(index, cell) for index, cell in enumerate(record.texts) if cell):
+            return None
+        if self._swallowed.is_certain:
+            raise BadData(f"{quoted(self._request.dataset)}, line {self._line}, {SWALLOWS}")
+        return SWALLOWS
+
     def _fault(self, record: Record) -> str | None:
         count = len(record.cells)
         if record.bad_quote:
-            return "has a quote inside a quoted cell that is not doubled"
+            is_escaped = b"\\" + self._grammar.quote in (record.cells[-1] or b"") and not self._grammar.escape
+            advice = "; if a backslash escapes it, set the property `escape`" * is_escaped
+            return f"has a quote inside a quoted cell that is not doubled{advice}"
+        if isinstance(self._grammar, FixedWidths) and count > len(self._grammar.widths):
+            return f"is longer than the {sum(self._grammar.widths)} characters of the property `widths`"
         if count not in (self._width, self._header_width, self._named_width):
-            return f"has {count} cell{'s' * (count != 1)}, but the header has {self._header_width}"
+            norm = "the header has" if self._layout.header else "most rows have"
+            return f"has {count} cell{'s' * (count != 1)}, but {norm} {self._header_width}"
         for place in self._unnamed:
             if place < count and (record.cells[place] or b"").strip():
                 return f"has a cell in column {place + 1}, which has no name in the header"

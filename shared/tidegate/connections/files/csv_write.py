@@ -9,12 +9,17 @@ from typing import BinaryIO
 import polars as pl
 
 from tidegate.connections.base import Write
+from tidegate.connections.columns import mismatch
 from tidegate.connections.files import csv_read, text
-from tidegate.connections.files.csv_layout import SEPARATORS, Layout, usual_separator
+from tidegate.connections.files.csv_grammar import grammar_of
+from tidegate.connections.files.csv_layout import TextLayout
+from tidegate.connections.files.csv_separator import RARE_SEPARATORS, SEPARATORS, usual_separator
+from tidegate.connections.files.layout import NoHeader
 from tidegate.connections.files.request import Compose, Read
 from tidegate.connections.files.spelling import is_number, joined, require_spellable, spell
 from tidegate.connections.files.staged import Staged
-from tidegate.schema.errors import BadData
+from tidegate.schema.columns import Schema
+from tidegate.schema.errors import BadData, Invalid
 from tidegate.schema.names import fold, quoted
 from tidegate.spec.dataset import Properties
 
@@ -24,25 +29,49 @@ class _Manner:
     names: list[str | None]
     """None for a column that has no name and stays empty."""
     separator: str
+    dataset: str
+    properties: Properties
     line_end: str = "\n"
     header: bytes | None = None
     """The file up to its first row, where that is kept."""
     bom: bytes = b""
 
+    @property
+    def signs(self) -> tuple[str, str]:
+        """The quote and the escape. Either is empty if there is none."""
+        grammar = grammar_of(self.separator, self.properties)
+        return grammar.quote.decode(), grammar.escape.decode()
 
-def _cells(cells: pl.Series, manner: _Manner) -> pl.Series:
-    # With one column, nothing in the header says which separator a reader should expect.
-    marks = manner.separator[0] + (SEPARATORS if len(manner.names) == 1 else "")
-    needs_quotes = '^$|^[ \ufeff]|["\r\n' + "".join(f"\\x{ord(mark):02x}" for mark in marks) + "]"
-    cell = pl.first()
-    in_quotes = '"' + cell.str.replace_all('"', '""', literal=True) + '"'
-    chosen = pl.when(cell.str.contains(needs_quotes)).then(in_quotes).otherwise(cell).fill_null("")
-    return cells.to_frame("cell").select(chosen).to_series()
+
+def _any_of(marks: str) -> str:
+    return "[" + "".join(f"\\x{ord(mark):02x}" for mark in marks) + "]"
+
+
+def _cells(cells: pl.Series, name: str | None, manner: _Manner, marks: str = "") -> pl.Series:
+    """Spells a column's cells. Besides what must be quoted, a cell with one of `marks` is."""
+    quote, escape = manner.signs
+    breaks = manner.separator[0] + "\r\n"
+    cell = spelt = pl.first()
+    if escape:
+        spelt = cell.str.replace_all(_any_of(escape + (quote or breaks)), escape.replace("$", "$$") + "${0}")
+    elif quote:
+        spelt = cell.str.replace_all(quote, quote * 2, literal=True)
+    if quote:
+        # With one column, nothing in the header says which separator a reader should expect.
+        marks += breaks + quote + (SEPARATORS if len(manner.names) == 1 else "")
+        needs_quotes = cell.str.contains("^$|^[ \ufeff]|" + _any_of(marks))
+        spelt = pl.when(needs_quotes).then(pl.lit(quote) + spelt + pl.lit(quote)).otherwise(spelt)
+    elif cells.str.contains("^$" if escape else "^$|" + _any_of(breaks)).any():
+        raise BadData(
+            f"{quoted(manner.dataset)}: {quoted(name) if name else 'the header'} has empty text, a line "
+            "break or the separator, which cannot be written while the property `quote` is none"
+        )
+    return cells.to_frame("cell").select(spelt.fill_null("")).to_series()
 
 
 def _lines(columns: list[pl.Series | None], manner: _Manner) -> bytes:
-    if len(columns) > 1 and len(manner.separator) == 1:
-        # Polars is faster, but has no separator with a space, and quotes too little for one column.
+    if len(columns) > 1 and len(manner.separator) == 1 and manner.signs == ('"', ""):
+        # Polars is faster, but has no escape, nor a separator with a space, and quotes one column too little.
         empty = pl.lit(None, pl.String)
         frame = pl.select((empty if each is None else each).alias(str(at)) for at, each in enumerate(columns))
         lines = io.BytesIO()
@@ -51,39 +80,37 @@ def _lines(columns: list[pl.Series | None], manner: _Manner) -> bytes:
         )
         return lines.getvalue()
     parts: list[pl.Series | str] = []
-    for column in columns:
-        parts += ["" if column is None else _cells(column, manner), manner.separator]
+    for name, column in zip(manner.names, columns, strict=True):
+        parts += ["" if column is None else _cells(column, name, manner), manner.separator]
     return joined([*parts[:-1], manner.line_end])
 
 
 def _header(manner: _Manner) -> bytes:
-    def cell(name: str | None) -> str:
-        plain = name is None or not re.search(
-            f'["\r\n={re.escape(SEPARATORS + manner.separator[0])}]|^ ', name
-        )
-        return name or "" if plain else '"' + (name or "").replace('"', '""') + '"'
-
-    return manner.bom + (manner.separator.join(map(cell, manner.names)) + manner.line_end).encode()
+    if manner.properties.header_row == 0:
+        return manner.bom
+    marks = "=" + SEPARATORS + (RARE_SEPARATORS if len(manner.names) == 1 else "")
+    names = _cells(pl.Series([name or None for name in manner.names], dtype=pl.String), None, manner, marks)
+    return manner.bom + (manner.separator.join(names) + manner.line_end).encode()
 
 
-def _rows(staged: Staged, manner: _Manner, properties: Properties) -> Iterator[bytes]:
+def _rows(staged: Staged, manner: _Manner) -> Iterator[bytes]:
     for batch in staged.batches([name for name in manner.names if name is not None]):
         spelt = (
             spell(column).str.replace(".", ",", literal=True)
-            if properties.decimal == "," and is_number(column.type)
+            if manner.properties.decimal == "," and is_number(column.type)
             else spell(column)
             for column in batch.columns
         )
         yield _lines([None if name is None else next(spelt) for name in manner.names], manner)
 
 
-def _existing(old: BinaryIO, request: Read, write: Write) -> tuple[Layout | None, bytes]:
+def _existing(old: BinaryIO, request: Read, write: Write) -> tuple[TextLayout | None, bytes]:
     """A truncate's `separator` and `encoding` may describe the file or be an edit of it."""
     readings = [write.properties]
     if write.mode == "truncate":
         edits = ({"separator": None}, {"encoding": None}, {"separator": None, "encoding": None})
         readings += [write.properties.model_copy(update=edit) for edit in edits]
-    outcomes: list[tuple[Layout | None, bytes] | BadData] = []
+    outcomes: list[tuple[TextLayout | None, bytes] | BadData] = []
     for properties in readings:
         old.seek(0)
         try:
@@ -91,7 +118,7 @@ def _existing(old: BinaryIO, request: Read, write: Write) -> tuple[Layout | None
         except BadData as error:
             outcomes.append(error)
             continue
-        if layout and set(request.declared) <= set(map(fold, layout.names.values())):
+        if layout and set(request.declared) <= set(map(fold, layout.table.names.values())):
             return layout, head
         outcomes.append((layout, head))
     if isinstance(outcomes[0], BadData):
@@ -99,9 +126,9 @@ def _existing(old: BinaryIO, request: Read, write: Write) -> tuple[Layout | None
     return outcomes[0]
 
 
-def _require_decimal(layout: Layout, staged: Staged, request: Read) -> None:
-    for place, name in layout.names.items():
-        cells = (row[place] or "" for row in layout.sample if place < len(row))
+def _require_decimal(layout: TextLayout, names: dict[int, str], staged: Staged, request: Read) -> None:
+    for place, name in names.items():
+        cells = (row.filled.get(place, "") for row in layout.table.sample)
         if is_number(staged.field(name).type) and any(
             re.fullmatch(r" *[+-]?[0-9.]+,[0-9]+ *", c) for c in cells
         ):
@@ -111,26 +138,49 @@ def _require_decimal(layout: Layout, staged: Staged, request: Read) -> None:
             )
 
 
+def _names(layout: TextLayout, staged: Staged, dataset: str) -> dict[int, str]:
+    """The output's columns by their index in the file. A file with no header takes them in order."""
+    names = layout.table.names
+    if layout.table.header:
+        staged.require_names(list(names.values()), dataset)
+        return names
+    if len(names) != len(staged.schema):
+        raise mismatch(dataset, [f"the output has {len(staged.schema)} columns and the target {len(names)}"])
+    return dict(enumerate(staged.schema.names))
+
+
+def _require_open_end(old: BinaryIO, request: Read) -> None:
+    """Rows added below an unclosed quote, in a second encoding or below totals would not be read back."""
+    old.seek(0)
+    source = csv_read.read(old, request)
+    for _ in source.batches:
+        pass
+    if source.layout and "footer_rows" in source.layout.needed:
+        raise BadData(
+            f"{quoted(request.dataset)} seems to end with a totals row or a note, so no rows are added below "
+            "it: remove that, or set the property `footer_rows` to 0 if it is data"
+        )
+
+
 def _manner(old: BinaryIO, staged: Staged, dataset: str, write: Write) -> _Manner | None:
     properties = write.properties
-    request = Read(dataset, properties, staged.declared(), True)
-    layout, head = _existing(old, request, write)
+    request = Read(dataset, properties, Schema() if properties.header_row == 0 else staged.declared(), True)
+    try:
+        layout, head = _existing(old, request, write)
+    except NoHeader:
+        raise staged.lacking_header(dataset) from None
     if layout is None:
         return None
-    staged.require_names(list(layout.names.values()), dataset)
+    names = _names(layout, staged, dataset)
     if properties.decimal is None:
-        _require_decimal(layout, staged, request)
+        _require_decimal(layout, names, staged, request)
     if write.mode == "append":
-        # Rows added below an unclosed quote, or in a second encoding, could never be read back.
-        old.seek(0)
-        for _ in csv_read.read(old, request).batches:
-            pass
+        _require_open_end(old, request)
     elif properties.encoding is None:
         text.decode(head[: head.rfind(b"\n") + 1], dataset, None)
     header = head[: layout.header_end]
     separator = layout.grammar.separator.decode() + " " * layout.grammar.spaced
-    line_end = "\r\n" if header.endswith(b"\r\n") else header[-1:].decode()
-    manner = _Manner([*map(layout.names.get, range(layout.width))], separator, line_end)
+    manner = _Manner([*map(names.get, range(layout.width))], separator, dataset, properties, layout.line_end)
     if write.mode == "append":
         return manner
     bom = text.BOM if header.startswith(text.BOM) and text.has_plain_bom(properties.encoding) else b""
@@ -143,7 +193,12 @@ def prepare(old: BinaryIO | None, dataset: str, write: Write) -> Compose:
     staged, properties = Staged(write.rows), write.properties
     require_spellable(staged.schema, dataset)
     kept = _manner(old, staged, dataset, write) if old and write.mode != "drop" else None
-    manner = kept or _Manner(staged.schema.names, usual_separator(dataset, properties))
+    manner = kept or _Manner(staged.schema.names, usual_separator(dataset, properties), dataset, properties)
+    keeps_header = kept and (write.mode == "append" or kept.header)
+    if not keeps_header and properties.header_rows not in (None, [], [1]):
+        raise Invalid(
+            f"{quoted(dataset)} gets a new header, on its first line, so `header_row` can only be 1 or 0"
+        )
 
     def compose(out: BinaryIO) -> None:
         emit = text.writer(out, dataset, properties.encoding)
@@ -151,7 +206,7 @@ def prepare(old: BinaryIO | None, dataset: str, write: Write) -> Compose:
             text.copy(old, emit, dataset, properties.encoding, manner.line_end.encode())
         else:
             emit(manner.header or _header(manner))
-        for lines in _rows(staged, manner, properties):
+        for lines in _rows(staged, manner):
             emit(lines)
 
     return compose

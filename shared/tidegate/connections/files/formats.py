@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import gzip
 import importlib
+import weakref
+import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, BinaryIO, cast
 
 from tidegate.connections.base import Source, Write
+from tidegate.connections.files import zip_member
 from tidegate.connections.files.request import Compose, NoTable, Read
 from tidegate.schema.columns import Schema
 from tidegate.schema.errors import BadData, Failed, Invalid
@@ -24,7 +27,7 @@ _TEXT = {
     **dict.fromkeys(("csv", "tsv", "tab", "psv", "txt"), "csv"),
     **dict.fromkeys(("jsonl", "ndjson", "json"), "json"),
 }
-_FORMATS = {**_TEXT, "parquet": "parquet", **dict.fromkeys(("xlsx", "xlsm", "xls"), "xlsx")}
+_FORMATS = {**_TEXT, "parquet": "parquet", **dict.fromkeys(("xlsx", "xlsm", "xls"), "xlsx"), "zip": "zip"}
 
 
 def _format(dataset: str) -> str | None:
@@ -60,10 +63,10 @@ def require_name(dataset: str) -> None:
 
 @contextmanager
 def explained(verb: str, dataset: str) -> Iterator[None]:
-    """Turns what the system and gzip raise into Tidegate's errors."""
+    """Turns what the system and the decompressors raise into Tidegate's errors."""
     try:
         yield
-    except (gzip.BadGzipFile, zlib.error, EOFError):
+    except (gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, EOFError):
         raise BadData(
             f"{quoted(dataset)} is damaged, cut short, or not compressed as its name says"
         ) from None
@@ -83,7 +86,23 @@ def _module(dataset: str, side: str) -> str:
     return f"{__package__}.{_format(dataset)}_{side}"
 
 
+def _read_zip(file: BinaryIO, request: Read) -> Source:
+    with ExitStack() as stack:
+        with explained("read", request.dataset):
+            stream, name, size = zip_member.only_member(file, request.dataset)
+            dataset = f"{request.dataset}/{name}"
+            if _format(name) in (None, "zip"):
+                raise BadData(f"the name {quoted(dataset)} does not end with a format that can be read")
+            if _format(name) not in _TEXT.values():
+                stream = stack.enter_context(zip_member.on_disk(stream, size, dataset))
+        source = read(stream, replace(request, dataset=dataset))
+        weakref.finalize(source.batches, stack.pop_all().close)
+    return source
+
+
 def read(file: BinaryIO, request: Read) -> Source:
+    if _format(request.dataset) == "zip":
+        return _read_zip(file, request)
     with explained("read", request.dataset):
         module = importlib.import_module(_module(request.dataset, "read"))
         source: Source = module.read(_unpacked(file, request.dataset), request)
@@ -105,8 +124,21 @@ def has_rows(file: BinaryIO, dataset: str, properties: Properties) -> bool:
         return True
 
 
+def _require_writable(dataset: str, properties: Properties) -> None:
+    if _format(dataset) == "zip":
+        raise Invalid(
+            f"cannot write {quoted(dataset)}: a zip archive is only read; text can be written as .gz"
+        )
+    for name in ("widths", "footer_rows"):
+        if getattr(properties, name):
+            raise Invalid(
+                f"cannot write {quoted(dataset)} with the property `{name}`, which is only for reading"
+            )
+
+
 def prepare(old: BinaryIO | None, dataset: str, write: Write) -> Compose:
     """Checks that the target, if there is one, can take the rows. `old` must stay open for the result."""
+    _require_writable(dataset, write.properties)
     if old is not None and not old.read(1):
         old = None
     if old is not None:

@@ -36,6 +36,10 @@ FOOTER = "footer"
 REPEATS_ONLY_NAME = "is the header again: remove it, or set the property `header_row` if it is data"
 
 
+class NoHeader(BadData):
+    """No line names a declared column. The message quotes none of them, since each may be a row."""
+
+
 @dataclass(frozen=True)
 class Layout:
     names: dict[int, str]
@@ -119,7 +123,7 @@ def decide(lines: Sequence[Line], request: Read, unit: str = "line") -> Layout |
         )
     if declared and not matches(names.values(), declared):
         where = f"in its first {SAMPLE} {unit}s" if stated is None else f"on {unit} {numbers[0]}"
-        raise BadData(
+        raise NoHeader(
             f"{dataset} has no column {', '.join(map(quoted, declared))}: it has no header {where} "
             "that names one of them. If it has no header at all, set the property `header_row` to 0"
         )

@@ -34,11 +34,12 @@ def _adds_up(row: Line, above: Sequence[Line]) -> bool:
 def _is_totals(row: Line, above: Sequence[Line]) -> bool:
     label, *others = row.filled.values()
     kinds = [kind_of(text) for text in others]
-    only_numbers = all(kind in ("number", "code") for kind in kinds)
+    only_numbers = all(kind in ("number", "code", "nothing") for kind in kinds)
     always = set.intersection(*(set(line.filled) for line in above))
     has_gap = bool(always - row.filled.keys())
     if kind_of(label) == "number":
-        lacks_first = 0 in always and 0 not in row.filled
+        # With no label, only the sum tells, and one of a single digit may be chance.
+        lacks_first = 0 in always and 0 not in row.filled and len(label) > 1
         return lacks_first and set(kinds) <= {"number"} and _adds_up(row, above)
     if not {"number", "code"} & set(kinds) or len(label) > 60:
         return False
@@ -48,12 +49,12 @@ def _is_totals(row: Line, above: Sequence[Line]) -> bool:
 
 
 def _is_note(row: Line, above: Sequence[Line]) -> bool:
-    """A phrase in the first column alone, below rows that all have more cells."""
+    """A phrase in the first column alone, below rows that all have three cells or more."""
     text = row.filled.get(0, "")
     is_phrase = (
         ": " in text or len(text.split()) > max(len(line.filled.get(0, "").split()) for line in above) + 1
     )
-    return row.reach == 1 and is_phrase and len(above) > 1 and all(len(line.filled) > 1 for line in above)
+    return row.reach == 1 and is_phrase and len(above) > 1 and all(len(line.filled) > 2 for line in above)
 
 
 def closing_rows(last: Sequence[Line], first: Sequence[Line]) -> dict[int, str]:

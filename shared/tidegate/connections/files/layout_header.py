@@ -28,7 +28,9 @@ class HeaderSearch:
         self.matched = max(found)
         if self.matched:
             best = [at for at, count in enumerate(found) if count == self.matched]
-            self.at = next((at for at in best[1:2] if self._has_only_notes_above(at)), best[0])
+            # A title may be the name of a column.
+            wider = (at for at in best[1:2] if self.lines[at].reach > self.lines[best[0]].reach == 1)
+            self.at = next(filter(self._has_only_notes_above, wider), best[0])
         else:
             later = reversed(range(1, min(len(self.lines) - 1, _LONGEST_PREAMBLE + 1)))
             self.at = next((at for at in later if self._is_later_header(at)), 0)
@@ -53,6 +55,9 @@ class HeaderSearch:
         if not self._has_only_notes_above(at) or not self._could_be_header(at):
             return False
         above, header = self.lines[:at], self.lines[at]
+        is_bare = header.number not in self._after_blank and all(len(line.cells) == 1 for line in above)
+        if self._unit == "line" and is_bare and _is_prose(header) and not _is_sentence(above[0]):
+            return False  # It may be one column of text with commas in it.
         if self._stands_out(at) and header.reach > 1:
             return True
         # The rows are words like the header, so the lines above have to be plainly titles.
@@ -61,7 +66,7 @@ class HeaderSearch:
         return all(
             _is_remark(line) or (len(line.filled) == 1 and (len(line.cells) > 1 or self._unit == "row"))
             for line in above
-        ) or (len(above[0].filled) == 1 and len(_first(above[0]).split()) > 2 and not _is_prose(header))
+        ) or (_is_sentence(above[0]) and not _is_prose(header))
 
     def _has_only_notes_above(self, at: int) -> bool:
         return self._first_row_above(at) is None
@@ -151,7 +156,7 @@ class HeaderSearch:
                 return line
         # Below a line of one cell, a line of several is a header, unless its commas are those of a sentence.
         at = next((at for at in later if self.lines[at].reach > 1), None)
-        if header.reach == 1 and at is not None and not _is_prose(self.lines[at]):
+        if header.reach == 1 and at is not None and (not _is_prose(self.lines[at]) or self._stands_out(at)):
             is_even = all(len(row.cells) == len(self.lines[at].cells) for row in self.lines[at:])
             return self.lines[at] if is_even and self._could_be_header(at) else None
         return None
@@ -167,5 +172,10 @@ def _is_remark(line: Line) -> bool:
     return len(line.filled) <= 2 and (first.startswith("# ") or first.endswith(":"))
 
 
+def _is_sentence(line: Line) -> bool:
+    return len(line.filled) == 1 and len(_first(line).split()) > 2
+
+
 def _is_prose(line: Line) -> bool:
+    """Whether a space follows each separator, as in `Smith, Ann`."""
     return all(cell and cell.startswith(" ") for cell in line.cells[1:])

@@ -5,17 +5,20 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import islice
 from typing import Literal, NamedTuple
 
 Cells = Sequence[str | None]
-Kind = Literal["number", "date", "address", "code", "word"]
-"""An address is an email address or a URL. A code is any other text with a digit, such as `A-17`."""
+Kind = Literal["number", "date", "address", "code", "word", "nothing"]
+"""An address is an email address or a URL. A code is any other text with a digit, such as `A-17`.
+Nothing is a word for no value, such as `N/A`."""
 
 VALUES = ("number", "date", "address")
 """The kinds that are seldom the name of a column."""
 
 _LONGEST_VALUE = 100
 _KINDS: dict[Kind, re.Pattern[str]] = {
+    "nothing": re.compile(r"#?n/?a|n\.a\.|null|none|nan|\\N|[-?.]+", re.IGNORECASE),
     "date": re.compile(
         r"(\d{4}-\d\d(-\d\d)?|\d{4}[/.]\d\d?[/.]\d\d?|\d\d?[-/.](\d\d?|\w{3})[-/.](\d\d){1,2}|\d\d?:\d\d)"
         r"([T :].*)?"
@@ -77,7 +80,8 @@ class Likeness(NamedTuple):
 class Pattern:
     """The kind of cell that each column of some rows mostly holds."""
 
-    _ROWS = 30
+    _ROWS, _CELLS = 30, 100
+    """Only this many are looked at."""
 
     def __init__(self, rows: Sequence[Line]) -> None:
         self._rows = rows[: self._ROWS]
@@ -86,14 +90,15 @@ class Pattern:
     def kind(self, index: int) -> Kind | None:
         if index not in self._kinds:
             kinds = Counter(kind_of(row.filled[index]) for row in self._rows if index in row.filled)
+            del kinds["nothing"]
             usual = (kind for kind, count in kinds.items() if 2 * count > kinds.total())
             self._kinds[index] = next(usual, None)
         return self._kinds[index]
 
     def compare(self, line: Line) -> Likeness:
         like = unlike = 0
-        for index, text in line.filled.items():
+        for index, text in islice(line.filled.items(), self._CELLS):
             own, usual = kind_of(text), self.kind(index)
             like += own == usual and own in VALUES
-            unlike += own != usual and (usual in VALUES or (own, usual) == ("word", "code"))
+            unlike += own not in (usual, "nothing") and (usual in VALUES or (own, usual) == ("word", "code"))
         return Likeness(like, unlike)

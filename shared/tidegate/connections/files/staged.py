@@ -8,9 +8,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tidegate.connections.columns import mismatch, require_match
-from tidegate.connections.files.header import matches
+from tidegate.connections.files.layout_names import matches
 from tidegate.connections.files.request import MIB
 from tidegate.schema.columns import REJECTED_COLUMNS, Schema
+from tidegate.schema.errors import BadData
 from tidegate.schema.names import fold, quoted
 from tidegate.schema.types import TEXT
 
@@ -37,12 +38,15 @@ class Staged:
         """The columns' names, by which a target's header is told from a title."""
         return Schema({name: TEXT for name in self._fields if name and name not in REJECTED_COLUMNS})
 
+    def lacking_header(self, dataset: str) -> BadData:
+        """For a target that names none of the columns. Its first line may be a row, so it is not quoted."""
+        lacking = ", ".join(map(quoted, self.schema.names))
+        return mismatch(dataset, [f"the target lacks {lacking}: it has another header, or none"])
+
     def require_names(self, names: Sequence[str], dataset: str) -> None:
         """For a target that has names but no types."""
         if self.declared() and not matches(names, self.declared()):
-            # Its first line may be a row, whose cells an error must not quote.
-            lacking = ", ".join(map(quoted, self.schema.names))
-            raise mismatch(dataset, [f"the target lacks {lacking}: it has another header, or none"])
+            raise self.lacking_header(dataset)
         types = [self.field(name).type if fold(name) in self._fields else pa.string() for name in names]
         require_match(self.schema, pa.schema(zip(names, types, strict=True)), dataset)
 
