@@ -291,3 +291,10 @@ def test_a_rule_on_the_whole_dataset_is_recorded_and_can_stop_the_run(site, leas
     run = site.run(pipeline(steps=[{"check_dataset": {"rules": [{"rows": {"min": least}}]}}]), batch())
     assert [(each.status, each.evaluated) for each in run.nodes["main"].checks] == [(verdict, 2)]
     assert (site.files / "out.csv").exists() == (run.status == "succeeded") == (verdict == "passed")
+
+
+def test_a_declared_column_does_not_pass_unchecked_inside_a_json_object(site):
+    site.put("in.jsonl", '{"address.zip": 1}', '{"address": {"zip": "junk"}}')
+    document = pipeline(inputs={"rows": {"columns": {"address.zip": "integer"}}}, steps=[])
+    run = site.run(document, batch(inputs={"rows": file("in.jsonl")}))
+    assert '"in.jsonl", line 2: "address.zip" is nested inside "address"' in run.error

@@ -31,3 +31,15 @@ def test_deep_nesting_is_the_callers_fault(cluster, url, levels):
     answer = cluster.call(url, content=b'{"records":[{"x":%b1%b}]}' % (b'{"a":' * levels, b"}" * levels))
     assert answer.status_code == 400
     assert "nested more than 32 levels" in answer.json()["detail"]
+
+
+@pytest.mark.parametrize("name", STEPS)
+def test_a_declared_field_does_not_pass_unchecked_inside_an_object(cluster, name):
+    documents = DOCUMENTS.replace("NAME", f"nested-{name}").replace("STEP", STEPS[name])
+    url = cluster.deploy(documents.replace("id: text", "id: text, address.geo.zip: integer"))["url"]
+    for nested in ({"Address": {"geo": {"zip": "junk"}}}, {"address": [{"geo.zip": "junk"}]}):
+        answer = cluster.call(url, [{"id": "a"}, nested])
+        assert answer.status_code == 422
+        assert answer.json()["detail"].startswith('record 1: "address.geo.zip" is nested inside')
+    record = {"id": "a", "address.geo.zip": 1, "address": {"geo": {"city": "Oslo"}}}
+    assert cluster.call(url, [record]).json()["records"] == [record]

@@ -14,6 +14,7 @@ from tidegate.schema.columns import Schema
 from tidegate.schema.errors import BadData, Invalid, Malformed, TooLarge
 from tidegate.schema.json_size import has_more
 from tidegate.schema.names import fold, quoted, unknown
+from tidegate.schema.nested import NestedColumns
 
 MAX_REQUEST_BYTES = 16 << 20
 MAX_RECORDS = 100_000
@@ -144,6 +145,9 @@ class RequestReader:
         self._schema, self._as_floats = schema, as_floats
         self._declared = frozenset(schema)
         self._passes_extra = passes_extra
+        self._nested = (
+            NestedColumns(schema, lambda value: value.items() if type(value) is dict else None) or None
+        )
 
     def __call__(self, body: bytes) -> list[dict[str, Any]]:
         """The records, with declared fields in their declared spelling."""
@@ -160,6 +164,10 @@ class RequestReader:
         except RecursionError:
             raise Malformed("the body is nested too deeply") from None
         declared = self._declared
+        if self._nested is not None:
+            for index, record in enumerate(records):
+                if not declared.issuperset(record) and (problem := self._nested.problem(record)):
+                    raise Invalid(f"record {index}: {problem}")
         if len(records) > 1:
             names = declared.union(*records)
             if names == declared or (self._passes_extra and len(set(map(fold, names))) == len(names)):

@@ -17,6 +17,7 @@ from tidegate.connections.files.text_cells import with_properties
 from tidegate.schema.cells import Number
 from tidegate.schema.errors import BadData
 from tidegate.schema.names import fold, quoted
+from tidegate.schema.nested import NestedColumns
 
 Records = Iterable[tuple[int, object]]
 
@@ -62,13 +63,20 @@ def _text(value: object) -> str:
     return str(value) if isinstance(value, str) else as_json(value)
 
 
+def _unit(request: Read) -> str:
+    return "record" if json_records.is_document(request.dataset) else "line"
+
+
 def find_columns(records: Records, request: Read) -> dict[str, Column] | None:
     """By every spelling of their keys. None if there are no records."""
     by_key: dict[str, Column] = {}
     by_name: dict[str, Column] = {}
     first = None
+    nested = NestedColumns(request.declared, lambda value: value if isinstance(value, Members) else None)
     for number, record in records:
         first = first or number
+        if nested and (problem := nested.problem(record)):
+            raise BadData(f"{quoted(request.dataset)}, {_unit(request)} {number}: {problem}")
         for key, value in record if isinstance(record, Members) else ():
             if key not in by_key:
                 if len(by_key) == MOST_COLUMNS:
@@ -148,5 +156,6 @@ def read(file: BinaryIO, request: Read) -> Source:
         for at in select_columns(names, request.declared, extra=request.extra, dataset=request.dataset)
     ]
     schema = pa.schema([*((column.name, column.type) for column in columns), (FAULT, pa.string())])
-    unit = "record" if json_records.is_document(request.dataset) else "line"
-    return with_properties(Source(schema, _batches(records(), unit, by_key, columns, schema)), request)
+    return with_properties(
+        Source(schema, _batches(records(), _unit(request), by_key, columns, schema)), request
+    )
