@@ -39,7 +39,7 @@ class Row:
             self.cells[place] = str(number)
             self.faults[place] = "is not a possible number, date or time"
         else:
-            if not isinstance(shape, str):
+            if shape == "exact" or not isinstance(shape, str):
                 self.numbers.add(place)
 
     def add_error(self, place: int, text: str) -> None:

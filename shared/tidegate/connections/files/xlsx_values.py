@@ -21,10 +21,12 @@ class Zeros(NamedTuple):
     """The section is only for such numbers, as in `[<=99999]00000`."""
 
 
-Shape = Literal["date", "timestamp", "time", "duration"] | tuple[Zeros, ...] | None
+Shape = Literal["date", "timestamp", "time", "duration", "exact"] | tuple[Zeros, ...] | None
 """What a number format makes of a number."""
 
 EXACT_DIGITS = 15
+EXACT_FORMAT = "General;-General"
+"""It looks like `General`. It marks a float of more digits that Tidegate wrote, to be read back unchanged."""
 EPOCH_1900, EPOCH_1904 = datetime(1899, 12, 30), datetime(1904, 1, 1)
 FIRST_TRUE_DAY = datetime(1900, 3, 1)
 """Excel counts a 29 February 1900, so its earlier serial numbers are a day out."""
@@ -67,6 +69,8 @@ def shape_of(number: int, code: str | None) -> Shape:
     """Tells what a format shows, from its code or, if it is built in and has none, from its number."""
     if code is None:
         return _BUILT_IN.get(number)
+    if code == EXACT_FORMAT:
+        return "exact"
     code = code[:255]  # Excel allows no more.
     if re.search(r"\[(?:h+|m+|s+)\]", code, re.IGNORECASE):
         return "duration"
@@ -122,6 +126,8 @@ def number_text(number: float, shape: Shape, epoch: datetime) -> str:
     """Spells the stored value, not its rounded display. Raises `ValueError` or `OverflowError`."""
     if shape is None:
         return _digits(number)
+    if shape == "exact":
+        return format(Decimal(repr(number)), "f")
     if isinstance(shape, tuple):
         return _padded(number, shape)
     span = timedelta(milliseconds=round(number * 86_400_000))

@@ -49,7 +49,15 @@ def _cell(type_: pa.DataType, package: Package, epoch: datetime) -> Cell:
     if pa.types.is_boolean(type_):
         return lambda text: f' t="b"><v>{int(text == "true")}</v></c>'
     if pa.types.is_floating(type_):
-        return lambda text: f"><v>{text}</v></c>" if math.isfinite(float(text)) else _text(text)
+        exact = package.style(values.EXACT_FORMAT)
+
+        def real(text: str) -> str:
+            if not math.isfinite(value := float(text)):
+                return _text(text)
+            is_short = float(f"{value:.{values.EXACT_DIGITS}g}") == value
+            return f"><v>{text}</v></c>" if is_short else f' s="{exact}"><v>{text}</v></c>'
+
+        return real
     if is_number(type_):
         places = min(getattr(type_, "scale", 0), 30)
         style = package.style("0." + "0" * places if places > 0 else "0")
