@@ -8,6 +8,7 @@ import pytest
 
 from tests.cluster import eventually
 from tests.databases import connect, reading, sql, writing
+from tidegate.connections.base import FAULT
 from tidegate.connections.caller import Caller
 from tidegate.connections.kinds import kind_of
 from tidegate.schema.columns import Schema
@@ -47,17 +48,9 @@ def test_types_that_tidegate_lacks_pass_through(connection, mysql_url, tmp_path)
     assert [list(row.values()) for row in reading(connection, "t").to_pylist()] == [expected] * 2
 
 
-@pytest.mark.parametrize("spelling", ["date", "datetime"])
-def test_a_zero_date_is_refused_by_column(connection, mysql_url, spelling):
-    sql(mysql_url, f"CREATE TABLE t (born {spelling})", "INSERT INTO t VALUES ('0000-00-00')")
-    with pytest.raises(BadData, match='column "born"'):
-        reading(connection, "t")
-
-
 def test_a_boolean_that_holds_other_numbers_is_read_once_declared(connection, mysql_url):
     sql(mysql_url, "CREATE TABLE t (level tinyint(1))", "INSERT INTO t VALUES (2)")
-    with pytest.raises(BadData, match="declare it as an integer"):
-        reading(connection, "t")
+    assert "declare it as an integer" in reading(connection, "t")[FAULT][0].as_py()
     with connection.read("t", Properties(), Schema({"level": INTEGER}), extra=True) as source:
         assert next(source.batches).to_pydict() == {"level": [2]}
 

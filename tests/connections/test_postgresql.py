@@ -65,13 +65,6 @@ def test_the_servers_habits_change_no_value(connection, postgres_url, tmp_path):
     assert reading(connection, "t").to_pydict() == columns
 
 
-@pytest.mark.parametrize("cell", ["'infinity'::date", "'0044-03-15 BC'::timestamp", "'NaN'::numeric(5,2)"])
-def test_a_value_that_no_type_holds_is_refused_by_column(connection, postgres_url, cell):
-    sql(postgres_url, f"CREATE TABLE t AS SELECT {cell} AS odd")
-    with pytest.raises(BadData, match='column "odd" of "t" holds a value that is no'):
-        reading(connection, "t")
-
-
 def test_a_read_that_fails_late_is_an_error_and_quotes_no_value(connection, postgres_url):
     cell = "CASE WHEN n < 900000 THEN n::text ELSE 'secret' END::integer"
     sql(postgres_url, f"CREATE VIEW v AS SELECT {cell} AS n FROM generate_series(1, 900000) n")

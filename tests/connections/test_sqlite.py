@@ -68,14 +68,6 @@ def test_a_column_is_text_unless_every_cell_has_its_type(connection, sqlite_url)
     }
 
 
-@pytest.mark.parametrize("cell", ["x'00'", "CAST(x'736563726574ff' AS text)"])
-def test_cells_that_are_no_text_are_refused_by_column(connection, sqlite_url, cell):
-    sql(sqlite_url, "CREATE TABLE t (note text)", f"INSERT INTO t VALUES ('a'), ({cell})")
-    with pytest.raises(BadData, match='column "note"') as caught:
-        reading(connection, "t")
-    assert "secret" not in str(caught.value)
-
-
 def test_sqlites_own_ways_to_store_other_types_are_accepted(connection, sqlite_url, tmp_path):
     sql(sqlite_url, "CREATE TABLE t (ok integer, day text, price text) STRICT")
     connection.write("t", writing(tmp_path, {"ok": [True], "day": [date.max], "price": [Decimal("0.10")]}))

@@ -1,13 +1,21 @@
-"""Turns the rows that a driver gives into Arrow batches."""
+"""Turns the rows that a driver gives into Arrow batches.
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+A database can hold cells that no type of Tidegate's can, such as the date `infinity` or `0000-00-00`. A
+column that may have them is given as text if the pipeline declares it, so that such a cell is a bad cell like
+any other. If it is not declared, it keeps its type, and the row of such a cell is rejected.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from tidegate.connections.base import FAULT, Source
 from tidegate.connections.sql.session import Cells
-from tidegate.connections.sql.table import Column, Table
-from tidegate.schema.errors import BadData
+from tidegate.connections.sql.table import Column
+from tidegate.schema.cells import to_text
+from tidegate.schema.columns import Schema
 from tidegate.schema.names import quoted
 from tidegate.schema.types import Type
 
@@ -32,8 +40,9 @@ def arrow_type(type_: Type | None) -> pa.DataType:
     )
 
 
-def arrow_schema(columns: Sequence[Column]) -> pa.Schema:
-    return pa.schema([(column.name, arrow_type(column.type)) for column in columns])
+def arrow_schema(columns: Sequence[Column], *, with_faults: bool) -> pa.Schema:
+    fields = [(column.name, arrow_type(column.type)) for column in columns]
+    return pa.schema(fields + [(FAULT, pa.string())] * with_faults)
 
 
 def from_rows(
@@ -47,11 +56,61 @@ def from_rows(
         yield batch
 
 
-def converted(convert: Callable[[Any], pa.Array], cells: Any, table: Table, column: Column) -> pa.Array:
-    try:
-        return convert(cells)
-    except (ValueError, TypeError):
-        raise BadData(
-            f"column {quoted(column.name)} of {quoted(table.dataset)} holds a value that is no {column.type};"
-            " read it through a view that mends the value or casts the column to text"
-        ) from None
+class Converted(NamedTuple):
+    """One column of a batch."""
+
+    values: pa.Array
+    faults: list[str | None] | None = None
+    """For each row, why its cell is missing from `values`. None if no cell is."""
+
+
+def as_text(cells: Iterable[object]) -> Converted:
+    return Converted(pa.array([None if cell is None else to_text(cell) for cell in cells], pa.string()))
+
+
+def without_unfit(cells: Sequence[Any], column: Column, unfit: Callable[[Any], str | None]) -> Converted:
+    """Converts the cells that the column's type can hold. For each other cell, `unfit` says what it is."""
+    problems = [None if cell is None else unfit(cell) for cell in cells]
+    kept = [None if problem else cell for cell, problem in zip(cells, problems, strict=True)]
+    reasons = {problem: f"{quoted(column.name)} holds {problem}" for problem in set(problems) if problem}
+    return Converted(pa.array(kept, arrow_type(column.type)), [reasons.get(each or "") for each in problems])
+
+
+def no_such_value(what: str, column: Column) -> str:
+    return f"{what}, which is not a valid {column.type}; declare the column as text to keep it"
+
+
+def record_batch(columns: Sequence[Converted], schema: pa.Schema) -> pa.RecordBatch:
+    """A row's fault is that of its first unfit cell."""
+    arrays = [each.values for each in columns]
+    if faults := [each.faults for each in columns if each.faults]:
+        arrays.append(
+            pa.array([next(filter(None, row), None) for row in zip(*faults, strict=True)], pa.string())
+        )
+    elif len(schema) > len(arrays):
+        arrays.append(pa.nulls(len(arrays[0]), pa.string()))
+    return pa.record_batch(arrays, schema=schema)
+
+
+def with_decimal_comma(source: Source, columns: Sequence[Column], declared: Schema) -> Source:
+    """Under the property `decimal`, a stored number that is given as text must be spelt with a comma too."""
+    import pyarrow.compute as pc
+
+    places = [
+        place
+        for place, column in enumerate(columns)
+        if column.type
+        and column.type.kind == "decimal"
+        and source.schema[place].type == pa.string()
+        and (name := declared.find(column.name))
+        and declared[name].kind != "text"
+    ]
+
+    def respelt(batch: pa.RecordBatch) -> pa.RecordBatch:
+        for place in places:
+            batch = batch.set_column(
+                place, source.schema[place], pc.replace_substring(batch[place], ".", ",")
+            )
+        return batch
+
+    return replace(source, batches=map(respelt, source.batches))

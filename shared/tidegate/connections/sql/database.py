@@ -61,7 +61,12 @@ class Database(Connection):
                 session = stack.enter_context(closing(self._connect_for_batch()))
                 table = session.existing(dataset)
                 session.hold(table)
-                source = session.stream(table, session.selected(table, declared, extra=extra), declared)
+                columns = session.selected(table, declared, extra=extra)
+                source = session.stream(table, columns, declared)
+                if properties.decimal == ",":
+                    from tidegate.connections.sql.batches import with_decimal_comma
+
+                    source = with_decimal_comma(source, columns, declared)
             yield Source(source.schema, batches())
 
     def lookup(self, dataset: str, declared: Schema, keys: tuple[str, ...]) -> Lookup | None:

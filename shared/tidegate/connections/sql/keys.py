@@ -9,7 +9,7 @@ from decimal import Decimal
 
 from tidegate.connections.sql.session import Candidates
 from tidegate.schema.cells import BadCell, reader, to_text
-from tidegate.schema.types import Type
+from tidegate.schema.types import TEXT, Type
 
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _FAMILIES = ({"integer", "decimal"}, {"date", "timestamp"})
@@ -34,6 +34,14 @@ def typed(declared: Type, stored: Type) -> Candidates | None:
         return () if cell is None else (cell,)
 
     return candidates
+
+
+def moment(stored: Type, pattern: str) -> Candidates:
+    """For dates or timestamps that are declared as text. `pattern` matches the cells that only the database
+    can hold, such as `infinity`."""
+    ordinary, matches = typed(TEXT, stored), re.compile(pattern).fullmatch
+    assert ordinary is not None
+    return lambda key: ordinary(key) or ((key,) if matches(key) else ())
 
 
 def text(declared: Type, *, encoding: str = "utf-8", nul: bool = True) -> Candidates | None:

@@ -39,6 +39,11 @@ def _text(column: pl.Expr, limits: Limits) -> Breaches:
         yield "a NUL character", column.str.contains("\0", literal=True)
     if limits.choices is not None:
         yield "a text that is none of the choices", ~column.is_in(limits.choices)
+    if limits.pattern is not None:
+        yield (
+            "a text that is not spelt as it would be read",
+            ~column.str.contains(rf"\A(?:{limits.pattern})\z"),
+        )
     if limits.places is not None:
         yield "too many decimal places", _more_places(column, limits.places)
     if limits.numeric_affinity:

@@ -11,6 +11,9 @@ OWN_PREFIX = "_tidegate_"
 """Begins the name of each table that Tidegate keeps for itself. None of them is a dataset."""
 LEDGER = f"{OWN_PREFIX}writes"
 
+CLOCK_PATTERN = r"[T ](?:[01][0-9]|2[0-3])(?::[0-5][0-9]){2}(?:\.[0-9]{1,6})?"
+"""The time of a timestamp, for `Limits.pattern`."""
+
 
 @dataclass(frozen=True)
 class Table:
@@ -35,6 +38,9 @@ class Limits:
     """Trailing spaces are lost."""
     no_nul: bool = False
     choices: tuple[str, ...] | None = None
+    pattern: str | None = None
+    """A column of dates or numbers takes only text that matches this. It is how a cell such as `infinity`,
+    which can be read only as text, is written back, without the database guessing at `01/02/2024`."""
     span: tuple[int, int] | None = None
     """The least and the greatest integer."""
     digits: int | None = None

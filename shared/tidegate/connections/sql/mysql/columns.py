@@ -1,9 +1,14 @@
 """MySQL's types. One that Tidegate lacks travels as the text that MySQL prints for it."""
 
 import re
+import struct
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from typing import Any
 
-from tidegate.connections.sql.table import Column, Limits
+from tidegate.connections.sql.table import CLOCK_PATTERN, Column, Limits
 from tidegate.schema import types
 from tidegate.schema.types import Type
 
@@ -20,6 +25,9 @@ _SPELLINGS = {
     "timestamp": "datetime(6)",
     "timestamptz": f"datetime(6) COMMENT '{UTC_MARK}'",
 }
+_DAY = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
+_DAY_WITH_ZEROS = "(?:0000-[0-9]{2}-[0-9]{2}|[0-9]{4}-00-[0-9]{2}|[0-9]{4}-[0-9]{2}-00)"
+_SINGLE = struct.Struct("<f")
 _Meaning = tuple[Type | None, tuple[str, ...], Limits]
 
 
@@ -28,6 +36,34 @@ class MysqlColumn(Column):
     base: str = ""
     """Its type without a length or a precision."""
     collation: str | None = None
+
+    @property
+    def zerofill(self) -> int:
+        """The width to which MySQL pads the column's integers with zeros, or 0."""
+        found = re.fullmatch(r"\w*int\(([0-9]+)\) unsigned zerofill", self.spelling)
+        return int(found[1]) if found else 0
+
+    @property
+    def corrector(self) -> Callable[[Any], object] | None:
+        """Turns what the driver gives for a cell that is not null into its value. None if it is that already.
+
+        The driver gives a date that does not exist, such as `0000-00-00`, as text, and it stays so.
+        """
+        if width := self.zerofill:
+            return lambda cell: str(cell).zfill(width)
+        if self.type == types.TIMESTAMPTZ:
+            return lambda cell: cell.replace(tzinfo=UTC) if isinstance(cell, datetime) else cell
+        return _shortest if self.base == "float" else None
+
+
+def _shortest(single: float) -> float:
+    """Finds the shortest number that is stored as this 32-bit float: 19.99 for 19.989999771118164."""
+    for digits in range(6, 10):
+        number = float(f"{single:.{digits}g}")
+        with suppress(OverflowError):
+            if _SINGLE.unpack(_SINGLE.pack(number))[0] == single:
+                return number
+    return single
 
 
 def column(
@@ -54,7 +90,10 @@ def _meaning(base: str, spelling: str, comment: str) -> _Meaning:
     size, scale = (int(match[1]), int(match[2]) if match[2] else None) if match else (0, None)
     if bits := _BITS.get(base):
         least = 0 if "unsigned" in spelling else -(2 ** (bits - 1))
-        return _integer(least, least + 2**bits - 1, boolean=(base, size) == ("tinyint", 1))
+        type_, takes, limits = _integer(least, least + 2**bits - 1, boolean=(base, size) == ("tinyint", 1))
+        if "zerofill" in spelling:
+            return type_, (*takes, "text"), replace(limits, pattern=f"[0-9]{{{size}}}|[1-9][0-9]{{{size},}}")
+        return type_, takes, limits
     if _BINARY.fullmatch(base):
         return None, ("binary",), Limits(size=size if base == "binary" else None)
     match base:
@@ -70,10 +109,13 @@ def _meaning(base: str, spelling: str, comment: str) -> _Meaning:
                 return types.TEXT, ("text", "integer", "decimal"), limits
             return types.decimal(size, scale or 0), ("integer", "decimal"), limits
         case "date":
-            return types.DATE, ("date",), Limits()
+            return types.DATE, ("date", "text"), Limits(pattern=_DAY)
         case "datetime" | "timestamp":
             type_ = types.TIMESTAMPTZ if base == "timestamp" or comment == UTC_MARK else types.TIMESTAMP
-            return type_, (type_.kind,), Limits(places=size)
+            pattern = _DAY + CLOCK_PATTERN
+            if type_ == types.TIMESTAMPTZ:
+                pattern = f"{pattern}Z|{_DAY_WITH_ZEROS}{CLOCK_PATTERN}"
+            return type_, (type_.kind, "text"), Limits(places=size, pattern=pattern)
         case "time":
             return types.TEXT, ("text",), Limits(places=size)
         case "char" | "varchar":

@@ -2,40 +2,38 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 
 import pyarrow as pa
 from pymysql.cursors import SSCursor
 
 from tidegate.connections.base import Source
-from tidegate.connections.sql.batches import arrow_schema, arrow_type, converted, from_rows
+from tidegate.connections.sql.batches import (
+    Converted,
+    arrow_schema,
+    arrow_type,
+    as_text,
+    from_rows,
+    no_such_value,
+    record_batch,
+    without_unfit,
+)
 from tidegate.connections.sql.mysql.columns import MysqlColumn
 from tidegate.connections.sql.mysql.session import MysqlSession
 from tidegate.connections.sql.session import Cells
 from tidegate.connections.sql.table import Table
-from tidegate.schema.cells import reader
 from tidegate.schema.columns import Schema
-from tidegate.schema.errors import BadData
-from tidegate.schema.names import quoted
-from tidegate.schema.types import BOOLEAN, TEXT
+from tidegate.schema.types import BOOLEAN, TEXT, Type
+
+_DATES = ("date", "datetime", "timestamp")
 
 
 def stream(session: MysqlSession, table: Table, columns: list[MysqlColumn], declared: Schema) -> Source:
-    # MySQL's boolean is a small integer. Where the pipeline declares the column, its declaration decides.
-    columns = [
-        replace(column, type=BOOLEAN)
-        if "boolean" in column.takes and declared.find(column.name) is None
-        else column
-        for column in columns
-    ]
-    schema = arrow_schema(columns)
+    given = [replace(each, type=_given_type(each, declared)) for each in columns]
+    may_be_unfit = any(each.type == BOOLEAN or (each.base in _DATES and each.type != TEXT) for each in given)
+    schema = arrow_schema(given, with_faults=may_be_unfit)
 
     def to_batch(by_column: list[Cells]) -> pa.RecordBatch:
-        arrays = [
-            converted(partial(_typed, table, column), cells, table, column)
-            for column, cells in zip(columns, by_column, strict=True)
-        ]
-        return pa.record_batch(arrays, schema=schema)
+        return record_batch(list(map(_converted, given, map(_corrected, columns, by_column))), schema)
 
     def batches() -> Iterator[pa.RecordBatch]:
         cursor = session.driver.cursor(SSCursor)
@@ -46,17 +44,32 @@ def stream(session: MysqlSession, table: Table, columns: list[MysqlColumn], decl
     return Source(schema, batches())
 
 
-def _typed(table: Table, column: MysqlColumn, cells: Cells) -> pa.Array:
+def _given_type(column: MysqlColumn, declared: Schema) -> Type | None:
+    name = declared.find(column.name)
+    if column.zerofill:
+        return TEXT
+    # MySQL's boolean is a small integer. Where the pipeline declares the column, its declaration decides.
+    if name is None:
+        return BOOLEAN if "boolean" in column.takes else column.type
+    return TEXT if column.base in _DATES else column.type
+
+
+def _corrected(column: MysqlColumn, cells: Cells) -> Cells:
+    correct = column.corrector
+    return tuple([None if cell is None else correct(cell) for cell in cells]) if correct else cells
+
+
+def _converted(column: MysqlColumn, cells: Cells) -> Converted:
     if column.type == BOOLEAN:
-        if not set(cells) <= {0, 1, None}:
-            raise BadData(
-                f"column {quoted(column.name)} of {quoted(table.dataset)} is a boolean that holds other"
-                " numbers than 0 and 1; declare it as an integer"
-            )
-        return pa.array(cells, pa.int8()).cast(pa.bool_())
-    if column.type == TEXT and column.base == "decimal":
-        return pa.array(map(reader(TEXT), cells), pa.string())
-    return pa.array(cells, arrow_type(column.type))
+        other = "a number other than 0 and 1, though it is a boolean; declare it as an integer"
+        flags = [bool(cell) if cell in (0, 1) else cell for cell in cells]
+        return without_unfit(flags, column, lambda cell: None if isinstance(cell, bool) else other)
+    if column.type == TEXT and column.base in ("decimal", *_DATES):
+        return as_text(cells)
+    if column.base in _DATES and str in set(map(type, cells)):
+        unreal = no_such_value("a zero date or a day that does not exist", column)
+        return without_unfit(cells, column, lambda cell: unreal if isinstance(cell, str) else None)
+    return Converted(pa.array(cells, arrow_type(column.type)))
 
 
 def _abandon(cursor: SSCursor) -> None:

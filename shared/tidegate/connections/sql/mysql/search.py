@@ -1,7 +1,6 @@
 """Finds rows by key in MySQL. A key is given its column's type, or the two would be compared as floats."""
 
 from collections.abc import Hashable, Sequence
-from datetime import UTC, datetime
 from itertools import chain
 
 from tidegate.connections.sql import keys
@@ -9,9 +8,12 @@ from tidegate.connections.sql.mysql.columns import MysqlColumn
 from tidegate.connections.sql.mysql.session import MysqlSession
 from tidegate.connections.sql.session import Candidates, Cells, Search
 from tidegate.connections.sql.table import Table
-from tidegate.schema.types import TEXT, TIMESTAMPTZ, Type
+from tidegate.schema.types import TEXT, Type
 
 _DECIMAL = r"-?(?=.{1,66}\Z)[0-9]+(\.[0-9]{1,38})?"
+_NO_SUCH_DATE = (
+    r"[0-9]{4}-(0[0-9]|1[0-2])-([0-2][0-9]|3[01])( ([01][0-9]|2[0-3])(:[0-5][0-9]){2}(\.[0-9]{1,6})?)?"
+)
 
 
 class MysqlSearch(Search):
@@ -31,7 +33,7 @@ class MysqlSearch(Search):
         self._select = session.select(table, columns).replace("%", "%%")
         self._where = f" WHERE ({names}) IN ".replace("%", "%%")
         self._row = f"({', '.join(map(_mark, used))})"
-        self._instants = {place for place, column in enumerate(columns) if column.type == TIMESTAMPTZ}
+        self._correctors = [(place, fix) for place, column in enumerate(columns) if (fix := column.corrector)]
         self._cursor = session.driver.cursor()
 
     def fetch(self, wanted: Sequence[Cells]) -> tuple[Sequence[Cells], Hashable]:
@@ -41,12 +43,14 @@ class MysqlSearch(Search):
             condition = f"{self._where}({', '.join([self._row] * len(wanted))})" if self.parts else ""
         self._cursor.execute(self._select + condition, tuple(chain.from_iterable(wanted)))
         rows: Sequence[Cells] = self._cursor.fetchall()
-        if self._instants:
-            rows = [tuple(map(self._in_utc, range(len(row)), row)) for row in rows]
-        return rows, self._cursor.description
+        return list(map(self._corrected, rows)) if self._correctors else rows, self._cursor.description
 
-    def _in_utc(self, place: int, cell: object) -> object:
-        return cell.replace(tzinfo=UTC) if place in self._instants and isinstance(cell, datetime) else cell
+    def _corrected(self, row: Cells) -> Cells:
+        cells = list(row)
+        for place, correct in self._correctors:
+            if cells[place] is not None:
+                cells[place] = correct(cells[place])
+        return tuple(cells)
 
 
 def _mark(column: MysqlColumn) -> str:
@@ -65,4 +69,6 @@ def _candidates(column: MysqlColumn, declared: Type) -> Candidates | None:
         return keys.number(declared, _DECIMAL)
     if column.type is None or column.type == TEXT or column.base in ("float", "bit", "year"):
         return None
+    if column.base in ("date", "datetime", "timestamp") and declared == TEXT:
+        return keys.moment(column.type, _NO_SUCH_DATE)
     return keys.typed(declared, column.type)

@@ -2,7 +2,7 @@
 
 import selectors
 from collections.abc import Iterator
-from functools import partial
+from dataclasses import replace
 
 import psycopg
 import pyarrow as pa
@@ -11,16 +11,31 @@ from psycopg.pq import ExecStatus
 from pyarrow import csv
 
 from tidegate.connections.base import Source
-from tidegate.connections.sql.batches import BATCH_BYTES, arrow_schema, arrow_type, converted
+from tidegate.connections.sql.batches import (
+    BATCH_BYTES,
+    Converted,
+    arrow_schema,
+    arrow_type,
+    as_text,
+    no_such_value,
+    record_batch,
+    without_unfit,
+)
 from tidegate.connections.sql.postgresql.columns import PostgresColumn
 from tidegate.connections.sql.postgresql.session import PostgresSession
 from tidegate.connections.sql.table import Table
-from tidegate.schema.types import BOOLEAN, TIMESTAMPTZ
+from tidegate.schema.columns import Schema
+from tidegate.schema.types import BOOLEAN, FLOAT, TEXT, TIMESTAMPTZ, Type
 
 
-def stream(session: PostgresSession, table: Table, columns: list[PostgresColumn]) -> Source:
-    schema = arrow_schema(columns)
-    cells = [session.cell(c) + (" AT TIME ZONE 'UTC'" if c.type == TIMESTAMPTZ else "") for c in columns]
+def stream(session: PostgresSession, table: Table, columns: list[PostgresColumn], declared: Schema) -> Source:
+    wanted = [declared[name] if (name := declared.find(each.name)) else None for each in columns]
+    given = [
+        replace(each, type=TEXT) if _is_given_as_text(each, type_) else each
+        for each, type_ in zip(columns, wanted, strict=True)
+    ]
+    schema = arrow_schema(given, with_faults=any(each.parser and each.type != FLOAT for each in given))
+    cells = map(session.cell, columns)
     # With every value in quotes, null differs from empty text and no chunk begins with a byte-order mark.
     statement = (
         f"COPY (SELECT {', '.join(cells)} FROM {session.path(table)}) TO STDOUT (FORMAT csv, FORCE_QUOTE *)"
@@ -28,11 +43,8 @@ def stream(session: PostgresSession, table: Table, columns: list[PostgresColumn]
 
     def batches() -> Iterator[pa.RecordBatch]:
         for chunk in _chunks(session, statement):
-            arrays = [
-                converted(partial(_typed, column), texts.combine_chunks(), table, column)
-                for column, texts in zip(columns, _parse(chunk, len(columns)).columns, strict=True)
-            ]
-            yield pa.record_batch(arrays, schema=schema)
+            texts = [each.combine_chunks() for each in _parse(chunk, len(columns)).columns]
+            yield record_batch(list(map(_converted, columns, wanted, texts)), schema)
 
     return Source(schema, batches())
 
@@ -78,6 +90,37 @@ def _parse(chunk: bytearray, width: int) -> pa.Table:
             quoted_strings_can_be_null=False,
         ),
     )
+
+
+def _is_given_as_text(column: PostgresColumn, declared: Type | None) -> bool:
+    """Arrow's floats hold `NaN` and `Infinity`, so they need be text only where text is wanted."""
+    return bool(column.parser and declared) and (column.type != FLOAT or declared == TEXT)
+
+
+def _converted(column: PostgresColumn, declared: Type | None, texts: pa.Array) -> Converted:
+    parse = column.parser
+    if parse is None:
+        return Converted(_typed(column, texts))
+    if declared == TEXT and column.type and column.type.kind not in ("date", "decimal"):
+        return as_text(text and parse(text) for text in texts.to_pylist())
+    if _is_given_as_text(column, declared):
+        if column.type == TIMESTAMPTZ:
+            # The reader of declared types takes PostgreSQL's spelling, once it says that it is in UTC.
+            is_plain = pc.ascii_is_decimal(pc.utf8_slice_codeunits(texts, -1))
+            texts = pc.if_else(is_plain, pc.binary_join_element_wise(texts, "Z", ""), texts)
+        return Converted(texts)
+    try:
+        return Converted(_typed(column, texts))
+    except pa.ArrowInvalid:
+        cells = [text and parse(text) for text in texts.to_pylist()]
+        return without_unfit(cells, column, lambda cell: _unfit(cell, column))
+
+
+def _unfit(cell: object, column: PostgresColumn) -> str | None:
+    if not isinstance(cell, str):
+        return None
+    kinds = {"NaN": "NaN", "infinity": "an infinity", "-infinity": "an infinity"}
+    return no_such_value(kinds.get(cell, "a year outside 1 to 9999"), column)
 
 
 def _typed(column: PostgresColumn, texts: pa.Array) -> pa.Array:

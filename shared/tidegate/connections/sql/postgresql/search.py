@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Hashable, Sequence
+from contextlib import suppress
 
 from psycopg.types.string import TextLoader
 
@@ -9,12 +10,16 @@ from tidegate.connections.sql import keys
 from tidegate.connections.sql.postgresql.columns import PostgresColumn
 from tidegate.connections.sql.postgresql.session import PostgresSession
 from tidegate.connections.sql.session import Candidates, Cells, Search
-from tidegate.connections.sql.table import Table
+from tidegate.connections.sql.table import CLOCK_PATTERN, Table
 from tidegate.schema.cells import to_text
-from tidegate.schema.types import INTEGER, TEXT, Type
+from tidegate.schema.types import FLOAT, INTEGER, TEXT, TIMESTAMPTZ, Type
 
 _FEW = 100
 _NUMERIC = r"-?[0-9]{1,131072}(\.[0-9]{1,16383})?|NaN|-?Infinity"
+_DAY = "-(?!02-29|02-30|(02|04|06|09|11)-31)(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])"
+_FAR = f"{_DAY}({CLOCK_PATTERN}([+]00)?)?"
+_OUT_OF_RANGE = f"-?infinity|[1-9][0-9]{{4}}{_FAR}|(?!0000)[0-3][0-9]{{3}}{_FAR} BC"
+"""Only what the server is sure to accept, since a key that it refuses would fail the statement."""
 
 
 class PostgresSearch(Search):
@@ -42,9 +47,17 @@ class PostgresSearch(Search):
         each = list(map("{} = ANY({}[])".format, names, values))
         self._few = select + " AND ".join(each if len(used) == 1 else [*each, among])
         self._cursor = session.driver.cursor()
+        self._parsers = [
+            (place, parse)
+            for place, column in enumerate(columns)
+            if (parse := column.parser) and column.base != "numeric"
+        ]
         for column in columns:
             if column.type == TEXT and not column.is_string and column.base != "numeric":
                 self._cursor.adapters.register_loader(column.oid, TextLoader)
+            elif column.parser and column.base != "numeric":
+                loaded = "timestamp" if column.type == TIMESTAMPTZ else column.oid
+                self._cursor.adapters.register_loader(loaded, TextLoader)
 
     def fetch(self, wanted: Sequence[Cells]) -> tuple[Sequence[Cells], Hashable]:
         cursor = self._cursor
@@ -59,7 +72,19 @@ class PostgresSearch(Search):
             cursor.execute(self._none, prepare=False)
         result = cursor.pgresult
         assert result is not None
-        return cursor.fetchall(), tuple([(result.ftype(n), result.fmod(n)) for n in range(result.nfields)])
+        shape = tuple([(result.ftype(n), result.fmod(n)) for n in range(result.nfields)])
+        rows = cursor.fetchall()
+        return list(map(self._parsed, rows)) if self._parsers else rows, shape
+
+    def _parsed(self, row: Cells) -> Cells:
+        """The driver would fail at a date that Python cannot hold, so dates are parsed as in a batch."""
+        cells = list(row)
+        for place, parse in self._parsers:
+            # A cell that is no text is null, or of a column that has changed since it was described.
+            if isinstance(cells[place], str):
+                with suppress(ValueError, IndexError):
+                    cells[place] = parse(cells[place])
+        return tuple(cells)
 
 
 def _candidates(column: PostgresColumn, declared: Type, encoding: str) -> Candidates | None:
@@ -69,6 +94,8 @@ def _candidates(column: PostgresColumn, declared: Type, encoding: str) -> Candid
         return keys.uuid(declared)
     if column.base == "numeric":
         return keys.number(declared, _NUMERIC)
-    if column.type is None or column.type == TEXT:
+    if column.type is None or column.type == TEXT or column.base == "money":
         return None
+    if column.parser and declared == TEXT and column.type != FLOAT:
+        return keys.moment(column.type, _OUT_OF_RANGE)
     return None if column.limits.single else keys.typed(declared, column.type)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import psycopg
@@ -16,8 +17,8 @@ from tidegate.connections.sql.session import Cells, Search, Session
 from tidegate.connections.sql.table import LEDGER, OWN_PREFIX, Table, require_name, spelt_as
 from tidegate.schema.columns import Schema
 from tidegate.schema.errors import BadData, Invalid, NotFound
-from tidegate.schema.names import quoted, unknown
-from tidegate.schema.types import Type
+from tidegate.schema.names import fold, quoted, unknown
+from tidegate.schema.types import TEXT, Type
 
 if TYPE_CHECKING:
     from tidegate.connections.sql.postgresql.writer import PostgresWriter
@@ -136,14 +137,21 @@ class PostgresSession(Session[PostgresColumn]):
     def columns(self, table: Table) -> list[PostgresColumn]:
         return [column(*row) for row in self.run(DESCRIBE, self.path(table))]
 
+    def selected(self, table: Table, declared: Schema, *, extra: bool) -> list[PostgresColumn]:
+        """`money` that is declared as text is read as the server prints it, with its currency."""
+        texts = {fold(name) for name, type_ in declared.items() if type_ == TEXT}
+        return [
+            replace(each, type=TEXT) if each.base == "money" and fold(each.name) in texts else each
+            for each in super().selected(table, declared, extra=extra)
+        ]
+
     def cell(self, column: PostgresColumn) -> str:
-        """The padding of `char(n)` is no part of the value."""
-        return self.quote(column.name) + ("::text" if column.limits.padded else "")
+        return self.quote(column.name) + column.selection
 
     def stream(self, table: Table, columns: list[PostgresColumn], declared: Schema) -> Source:
         from tidegate.connections.sql.postgresql.reading import stream
 
-        return stream(self, table, columns)
+        return stream(self, table, columns, declared)
 
     def search(
         self, table: Table, columns: list[PostgresColumn], keys: list[tuple[PostgresColumn, Type]]

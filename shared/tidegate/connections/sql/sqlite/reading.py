@@ -1,24 +1,33 @@
 """Reads a SQLite table whole. A first pass finds a type for each column that holds all of its cells."""
 
 import os
+import re
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import pyarrow as pa
 
 from tidegate.connections.base import Source, SourceChanged, watched
 from tidegate.connections.files.watching import is_rewritten
-from tidegate.connections.sql.batches import arrow_schema, from_rows
+from tidegate.connections.sql.batches import (
+    Converted,
+    arrow_schema,
+    arrow_type,
+    from_rows,
+    record_batch,
+    without_unfit,
+)
 from tidegate.connections.sql.session import Cells
 from tidegate.connections.sql.sqlite.columns import SqliteColumn
 from tidegate.connections.sql.sqlite.session import SqliteSession
 from tidegate.connections.sql.table import Table
-from tidegate.schema.cells import BadCell, reader
+from tidegate.schema.cells import BadCell, Value, reader, to_text
 from tidegate.schema.columns import Schema
-from tidegate.schema.errors import BadData
-from tidegate.schema.names import quoted
 from tidegate.schema.types import FLOAT, INTEGER, TEXT, Type
 
+_UNDECODED = re.compile("[\udc80-\udcff]")
 _STORED_AS = {"integer": INTEGER, "real": FLOAT, "text": TEXT, "blob": None}
 
 
@@ -38,6 +47,8 @@ def stream(session: SqliteSession, table: Table, columns: list[SqliteColumn], de
 
 
 def _stream(session: SqliteSession, table: Table, columns: list[SqliteColumn], declared: Schema) -> Source:
+    # The driver would fail the whole read at one text that is not UTF-8.
+    session.driver.text_factory = partial(str, encoding="utf-8", errors="surrogateescape")
     rows = f"FROM {session.path(table)} t NOT INDEXED"
     kinds = ", ".join(f"group_concat(DISTINCT typeof({session.cell(column)}))" for column in columns)
     stored = [
@@ -48,9 +59,7 @@ def _stream(session: SqliteSession, table: Table, columns: list[SqliteColumn], d
         if not classes:
             return column.type
         if "blob" in classes and len(classes) > 1:
-            raise BadData(
-                f"column {quoted(column.name)} of {quoted(table.dataset)} mixes binary and other cells"
-            )
+            return TEXT
         # A declared column is given as it is stored, which is how a lookup sees it.
         if column.type and column.type not in _STORED_AS.values() and declared.find(column.name) is None:
             read = reader(column.type)
@@ -60,7 +69,9 @@ def _stream(session: SqliteSession, table: Table, columns: list[SqliteColumn], d
                     return column.type
             except BadCell:
                 pass
-        return _STORED_AS[min(classes)] if len(classes) == 1 else TEXT
+        # As a float, an infinity would be rejected where it is declared as text.
+        is_text = (name := declared.find(column.name)) is not None and declared[name] == TEXT
+        return TEXT if len(classes) > 1 or (is_text and classes == {"real"}) else _STORED_AS[min(classes)]
 
     columns = [
         replace(each, type=type_of(each, classes)) for each, classes in zip(columns, stored, strict=True)
@@ -69,14 +80,24 @@ def _stream(session: SqliteSession, table: Table, columns: list[SqliteColumn], d
         reader(column.type) if column.type and any(_STORED_AS[c] != column.type for c in classes) else None
         for column, classes in zip(columns, stored, strict=True)
     ]
-    schema = arrow_schema(columns)
+    schema = arrow_schema(columns, with_faults=any(column.type == TEXT for column in columns))
 
     def to_batch(by_column: list[Cells]) -> pa.RecordBatch:
-        arrays = [
-            pa.array(list(map(read, cells)) if read else cells, field.type)
-            for cells, read, field in zip(by_column, readers, schema, strict=True)
-        ]
-        return pa.record_batch(arrays, schema=schema)
+        return record_batch(list(map(_converted, columns, readers, by_column)), schema)
 
     cursor = session.cursor().execute(f"SELECT {', '.join(map(session.cell, columns))} {rows}")
     return Source(schema, from_rows(cursor.fetchmany, to_batch))
+
+
+def _converted(column: SqliteColumn, read: Callable[[object], Value] | None, cells: Cells) -> Converted:
+    try:
+        return Converted(pa.array(list(map(read, cells)) if read else cells, arrow_type(column.type)))
+    except (BadCell, UnicodeEncodeError):
+        texts = [cell if cell is None or isinstance(cell, bytes) else to_text(cell) for cell in cells]
+        return without_unfit(texts, column, _unfit)
+
+
+def _unfit(cell: str | bytes) -> str | None:
+    if isinstance(cell, bytes):
+        return "binary data, though its other cells do not"
+    return "text that is not UTF-8" if _UNDECODED.search(cell) else None
