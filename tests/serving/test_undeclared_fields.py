@@ -38,8 +38,8 @@ def test_a_declared_field_does_not_pass_unchecked_inside_an_object(cluster, name
     documents = DOCUMENTS.replace("NAME", f"nested-{name}").replace("STEP", STEPS[name])
     url = cluster.deploy(documents.replace("id: text", "id: text, address.geo.zip: integer"))["url"]
     for nested in ({"Address": {"geo": {"zip": "junk"}}}, {"address": [{"geo.zip": "junk"}]}):
-        answer = cluster.call(url, [{"id": "a"}, nested])
+        answer = cluster.call(url, {"id": "a"}, nested)
         assert answer.status_code == 422
         assert answer.json()["detail"].startswith('record 1: "address.geo.zip" is nested inside')
     record = {"id": "a", "address.geo.zip": 1, "address": {"geo": {"city": "Oslo"}}}
-    assert cluster.call(url, [record]).json()["records"] == [record]
+    assert cluster.call(url, record).json()["records"] == [record]
