@@ -1,10 +1,11 @@
 """Columns that the database fills by itself: the output may leave them out, or give their values."""
 
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
 
-from tests.databases import reading, sql, writing
+from tests.databases import connect, reading, sql, writing
 from tidegate.connections.kinds import kind_of
 from tidegate.schema.columns import Schema
 from tidegate.schema.errors import BadData
@@ -114,6 +115,18 @@ class TestPostgresql:
 
         connection.write("t", writing(tmp_path, {"id": [1], "name": ["a"]}, before_commit=insert))
         assert rows(database_url) == [(1, "a"), (2, "application")]
+
+    def test_a_busy_application_gets_none_of_the_numbers_that_a_sequence_moves_over(
+        self, database_url, connection, tmp_path
+    ):
+        make(database_url, "serial PRIMARY KEY")
+        write = writing(tmp_path, {"id": range(80_000, 100_000), "name": ["a"] * 20_000})
+        with ThreadPoolExecutor(1) as threads, closing(connect(database_url)) as application:
+            appending, inserted = threads.submit(connection.write, "t", write), 0
+            while not appending.done() and inserted < 50_000:
+                inserted += application.execute(APPLICATION).rowcount
+        appending.result()
+        assert sql(database_url, "SELECT count(*) FROM t") == [(20_000 + inserted,)]
 
     def test_a_write_to_a_partition_moves_the_sequence_of_its_parent(
         self, database_url, connection, tmp_path

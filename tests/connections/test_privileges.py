@@ -1,7 +1,10 @@
 """The check before a write refuses what the user may not do, with the grants that would mend it."""
 
+import os
 import re
+import tempfile
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -104,6 +107,57 @@ def test_a_description_that_the_user_may_not_set_is_refused(database_url, owner,
         with pytest.raises(BadData, match=r"only its owner|GRANT ALTER"):
             attempt("t", writing(tmp_path, {"id": [3]}, description="Mine"))
     assert sql(database_url, "SELECT * FROM t") == [(1,), (2,)]
+
+
+def test_a_sqlite_file_in_a_folder_that_cannot_be_written_is_refused():
+    with tempfile.TemporaryDirectory() as name:  # Another user may not enter pytest's own folder.
+        folder, url, user = Path(name), f"sqlite:///{name}/crm.db", os.geteuid()
+        connection, write = kind_of(url)(url), writing(folder, {"id": [1]})
+        (folder / "crm.db").touch()
+        (folder / "crm.db").chmod(0o666)
+        connection.check_write("t", write)
+        folder.chmod(0o555)
+        os.seteuid(user or 65534)  # Root may write anywhere.
+        try:
+            with pytest.raises(BadData, match="a journal in its folder"):
+                connection.check_write("t", write)
+        finally:
+            os.seteuid(user)
+
+
+@pytest.mark.parametrize("database_url", ["mysql"], indirect=True)
+class TestMysql:
+    @pytest.fixture(autouse=True)
+    def table(self, database_url, owner, user, tmp_path):
+        sql(database_url, "CREATE TABLE t (id integer PRIMARY KEY)")
+        owner.write("t", writing(tmp_path, {"id": [1]}))
+        sql(database_url, *(f"GRANT ALL ON {table} TO {user}" for table in ("t", "_tidegate_writes")))
+
+    @pytest.mark.parametrize("on_database", ["USAGE", "SELECT"])
+    def test_a_foreign_key_that_the_user_cannot_see_empties_no_table(
+        self, database_url, user, loader, tmp_path, on_database
+    ):
+        sql(
+            database_url,
+            "CREATE TABLE child (id integer, FOREIGN KEY (id) REFERENCES t (id) ON DELETE CASCADE)",
+            "INSERT INTO child VALUES (1)",
+            f"GRANT {on_database} ON * TO {user}",
+        )
+        write = writing(tmp_path, {"id": [2]}, "truncate")
+        sql(database_url, *advised(loader, write))
+        with pytest.raises(BadData, match='would change rows of "child"'):
+            loader.write("t", write)
+        assert sql(database_url, "SELECT * FROM child") == [(1,)]
+
+    def test_drop_needs_the_privilege_that_shows_triggers_in_oracles_mysql(
+        self, database_url, user, loader, tmp_path
+    ):
+        sql(database_url, f"GRANT CREATE, SELECT, INSERT, DELETE, ALTER, DROP ON * TO {user}")
+        write = writing(tmp_path, {"id": [2]}, "drop")
+        loader.check_write("t", write)
+        with closing(loader._connect()) as session, pytest.raises(BadData, match="GRANT TRIGGER ON"):
+            session.version = "8.0.36"
+            session.writer().check("t", write)
 
 
 @pytest.mark.parametrize("database_url", ["postgres"], indirect=True)

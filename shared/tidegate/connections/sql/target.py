@@ -26,6 +26,8 @@ class Target:
     """Why the table cannot be emptied safely."""
     against_drop: Collection[str] = ()
     """Why the table cannot be replaced, apart from what would be lost."""
+    may_mask: bool = False
+    """A read may give masked values in place of the stored ones."""
 
     def require(self, dataset: str, mode: Mode) -> None:
         """Refuses a write that would damage the table, or that the database would refuse."""

@@ -21,6 +21,9 @@ _REFERENCES = """
 SELECT constraint_schema, table_name, referenced_table_name, delete_rule
 FROM information_schema.referential_constraints
 WHERE unique_constraint_schema = ? AND referenced_table_name = ?"""
+_REFERRING = """
+SELECT DISTINCT constraint_schema, table_name FROM information_schema.key_column_usage
+WHERE referenced_table_schema = ? AND referenced_table_name = ?"""
 _PLAIN_ENGINES = ("innodb", "myisam", "aria", "memory")
 """The others keep the rows somewhere that a new InnoDB table would not, such as on another server."""
 _NEXT_VALUE = re.compile(r"nextval\((`(?:[^`]|``)+`\.`(?:[^`]|``)+`)\)")
@@ -66,6 +69,12 @@ def dependants(session: MysqlSession, table: Table, mode: Mode) -> list[str]:
         for schema, name, target, rule in session.run(_REFERENCES, table.schema, table.name)
         if target == table.name and (schema, name) != (table.schema, target) and rule not in harmless
     ]
+
+
+def schemas_with_hidden_rules(session: MysqlSession, table: Table) -> set[str]:
+    """The databases with a foreign key to the table whose `ON DELETE` the user may not see."""
+    shown = {(schema, name) for schema, name, *_ in session.run(_REFERENCES, table.schema, table.name)}
+    return {schema for schema, _ in set(session.run(_REFERRING, table.schema, table.name)) - shown}
 
 
 def sequence_paths(session: MysqlSession, table: Table) -> dict[str, str]:

@@ -26,6 +26,13 @@ _PREPARED = {
     "DELETE": "DELETE FROM {}",
 }
 """The server checks the privileges for these as it prepares them, and they are never executed."""
+_FAILING = {
+    "ALTER": f"ALTER TABLE {{}} ALTER COLUMN {_ABSENT} SET DEFAULT 0",
+    "DROP": f"DROP TABLE {_ABSENT}",
+    "TRIGGER": f"CREATE TRIGGER {_ABSENT} BEFORE INSERT ON {_ABSENT} FOR EACH ROW DO 1",
+    "any": f"SHOW CREATE TABLE {_ABSENT}",
+}
+"""These fail on the name that is absent, but only after the server has checked the privileges."""
 _DENIED = (ER.DBACCESS_DENIED_ERROR, ER.TABLEACCESS_DENIED_ERROR, ER.COLUMNACCESS_DENIED_ERROR)
 
 
@@ -34,11 +41,11 @@ def missing_grants(session: MysqlSession, table: Table, write: Write) -> Iterato
     user = f"{session.quote(name)}@{session.quote(host)}"
     if not keeps_table(table, write):
         # A new table is loaded under another name, and swapped in with a copy of the ledger.
-        rights = (*_PREPARED, "ALTER", "DROP")
+        rights = [*_PREPARED, "ALTER", "DROP"]
+        if table.exists and "MariaDB" not in session.version:  # MySQL would hide the table's triggers.
+            rights.append("TRIGGER")
         if lacking := _lacking(session, rights, session.path(table, _ABSENT)):
-            # In a grant on a database, these two signs are wildcards.
-            database = session.quote(table.schema).replace("_", r"\_").replace("%", r"\%")
-            yield f"GRANT {lacking} ON {database}.* TO {user}"
+            yield f"GRANT {lacking} ON {_all_of(session, table.schema)} TO {user}"
         return
     on_table = ["SELECT", "INSERT", *(["DELETE"] if write.mode == "truncate" else [])]
     if write.properties.description not in (None, catalog.comment(session, table)):
@@ -51,6 +58,18 @@ def missing_grants(session: MysqlSession, table: Table, write: Write) -> Iterato
     for path, wanted in needed.items():
         if lacking := _lacking(session, wanted, path):
             yield f"GRANT {lacking} ON {path} TO {user}"
+    if write.mode == "truncate":
+        # A foreign key that the user cannot see would still cascade, and empty another table.
+        hidden = catalog.schemas_with_hidden_rules(session, table)
+        if not _has(session, "any", _ABSENT):
+            hidden.add(table.schema)
+        for schema in sorted(hidden):
+            yield f"GRANT REFERENCES ON {_all_of(session, schema)} TO {user}"
+
+
+def _all_of(session: MysqlSession, schema: str) -> str:
+    """A whole database in a grant, where two signs would be wildcards."""
+    return session.quote(schema).replace("_", r"\_").replace("%", r"\%") + ".*"
 
 
 def _lacking(session: MysqlSession, rights: Iterable[str], path: str) -> str:
@@ -59,10 +78,8 @@ def _lacking(session: MysqlSession, rights: Iterable[str], path: str) -> str:
 
 def _has(session: MysqlSession, right: str, path: str) -> bool:
     try:
-        if right == "ALTER":
-            session.run(f"ALTER TABLE {path} ALTER COLUMN {_ABSENT} SET DEFAULT 0")
-        elif right == "DROP":
-            session.run(f"DROP TABLE IF EXISTS {_ABSENT}")
+        if right in _FAILING:
+            session.run(_FAILING[right].format(path))
         else:
             session.run("PREPARE tidegate_probe FROM ?", _PREPARED[right].format(path))
     except pymysql.MySQLError as error:

@@ -7,7 +7,7 @@ from tidegate.connections.sql.postgresql.session import PostgresSession
 from tidegate.connections.sql.sequences import Sequence
 from tidegate.connections.sql.table import Table
 
-_MOST_DRAWN = 100_000
+_MOST_DRAWN = 1000
 """A sequence that is further behind than this many numbers is set rather than drawn from."""
 
 # A partition's rows get their identity from the table that it is a partition of.
@@ -29,6 +29,9 @@ WHERE attrelid = ?::regclass OR attidentity <> '' AND attrelid IN (SELECT pg_par
 _POSITION = """
 SELECT coalesce(pg_sequence_last_value(seqrelid), seqstart::numeric - seqincrement)
 FROM pg_sequence WHERE seqrelid = ?::regclass"""
+_JUMP = f"""
+SELECT setval($1::regclass, $2::bigint)
+WHERE ($2::numeric - pg_sequence_last_value($1::regclass)) / $3::bigint > {_MOST_DRAWN}"""
 
 
 def sequences(session: PostgresSession, table: Table) -> list[Sequence]:
@@ -58,14 +61,15 @@ def missing_rights(session: PostgresSession, table: Table, output: Output) -> It
 
 
 def advance(session: PostgresSession, sequence: Sequence, value: int) -> None:
-    """Draws numbers until the next one is past the value. `setval` could move the sequence back, behind
-    a number that another session has just drawn, so it is used only across a wide gap."""
+    """Jumps across a wide gap, since an application would get some of the numbers while they were drawn.
+    Draws across a narrow one, where a jump could land behind a number that was taken at that moment."""
     ((last,),) = session.run("SELECT pg_sequence_last_value(?::regclass)", sequence.path)
     if last is None:  # Nothing has been drawn since it was made or restarted.
         ((last,),) = session.run("SELECT nextval(?::regclass)", sequence.path)
     behind = (value - last) // sequence.step
-    if behind > _MOST_DRAWN:
-        session.run("SELECT setval(?::regclass, ?::bigint)", sequence.path, last + behind * sequence.step)
-    elif behind > 0:
+    jump = [sequence.path, last + behind * sequence.step, sequence.step]
+    if behind > _MOST_DRAWN and session.driver.execute(_JUMP, jump).fetchall():
+        return
+    if behind > 0:
         statement = "SELECT count(nextval(?::regclass)) FROM generate_series(1, ?::integer)"
-        session.run(statement, sequence.path, behind)
+        session.run(statement, sequence.path, min(behind, _MOST_DRAWN + 1))

@@ -1,7 +1,9 @@
 """Writes to SQLite, in one transaction that holds the file's write lock from its start."""
 
+import os
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
+from pathlib import Path
 
 import polars as pl
 
@@ -13,6 +15,7 @@ from tidegate.connections.sql.sqlite.session import SqliteSession
 from tidegate.connections.sql.table import LEDGER, Table
 from tidegate.connections.sql.target import Target
 from tidegate.connections.sql.writer import Writer, require_column_name
+from tidegate.schema.errors import BadData
 from tidegate.schema.names import quoted
 from tidegate.schema.types import MAX_INTEGER, MIN_INTEGER, Type
 from tidegate.spec.dataset import Mode
@@ -36,6 +39,14 @@ class SqliteWriter(Writer[SqliteSession, SqliteColumn]):
         self.session.run("BEGIN IMMEDIATE")
         self.session.run("PRAGMA defer_foreign_keys = ON")
         self.session.run(f"CREATE TABLE IF NOT EXISTS {LEDGER} {ledger.definition('TEXT')}")
+
+    def require_writable(self, table: Table, write: Write) -> None:
+        file = Path(self.session.run("SELECT file FROM pragma_database_list WHERE name = 'main'")[0][0])
+        if not all(os.access(each, os.W_OK, effective_ids=True) for each in (file, file.parent)):
+            raise BadData(
+                f"{quoted(table.dataset)} cannot be written, since the site may not change the SQLite file"
+                " or make a journal in its folder"
+            )
 
     def describe(self, table: Table) -> Target:
         triggers = [f"its trigger {quoted(name)}" for (name,) in self.session.run(_TRIGGERS, table.name)]
