@@ -179,7 +179,7 @@ def call_table(snapshot, code, body, step="Evaluate"):
         return responder.answer(b'{"records": [%s]}' % body, None)
 
 
-@pytest.mark.parametrize("more", [b"", b',"zero":-0'])
+@pytest.mark.parametrize("more", [b"", b',"zero":-0', b',"_row":7,"_reason":"late"'])
 def test_a_table_s_step_computes_with_any_field_and_the_others_come_back_as_they_were(snapshot, more):
     fields = b'"x":1.50,"wide":0.12345678901234567890123,"e":1e999,"id":"007","in":{"a":[1.0,null]}' + more
     code = "{**record, 'y': record['x'] * 2, 'where': [context.pipeline, context.table]}"

@@ -15,7 +15,6 @@ from tidegate.engines.row import chain
 from tidegate.plan.model import Plan
 from tidegate.plugins.step import processes
 from tidegate.schema.cells import LiteralFloat
-from tidegate.schema.columns import REJECTED_COLUMNS
 from tidegate.schema.errors import BadData, Invalid
 from tidegate.schema.names import fold, quoted
 
@@ -61,10 +60,7 @@ class WholeRecordsProgram:
         for name in names:
             if type(name) is not str:
                 raise BadData(f"the steps named a field with a Python {type(name).__name__}, and not text")
-            folded.add(key := fold(name))
-            if key in REJECTED_COLUMNS:
-                for row in rows:
-                    row.pop(name, None)
+            folded.add(fold(name))
         if len(folded) < len(names):
             for row in rows:
                 self._require_one_spelling(row)
