@@ -1,6 +1,5 @@
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 
 import pytest
@@ -118,23 +117,23 @@ def computed_side():
     return plan_of({"code": "text"}, None, COUNTRIES, nodes=nodes, outputs={"result": "main"})
 
 
-def test_a_computed_side_is_kept_while_its_rows_are():
-    class Counted(list):
-        passes = 0
-
-        def __iter__(self):
-            Counted.passes += 1
-            return super().__iter__()
-
+def test_a_computed_side_can_be_computed_once_and_given_to_calls():
     plan = computed_side()
     program = compile_service(plan, "rows", "result")
     assert (program.light, program.reads) == (True, {"countries": {None}})
-    for name in ("Namibia", "Changed"):
-        given = {"countries": Rows(plan.schema_of("countries"), Counted([(" NA ", name)]))}
-        with ThreadPoolExecutor(4) as pool:
-            answers = list(pool.map(program, [[{"code": "NA"}]] * 20, [given] * 20))
-        assert {answer["records"][0]["name"] for answer in answers} == {name}
-    assert Counted.passes == 2
+    tidy = program.computed["tidy"]({"countries": Rows(plan.schema_of("countries"), [(" NA ", "Namibia")])})
+    assert program([{"code": "NA"}], {"tidy": tidy})["records"] == [{"code": "NA", "name": "Namibia"}]
+
+
+@programs
+@pytest.mark.parametrize(("records", "step", "rows"), [(501, 1, "1,002,000"), (2, 2, "8,000,000")])
+def test_a_join_that_would_make_too_many_rows_is_refused(run, records, step, rows):
+    steps = [
+        {"join": {"with": "countries", "on": "code", "many": True, "columns": {n: "name"}}} for n in "ab"
+    ]
+    countries = [{"code": "A", "name": "x"}] * 2000
+    with pytest.raises(BadData, match=f'"join#{step}" of "main": the join would make {rows} rows'):
+        run(plan_of({"code": "text"}, steps, COUNTRIES), [{"code": "A"}] * records, countries=countries)
 
 
 @programs

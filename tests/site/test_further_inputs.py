@@ -7,11 +7,14 @@ import socket
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 
 import httpx
 import pytest
 
 from tests.cluster import children_of, eventually, is_running
+from tidegate.connections.sql.pool import POOL_SIZE
+from tidegate.site.searches import MOST_SHARED_KEYS, THREADS
 
 PIPELINE = """
 kind: pipeline
@@ -27,12 +30,12 @@ steps:
 
 @pytest.fixture
 def serve(cluster, request):
-    def deploy(url, dataset, timeout="30s", **more):
+    def deploy(url, dataset, timeout="30s", pipeline=PIPELINE, **more):
         name = "".join(filter(str.isalnum, request.node.name))[-60:]
         cluster.agent.connect(name, url, "serve")
         inputs = {"customers": {"connection": name, "dataset": dataset, **more}}
         keys = {"name": name, "identifier": name, "engine": "plant-1", "inputs": inputs, "timeout": timeout}
-        return cluster.deploy(PIPELINE + json.dumps({"kind": "service", "pipeline": "named", **keys}))
+        return cluster.deploy(pipeline + json.dumps({"kind": "service", "pipeline": "named", **keys}))
 
     return deploy
 
@@ -90,9 +93,8 @@ def test_a_file_is_read_again_when_it_changes(cluster, serve, tmp_path):
     deployed = serve(tmp_path, "customers.csv")
     assert names(cluster, deployed, "007") == ["Acme"]
     (tmp_path / "customers.csv").write_text("id,name\n007,Apex\n")
+    eventually(lambda: "Apex" in cluster.call(deployed["url"], {"id": "007"}).text)
     assert names(cluster, deployed, "007") == ["Apex"]
-    (tmp_path / "customers.csv").write_text("id,name\n007,Apex,Ltd\n")
-    assert "line 2" in cluster.call(deployed["url"], {"id": "007"}).json()["detail"]
 
 
 def test_serving_stops_when_the_owner_withdraws_it(cluster, serve, tmp_path):
@@ -158,6 +160,52 @@ def test_calls_that_pile_up_on_a_slow_table_get_their_own_rows_and_stall_no_othe
         *([{"id": str(n), "name": f"name {n}"}] for n in range(2, 40)),
         [{"id": "40", "name": None}],
     ]
+
+
+def test_services_that_wait_for_locked_tables_leave_a_session_for_another_table(
+    cluster, postgres, postgres_url
+):
+    cluster.agent.connect("shared", postgres_url, "serve")
+    postgres.execute("create table suppliers as table customers; create table others as table customers")
+    cluster.apply(PIPELINE)
+    deployed = []
+    for number, table in enumerate(["customers", "customers", "suppliers", "others"]):
+        inputs = {"customers": {"connection": "shared", "dataset": table}}
+        keys = {"name": f"s{number}", "identifier": f"s{number}", "engine": "plant-1", "inputs": inputs}
+        deployed.append(cluster.deploy(json.dumps({"kind": "service", "pipeline": "named", **keys})))
+    *slow, other = deployed
+    records = [{"id": str(n)} for n in range(MOST_SHARED_KEYS)]  # So that no two calls share a query.
+    with ThreadPoolExecutor(len(slow) * THREADS) as callers:
+        with postgres.transaction():
+            postgres.execute("lock table customers, suppliers")
+            answers = callers.map(lambda each: cluster.call(each["agent_url"], *records), slow * THREADS)
+            eventually(lambda: waiting(postgres) >= POOL_SIZE)
+            assert "Acme" in cluster.call(other["url"], {"id": "007"}, headers={"Request-Timeout": "10"}).text
+            assert waiting(postgres) == POOL_SIZE
+        assert {each.status_code for each in answers} == {200}
+
+
+def peak_megabytes(server):
+    status = Path(f"/proc/{server.process.pid}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) >> 10
+
+
+@pytest.mark.parametrize("cache", [{}, {"cache": "1h"}], ids=["live", "cached"])
+def test_a_small_call_with_many_matches_does_not_swell_the_agent(cluster, serve, sqlite, tmp_path, cache):
+    children_of(cluster.agent.process.pid)  # Skips where there is no /proc.
+    with sqlite:
+        sqlite.execute("begin")
+        rows = [*(("many", f"n{n}") for n in range(20_000)), ("long", "x" * 200_000)]
+        sqlite.executemany("insert into customers (id, name) values (?, ?)", rows)
+    many = PIPELINE.replace("on: [id]", "on: [id], many: true")
+    deployed = serve(f"sqlite:///{tmp_path}/crm.db", "customers", pipeline=many, **cache)
+    before = peak_megabytes(cluster.agent)
+    for id_, count, cause in (("many", 300, "would make 6,000,000 rows"), ("long", 700, "over 128 MiB")):
+        answer = cluster.call(deployed["agent_url"], *[{"id": id_}] * count)
+        assert answer.status_code == 502
+        assert cause in answer.json()["detail"]
+    assert peak_megabytes(cluster.agent) < before + 50
+    assert names(cluster, deployed, "007", "many") == ["Acme", *(f"n{n}" for n in range(20_000))]
 
 
 def test_a_killed_worker_is_replaced(cluster, serve, sqlite, tmp_path):

@@ -5,13 +5,28 @@ import threading
 import time
 from collections.abc import Callable
 
+from tidegate.schema.errors import BadData
+
+MAX_JOINED_ROWS = 1_000_000
+"""The most rows that one join may find or make in one call."""
+
+
+class TooManyRows(BadData):
+    """A join matches more rows than the process that runs it may hold."""
+
+    @classmethod
+    def found(cls, most: int) -> "TooManyRows":
+        return cls(f"the call's keys match more than {most:,} rows in a join; send fewer records a call")
+
 
 class Caller:
     """It waits until its deadline, unless another thread says that it has left."""
 
-    __slots__ = ("_deadline", "_interrupt", "_lock")
+    __slots__ = ("_deadline", "_interrupt", "_lock", "most_rows")
 
-    def __init__(self, seconds: float) -> None:
+    def __init__(self, seconds: float, most_rows: int = MAX_JOINED_ROWS) -> None:
+        self.most_rows = most_rows
+        """A lookup that finds more raises `TooManyRows`."""
         self._deadline = time.monotonic() + seconds
         self._interrupt: Callable[[], None] | None = None
         self._lock = threading.Lock()

@@ -1,5 +1,6 @@
 """The errors that stop a run or a call, worded the same by every engine. Rows count from 1."""
 
+from tidegate.connections.caller import MAX_JOINED_ROWS, TooManyRows
 from tidegate.schema.errors import BadData
 from tidegate.schema.names import quoted
 
@@ -19,6 +20,15 @@ def stopped(node: str, step: str, reason: str, row: int | None) -> BadData:
 
 def repeated_key(other: str) -> str:
     return f'{quoted(other)} has this row\'s key more than once; remove the repeats, or set "many: true"'
+
+
+def require_few_matches(node: str, step: str, rows: int, matches: int) -> None:
+    """Refuses a join in memory that would multiply its rows past the limit."""
+    if matches > max(rows, MAX_JOINED_ROWS):
+        raise TooManyRows(
+            f"{place(node, step, None)}: the join would make {matches:,} rows, and the most outside a batch "
+            f"is {MAX_JOINED_ROWS:,}; send fewer records"
+        )
 
 
 def rejected_further_row(node: str, step: str, reason: str, row: int | None) -> BadData:

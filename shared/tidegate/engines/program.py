@@ -1,6 +1,7 @@
 """What an engine gives a site to answer a service's calls with."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, Protocol, TypedDict
 
 from tidegate.schema.cells import Row
@@ -21,8 +22,8 @@ class Answer(TypedDict):
     filtered: list[int]
 
 
-Search = tuple[str, tuple[str, ...], Collection[Row]]
-"""What a join asks for: a further input's name, its key columns, and keys."""
+Search = tuple[str, tuple[str, ...], Mapping[Row, int]]
+"""What a join asks for: a further input's name, its key columns, and how many rows have each key."""
 Found = Mapping[Row, Sequence[Row]]
 
 
@@ -40,8 +41,12 @@ def indexed(rows: Iterable[Row], schema: Schema, columns: tuple[str, ...]) -> Fo
 class FurtherInput(Protocol):
     """A further input of a service. Its rows have the declared columns, in order, already typed."""
 
+    folder: Path | None
+    """Where an engine may keep its own form of the rows, which every process then shares. The folder is
+    deleted when the rows change. None if they may change at any time."""
+
     def rows(self) -> Sequence[Row]:
-        """All of them. The same object is returned for as long as the site's copy is unchanged."""
+        """All of them."""
 
     def find(self, columns: tuple[str, ...], keys: Collection[Row]) -> Found:
         """Rows by key: at least those of `keys`, which hold no null and have the columns' types."""

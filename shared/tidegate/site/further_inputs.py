@@ -1,109 +1,100 @@
-"""A service's further inputs: the site's own datasets, read live by key or kept as a copy."""
+"""A service's further inputs: the site's own datasets, read live by key or read whole."""
 
-import threading
-import time
-from collections.abc import Collection, Hashable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import closing
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from pathlib import Path
 
 from tidegate.connections.base import FAULT, Connection, Lookup
-from tidegate.connections.caller import Caller
+from tidegate.connections.caller import Caller, TooManyRows
 from tidegate.connections.catalog import Catalog
 from tidegate.engines.program import Found, indexed
 from tidegate.expressions.conversion import declared_reader
 from tidegate.schema.cells import BadCell, Row, Value
-from tidegate.schema.columns import Schema
-from tidegate.schema.errors import BadData, Failed, Invalid, TimedOut
+from tidegate.schema.errors import BadData, Failed, Forbidden, Invalid, NotFound
 from tidegate.schema.names import fold, quoted
-from tidegate.spec.durations import seconds
+from tidegate.site.copy_file import Layout, looks_partial, write_copy
 from tidegate.spec.service import ServiceInput
 
 caller: ContextVar[Caller] = ContextVar("caller")
 """Of the call that this thread is answering."""
 
-
-@dataclass
-class _Copy:
-    connection: Connection
-    fingerprint: Hashable
-    expires: float
-    rows: list[Row]
-    indexes: dict[tuple[str, ...], Found] = field(default_factory=dict)
+NOT_THE_CALLERS = (NotFound, Forbidden, Invalid)
+"""Once a request has proved sound, these are the data source's fault."""
 
 
-class BoundDataset:
-    """Threads may share it. Nothing is read before the first use."""
+@dataclass(frozen=True)
+class BoundInput:
+    """A further input with its dataset, and the ways in which a service looks in it."""
 
-    def __init__(self, catalog: Catalog, bound: ServiceInput, schema: Schema, on_error: str) -> None:
-        self._catalog = catalog
-        self._bound = bound
-        self._schema = schema
-        self._has_decimal_comma = bound.properties.decimal == ","
-        self._readers = [declared_reader(type_, self._has_decimal_comma) for type_ in schema.values()]
-        self._clears = on_error == "clear"
-        self._keep = seconds(bound.cache) if bound.cache else 0
-        self._lookups: dict[tuple[str, ...], tuple[Connection, Lookup | None]] = {}
-        self._copy: _Copy | None = None
-        self._loading = threading.Lock()
+    bound: ServiceInput
+    layout: Layout
+    on_error: str
+    is_read_whole: bool
+    """Whether steps need all of its rows, and not only those of a call's keys."""
 
-    def at_hand(self) -> bool:
-        """Whether a call that starts now will be answered from memory."""
-        copy = self._copy
-        return copy is not None and time.monotonic() + 0.1 < copy.expires and copy.connection is self._open()
-
-    def rows(self) -> Sequence[Row]:
-        return self._current(self._open()).rows
-
-    def find(self, columns: tuple[str, ...], keys: Collection[Row]) -> Found:
-        connection = self._open()
-        if not self._keep and (lookup := self._lookup(connection, columns)):
-            found = lookup(keys, caller.get()) if keys else []
-            return indexed((self._typed(cells, None) for cells in found), self._schema, columns)
-        copy = self._current(connection)
-        if columns not in copy.indexes:
-            copy.indexes[columns] = indexed(copy.rows, self._schema, columns)
-        return copy.indexes[columns]
-
-    def _open(self) -> Connection:
+    def open(self, catalog: Catalog) -> Connection:
         try:
-            return self._catalog.open(self._bound.connection, "serve")
+            return catalog.open(self.bound.connection, "serve")
         except Invalid as error:
             raise Failed(str(error)) from None
 
-    def _lookup(self, connection: Connection, columns: tuple[str, ...]) -> Lookup | None:
-        if self._has_decimal_comma and any(self._schema[key].kind in ("decimal", "float") for key in columns):
+    def lookup(self, connection: Connection, columns: tuple[str, ...]) -> Lookup | None:
+        schema = self.layout.schema
+        has_fractions = any(schema[key].kind in ("decimal", "float") for key in columns)
+        if has_fractions and self.bound.properties.decimal == ",":
             return None  # A database would not find the key 1.5 in the text `1,5`.
+        return connection.lookup(self.bound.dataset, schema, columns)
+
+    def is_keyed_in(self, connection: Connection) -> bool:
+        """Whether the database can find every row that a call needs by key."""
+        return not self.is_read_whole and all(self.lookup(connection, each) for each in self.layout.keys)
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What a service's calls look in, by name."""
+
+    inputs: dict[str, BoundInput]
+    computed: dict[str, tuple[list[str], Layout]]
+    """The nodes that are computed from further inputs alone, each with those inputs."""
+
+
+class LiveDataset:
+    """A `FurtherInput` that reads its dataset at each use, and keeps no row. Threads may share it."""
+
+    folder: Path | None = None
+
+    def __init__(self, catalog: Catalog, input_: BoundInput) -> None:
+        self._catalog, self._input = catalog, input_
+        self._bound, self._schema = input_.bound, input_.layout.schema
+        has_decimal_comma = self._bound.properties.decimal == ","
+        self._readers = [declared_reader(type_, has_decimal_comma) for type_ in self._schema.values()]
+        self._lookups: dict[tuple[str, ...], tuple[Connection, Lookup | None]] = {}
+
+    def rows(self) -> Sequence[Row]:
+        return list(self.stream())
+
+    def find(self, columns: tuple[str, ...], keys: Collection[Row]) -> Found:
+        connection, waiting = self._input.open(self._catalog), caller.get()
         made_by, lookup = self._lookups.get(columns, (None, None))
         if made_by is not connection:
-            lookup = connection.lookup(self._bound.dataset, self._schema, columns)
+            lookup = self._input.lookup(connection, columns)
             self._lookups[columns] = connection, lookup
-        return lookup
+        if lookup:
+            found = lookup(keys, waiting) if keys else []
+            return indexed((self._typed(cells, None) for cells in found), self._schema, columns)
+        places, rows = self._input.layout.places(columns), []
+        for row in self.stream():
+            if tuple([row[at] for at in places]) in keys:
+                rows.append(row)
+                if len(rows) > waiting.most_rows:
+                    raise TooManyRows.found(waiting.most_rows)
+        return indexed(rows, self._schema, columns)
 
-    def _current(self, connection: Connection) -> _Copy:
-        copy = self._copy
-        if copy and copy.connection is connection and time.monotonic() < copy.expires:
-            return copy
-        while not self._loading.acquire(timeout=0.1):
-            if caller.get().seconds_left() <= 0:
-                raise TimedOut("the call ran out of time")
-        try:
-            copy, now = self._copy, time.monotonic()
-            fingerprint = connection.fingerprint(self._bound.dataset)
-            same = copy and copy.connection is connection
-            if copy and same and fingerprint is not None and fingerprint == copy.fingerprint:
-                copy.expires = now + self._keep
-            elif not (copy and same and now < copy.expires):
-                copy = _Copy(connection, fingerprint, 0, list(self._read(connection)))
-                for columns in self._copy.indexes if self._copy else ():
-                    copy.indexes[columns] = indexed(copy.rows, self._schema, columns)
-                copy.expires = time.monotonic() + self._keep if self._keep else 0
-                self._copy = copy
-            return copy
-        finally:
-            self._loading.release()
-
-    def _read(self, connection: Connection) -> Iterator[Row]:
-        bound, number = self._bound, 0
+    def stream(self) -> Iterator[Row]:
+        connection, bound, number = self._input.open(self._catalog), self._bound, 0
         with connection.read(bound.dataset, bound.properties, self._schema, extra=False) as source:
             spellings = {fold(name): name for name in source.schema.names}
             for batch in source.batches:
@@ -121,8 +112,15 @@ class BoundDataset:
             try:
                 row.append(read(cell))
             except BadCell as error:
-                if not self._clears:
+                if self._input.on_error != "clear":
                     place = quoted(self._bound.dataset) + (f", row {number}" if number else "")
                     raise BadData(f"{place}, column {quoted(name)}: {error}") from None
                 row.append(None)
         return tuple(row)
+
+
+def copy_in_worker(home: Path, input_: BoundInput, path: Path, previous: Path | None) -> bool:
+    """Writes the dataset's copy, and says whether it looks partial beside the previous one."""
+    with closing(Catalog(home)) as catalog:
+        write_copy(path, input_.layout, LiveDataset(catalog, input_).stream())
+    return looks_partial(path, previous, input_.layout)

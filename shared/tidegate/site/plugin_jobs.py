@@ -9,6 +9,7 @@ from tidegate.connections.catalog import Catalog
 from tidegate.plugins.loader import loader_for, standard_steps
 from tidegate.plugins.snapshot import Snapshot
 from tidegate.plugins.step import running
+from tidegate.site.further_inputs import Needs
 from tidegate.site.messages import Proposal, Signature, StepSummary
 from tidegate.site.responder import Responder
 from tidegate.site.step_summaries import summaries
@@ -17,10 +18,10 @@ _responder: Responder
 _steps = ExitStack()
 
 
-def load(home: Path, proposal: Proposal, snapshot: Snapshot) -> Signature:
+def load(home: Path, proposal: Proposal, snapshot: Snapshot) -> tuple[Signature, Needs]:
     global _responder
     _responder = Responder(proposal, Catalog(home), snapshot)
-    return _responder.signature
+    return _responder.signature, _responder.needs
 
 
 def set_up() -> None:
@@ -28,13 +29,17 @@ def set_up() -> None:
     gc.freeze()
 
 
-def warm(timeout: float) -> None:
-    _responder.warm(Caller(timeout))
+def compute(paths: dict[str, Path], targets: dict[str, Path]) -> None:
+    _responder.compute(paths, targets)
 
 
-def answer(body: bytes, timeout: float) -> bytes:
-    waits = _responder.further or not _responder.program.light
-    return _responder.answer(body, Caller(timeout) if waits else None)
+def warm(timeout: float, paths: dict[str, Path]) -> None:
+    _responder.warm(Caller(timeout), paths)
+
+
+def answer(body: bytes, timeout: float, paths: dict[str, Path]) -> bytes:
+    waits = _responder.live or not _responder.program.light
+    return _responder.answer(body, Caller(timeout) if waits else None, paths)
 
 
 def tear_down() -> None:

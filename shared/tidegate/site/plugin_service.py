@@ -5,13 +5,17 @@ import logging
 import os
 import time
 from contextlib import suppress
-from pathlib import Path
+from functools import partial
 
+from tidegate.connections.catalog import Catalog
 from tidegate.plugins.snapshot import LOAD_SECONDS, Snapshot
 from tidegate.schema.errors import Failed, TidegateError, TimedOut, Unavailable
 from tidegate.site import plugin_jobs
+from tidegate.site.copies import Copy
+from tidegate.site.copy_sources import CopySources
 from tidegate.site.messages import Proposal, Signature
 from tidegate.site.service import START_SECONDS
+from tidegate.site.service_inputs import ServiceInputs, paths_of
 from tidegate.tasks import Tasks
 from tidegate.workers.process import Worker
 
@@ -27,13 +31,23 @@ class PluginService:
     """Calls begin in order of arrival. One that has begun is finished even if its caller leaves, since its
     worker may hold a history; the worker is killed only once it has spent the call's whole timeout on it."""
 
-    def __init__(self, proposal: Proposal, home: Path, snapshot: Snapshot, *, one_worker: bool) -> None:
+    def __init__(
+        self,
+        proposal: Proposal,
+        catalog: Catalog,
+        sources: CopySources,
+        snapshot: Snapshot,
+        *,
+        one_worker: bool,
+    ) -> None:
         self.proposal = proposal
         self.signature: Signature | None = None
         """Known once the plug-ins have been imported."""
         self.faults: list[str] = []
         """The exceptions behind a failed start, with their text. For the site's owner alone."""
-        self._home, self._snapshot = home, snapshot
+        self._home, self._snapshot = sources.copies.home, snapshot
+        self._make_inputs = partial(ServiceInputs, catalog=catalog, shared=sources)
+        self._inputs: ServiceInputs | None = None
         self._name = proposal.configuration["name"]
         self._size = 1 if one_worker else max(2, os.cpu_count() or 1)
         self._turns = asyncio.Semaphore(self._size)
@@ -48,7 +62,8 @@ class PluginService:
             worker = await self._take()
             try:
                 async with asyncio.timeout(START_SECONDS):
-                    await worker.run(plugin_jobs.warm, START_SECONDS)
+                    copies = await self._copies(worker, newest=True)
+                    await worker.run(plugin_jobs.warm, START_SECONDS, paths_of(copies))
             except TimeoutError:
                 raise TimedOut(f"the service did not start within {START_SECONDS} s") from None
             finally:
@@ -87,6 +102,8 @@ class PluginService:
                 task.cancel()
             for worker in self._idle:
                 worker.kill()
+            if self._inputs:
+                self._inputs.close()
             self._turns.release()
 
     async def _answer(self, reply: asyncio.Future[bytes], body: bytes, timeout: float) -> None:
@@ -97,7 +114,8 @@ class PluginService:
                 worker = await self._take()
                 if not reply.done():
                     async with asyncio.timeout(max(timeout, _LEAST_SECONDS)):
-                        outcome = await worker.run(plugin_jobs.answer, body, timeout)
+                        copies = await self._copies(worker)
+                        outcome = await worker.run(plugin_jobs.answer, body, timeout, paths_of(copies))
             except TimeoutError:
                 outcome = TimedOut(f"the call took longer than {timeout:g} s")
             except TidegateError as error:
@@ -112,6 +130,15 @@ class PluginService:
                 await self._replenish()
         finally:
             self._turns.release()
+
+    async def _copies(self, worker: Worker, *, newest: bool = False) -> dict[str, Copy]:
+        """The service's own worker computes what is outdated, since that may need its plug-ins."""
+        if self._inputs is None:
+            return {}
+        copies = await self._inputs.read(newest=newest)
+        if self._inputs.add_computed(copies):
+            await self._inputs.compute(copies, lambda read, made: worker.run(plugin_jobs.compute, read, made))
+        return copies
 
     async def _replenish(self) -> None:
         try:
@@ -141,10 +168,12 @@ class PluginService:
         try:
             async with asyncio.timeout(LOAD_SECONDS):
                 try:
-                    self.signature = await worker.run(
+                    self.signature, needs = await worker.run(
                         plugin_jobs.load, self._home, self.proposal, self._snapshot
                     )
                     await worker.run(plugin_jobs.set_up)
+                    if needs.inputs and self._inputs is None:
+                        self._inputs = self._make_inputs(needs)
                 except TidegateError:
                     if worker.alive:
                         self.faults = await worker.run(plugin_jobs.recent_faults, self._snapshot)

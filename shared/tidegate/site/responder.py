@@ -1,33 +1,33 @@
 """Turns a request's bytes into an answer's bytes. The same code runs in the site and in its workers."""
 
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Collection, Mapping
+from contextlib import closing, suppress
 from functools import cache, lru_cache, partial
 from pathlib import Path
 
 import msgspec
 
-from tidegate.connections.caller import Caller
+from tidegate.connections.caller import Caller, TooManyRows
 from tidegate.connections.catalog import Catalog
+from tidegate.engines.answers import answer as finished
 from tidegate.engines.checks import ChecksFailed
-from tidegate.engines.program import Found, Program, Search
+from tidegate.engines.program import Found, FurtherInput, Program, Search
 from tidegate.engines.row.program import RowProgram
 from tidegate.engines.service import compile_service
-from tidegate.plan.model import PlannedNode
+from tidegate.plan.model import Plan, PlannedNode
 from tidegate.plan.service import bind_service
 from tidegate.plugins.loader import plan_of
 from tidegate.plugins.snapshot import Snapshot
 from tidegate.plugins.use import uses_tables
-from tidegate.schema.errors import BadData, Forbidden, Invalid, NotFound
-from tidegate.site.further_inputs import BoundDataset, caller
+from tidegate.schema.cells import Row
+from tidegate.schema.errors import BadData
+from tidegate.site.copy_file import CopyFile, Layout, size_of, write_copy
+from tidegate.site.further_inputs import NOT_THE_CALLERS, BoundInput, LiveDataset, Needs, caller
 from tidegate.site.messages import Proposal, Signature
 from tidegate.site.warehouses import WarehouseProgram
 from tidegate.site.wire import RequestReader, write_answer
 from tidegate.spec.pipeline import Pipeline
 from tidegate.spec.service import Service
-
-_NOT_THE_CALLERS = (NotFound, Forbidden, Invalid)
-"""Once a request has proved sound, these are the data source's fault."""
 
 
 class Responder:
@@ -54,11 +54,18 @@ class Responder:
             answer=plan.schema_of(plan.outputs[binding.output]).as_text(),
             passes_extra=request.extra == "pass",
         )
-        self.further = {
-            name: BoundDataset(catalog, bound, plan.inputs[name].schema, plan.inputs[name].on_error)
-            for name, bound in service.inputs.items()
-            if name in self.program.reads
-        }
+        computed = self.program.computed if isinstance(self.program, RowProgram) else {}
+        self.needs = Needs(
+            inputs={
+                name: BoundInput(
+                    service.inputs[name], _layout(plan, name, keys), plan.inputs[name].on_error, None in keys
+                )
+                for name, keys in self.program.reads.items()
+            },
+            computed={name: (each.inputs, _layout(plan, name, each.keys)) for name, each in computed.items()},
+        )
+        self.live = {name: LiveDataset(catalog, each) for name, each in self.needs.inputs.items()}
+        self._copies: dict[str, CopyFile] = {}
         self._read = RequestReader(
             request.schema,
             self.signature.passes_extra,
@@ -66,40 +73,81 @@ class Responder:
             struct=self.program.struct if isinstance(self.program, RowProgram) else None,
         )
 
-    def warm(self, waiting: Caller) -> None:
-        """Tries each dataset, and loads those that are kept."""
-        caller.set(waiting)
-        for name, bound in self.further.items():
-            for columns in self.program.reads[name]:
-                if columns is None:
-                    bound.rows()
-                else:
-                    bound.find(columns, ())
-        with suppress(ChecksFailed):  # Rules judge callers' records, and this call has none.
-            self.program([], self.further)
+    def _further(self, paths: Mapping[str, Path]) -> dict[str, FurtherInput]:
+        """Opens the copies that the site names. They stay open for the next call."""
+        for name in list(self._copies):
+            if self._copies[name].path != paths.get(name):
+                self._copies.pop(name).close()
+        for name in paths.keys() - self._copies.keys():
+            inputs, computed = self.needs.inputs, self.needs.computed
+            layout = inputs[name].layout if name in inputs else computed[name][1]
+            self._copies[name] = CopyFile(paths[name], layout)
+        return {**self.live, **self._copies}
 
-    def answer(self, body: bytes, waiting: Caller | None) -> bytes:
-        """Only a service with no further input can do without its caller."""
+    def close(self) -> None:
+        """Lets go of the copies, so that the site can free them. The responder can still be used."""
+        self._further({})
+
+    def compute(self, paths: Mapping[str, Path], targets: Mapping[str, Path]) -> None:
+        """Writes the copies of nodes that are computed from further inputs alone."""
+        assert isinstance(self.program, RowProgram)
+        further = self._further(paths)
+        for name, target in targets.items():
+            write_copy(target, self.needs.computed[name][1], self.program.computed[name](further).rows())
+
+    def warm(self, waiting: Caller, paths: Mapping[str, Path]) -> None:
+        """Tries each dataset that has no copy, and then the steps."""
+        caller.set(waiting)
+        further = self._further(paths)
+        for name in self.live.keys() - paths.keys():
+            for columns in self.needs.inputs[name].layout.keys:
+                further[name].find(columns, ())
+        with suppress(ChecksFailed):  # Rules judge callers' records, and this call has none.
+            self.program([], further)
+
+    def answer(self, body: bytes, waiting: Caller | None, paths: Mapping[str, Path] = {}) -> bytes:
+        """Only a service with no further input can do without its caller. `paths` are those of its copies."""
         records = self._read(body)
         if waiting:
             caller.set(waiting)
         try:
-            return write_answer(self.program(records, self.further))
-        except _NOT_THE_CALLERS as error:
+            return write_answer(self.program(records, self._further(paths) if self.live else self.live))
+        except NOT_THE_CALLERS as error:
             raise BadData(str(error)) from None
 
-    @property
-    def can_await(self) -> bool:
-        return isinstance(self.program, RowProgram) and self.program.can_await
-
-    async def awaiting(self, body: bytes, find: Callable[[Search], Awaitable[Found]]) -> bytes:
-        """Like `answer`, but leaves all reading to `find`. It needs `can_await`."""
+    async def awaiting(self, body: bytes, find: Callable[[Search], Awaitable[Found]], room: int) -> bytes:
+        """Like `answer` on the row engine, but leaves all reading to `find`. It raises `TooManyRows` before
+        a join that could take the call's rows past `room` bytes."""
         assert isinstance(self.program, RowProgram)
-        records = self._read(body)
+        records, size = self._read(body), len(body)
+        running = self.program.begin(records)
         try:
-            return write_answer(await self.program.awaiting(records, find))
-        except _NOT_THE_CALLERS as error:
+            search = next(running)
+            while True:
+                found = await find(search)
+                if (size := _size_after(size, search[2], found)) > room:
+                    raise TooManyRows("the call's rows do not fit in the site's process")
+                search = running.send(found)
+        except StopIteration as end:
+            return write_answer(finished(*end.value))
+        except NOT_THE_CALLERS as error:
             raise BadData(str(error)) from None
+
+
+def _layout(plan: Plan, name: str, keys: Collection[tuple[str, ...] | None]) -> Layout:
+    return Layout(plan.schema_of(name), tuple(sorted(each for each in keys if each is not None)))
+
+
+def _size_after(size: int, keys: Mapping[Row, int], found: Found) -> int:
+    """The most bytes that rows of this size can take after a join, which may repeat each for every match."""
+    repeats, added = 1, 0
+    for key, count in keys.items():
+        if matches := found.get(key):
+            if len(matches) > repeats:
+                repeats = len(matches)
+            for match in matches:
+                added += count * size_of(match)
+    return size * repeats + added
 
 
 _catalog = cache(Catalog)
@@ -110,9 +158,18 @@ def _responder(home: Path, proposal: bytes) -> Responder:
     return Responder(msgspec.json.decode(proposal, type=Proposal), _catalog(home))
 
 
-def warm_in_worker(home: Path, proposal: bytes, timeout: float) -> None:
-    _responder(home, proposal).warm(Caller(timeout))
+def compute_in_worker(home: Path, proposal: bytes, paths: dict[str, Path], targets: dict[str, Path]) -> None:
+    with closing(_responder(home, proposal)) as responder:
+        responder.compute(paths, targets)
 
 
-def answer_in_worker(home: Path, proposal: bytes, body: bytes, timeout: float) -> bytes:
-    return _responder(home, proposal).answer(body, Caller(timeout))
+def warm_in_worker(home: Path, proposal: bytes, timeout: float, paths: dict[str, Path]) -> None:
+    with closing(_responder(home, proposal)) as responder:
+        responder.warm(Caller(timeout), paths)
+
+
+def answer_in_worker(
+    home: Path, proposal: bytes, body: bytes, timeout: float, paths: dict[str, Path]
+) -> bytes:
+    with closing(_responder(home, proposal)) as responder:
+        return responder.answer(body, Caller(timeout), paths)

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
@@ -11,6 +11,7 @@ from typing import TypeVar
 from tidegate.connections.caller import Caller
 from tidegate.engines.program import Found, FurtherInput, Search
 from tidegate.schema.cells import Row
+from tidegate.site.copies import FEW_ROWS
 from tidegate.site.further_inputs import caller
 
 Result = TypeVar("Result")
@@ -44,9 +45,9 @@ class Searches:
         self._turns = asyncio.Semaphore(THREADS)
         self._joinable: dict[tuple[str, tuple[str, ...]], _Query] = {}
 
-    async def in_thread(self, work: Callable[[Caller], Result], deadline: float) -> Result:
+    async def _in_thread(self, work: Callable[[Caller], Result], deadline: float) -> Result:
         """Cancelling the wait stops the work's statement. A deadline is by `time.monotonic`."""
-        loop, waiting = asyncio.get_running_loop(), Caller(deadline - time.monotonic())
+        loop, waiting = asyncio.get_running_loop(), Caller(deadline - time.monotonic(), FEW_ROWS)
         try:
             return await loop.run_in_executor(self._threads, work, waiting)
         except asyncio.CancelledError:
@@ -72,11 +73,10 @@ class Searches:
                 query.task.cancel()
             raise
         if found is None:
-            return await self.in_thread(partial(self._search, search), deadline)
+            return await self._in_thread(partial(self._search, *search), deadline)
         return found
 
-    def _search(self, search: Search, waiting: Caller) -> Found:
-        name, columns, keys = search
+    def _search(self, name: str, columns: tuple[str, ...], keys: Collection[Row], waiting: Caller) -> Found:
         caller.set(waiting)
         return self._further[name].find(columns, keys)
 
@@ -89,7 +89,7 @@ class Searches:
         try:
             async with self._turns:
                 self._shut(query)
-                found = await self.in_thread(partial(self._search, search), query.deadline)
+                found = await self._in_thread(partial(self._search, *search), query.deadline)
         except Exception as error:
             # Among several calls, the cause may be a row that only one of them wants.
             if len(query.calls) == 1 and not query.calls[0].done():

@@ -13,6 +13,8 @@ from tidegate.plugins.use import uses_tables
 from tidegate.schema.errors import Failed, NotFound, TidegateError
 from tidegate.schema.names import quoted
 from tidegate.site.call_counts import CALLER_LEFT, CallCounts
+from tidegate.site.copies import Copies
+from tidegate.site.copy_sources import CopySources
 from tidegate.site.messages import Deployment, Proposal, Signature, SiteState
 from tidegate.site.plugin_service import TEAR_DOWN_SECONDS, PluginService
 from tidegate.site.plugins import Plugins
@@ -42,8 +44,9 @@ class Services:
         self.deployments: dict[str, Deployment] = {}
         self.counts = defaultdict[str, CallCounts](CallCounts)
         """By identifier."""
-        self._home, self._catalog = home, catalog
+        self._catalog = catalog
         self._workers, self._plugins = workers, plugins
+        self._sources = CopySources(Copies(home))
         self.tables: Mapping[str, Started] = {}
         """By identifier. One is served only while the gateway's state names it."""
         self._table_deployments: dict[str, Deployment] = {}
@@ -60,10 +63,9 @@ class Services:
 
     def make(self, proposal: Proposal, plugins: Snapshot | None) -> Started:
         if plugins is None:
-            return StartedService(proposal, self._home, self._catalog, self._workers)
-        return PluginService(
-            proposal, self._home, plugins, one_worker=uses_tables(Pipeline.parse(proposal.pipeline))
-        )
+            return StartedService(proposal, self._catalog, self._workers, self._sources)
+        one_worker = uses_tables(Pipeline.parse(proposal.pipeline))
+        return PluginService(proposal, self._catalog, self._sources, plugins, one_worker=one_worker)
 
     async def prepare(self, proposal: Proposal) -> Signature:
         await self._start(proposal, warm=True)
@@ -183,3 +185,4 @@ class Services:
         for task in self._closing:
             task.cancel()
         await self.retired(1)
+        self._sources.copies.close()

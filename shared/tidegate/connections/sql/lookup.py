@@ -5,10 +5,11 @@ from contextlib import suppress
 from itertools import product
 from typing import Any
 
-from tidegate.connections.caller import Caller
+from tidegate.connections.caller import Caller, TooManyRows
 from tidegate.connections.sql.pool import Pool, Pooled
 from tidegate.connections.sql.session import Cells, Search, Session
-from tidegate.schema.cells import BadCell, Row, reader
+from tidegate.expressions.conversion import declared_reader
+from tidegate.schema.cells import BadCell, Row
 from tidegate.schema.columns import Schema
 from tidegate.schema.errors import Failed, TidegateError, TimedOut
 from tidegate.schema.names import fold, quoted
@@ -34,7 +35,7 @@ class KeyedLookup:
     def __call__(self, keys: Collection[Row], caller: Caller) -> Sequence[Cells]:
         try:
             return self._attempt(keys, caller)
-        except TimedOut:
+        except (TimedOut, TooManyRows):
             raise
         except TidegateError:
             # A restart ends every pooled session, and a changed table outdates every statement.
@@ -44,11 +45,15 @@ class KeyedLookup:
     def _attempt(self, keys: Collection[Row], caller: Caller) -> Sequence[Cells]:
         pooled, healthy = None, False
         try:
-            pooled = self._pool.take(self._left(caller))
+            self._left(caller)
+            pooled = self._pool.take(self._dataset, caller)
             caller.on_leaving(pooled.session.interrupt)
             rows = self._find(pooled, keys, caller)
             healthy = True
             return rows
+        except TooManyRows:
+            healthy = True
+            raise
         except Exception as error:
             if explained := self._explain(error, self._dataset):
                 raise explained from None
@@ -57,7 +62,7 @@ class KeyedLookup:
             if pooled is not None:
                 caller.on_leaving(None)
                 # An interrupt that came late could hit the session's next statement.
-                self._pool.give_back(pooled, healthy=healthy and caller.seconds_left() > 0)
+                self._pool.give_back(self._dataset, pooled, healthy=healthy and caller.seconds_left() > 0)
 
     def _find(self, pooled: Pooled, keys: Collection[Row], caller: Caller) -> Sequence[Cells]:
         if self._name not in pooled.searches:
@@ -66,7 +71,7 @@ class KeyedLookup:
         search, shape = pooled.searches[self._name]
         self.keyed = bool(search.parts)
 
-        def fetch(some: Collection[Row]) -> Sequence[Cells]:
+        def fetch(some: Collection[Row], most: int) -> Sequence[Cells]:
             wanted = {
                 cells: None
                 for key in some
@@ -74,18 +79,20 @@ class KeyedLookup:
                 for cells in product(*[candidates(key[place]) for place, candidates in search.parts])
             }
             pooled.session.limit_time(self._left(caller))
-            rows, shape_now = search.fetch(list(wanted))
+            rows, shape_now = search.fetch(list(wanted), most + 1)
             if shape_now != shape:
                 raise Failed(f"the columns of {quoted(self._dataset)} changed while it was read")
+            if len(rows) > most:
+                raise TooManyRows.found(caller.most_rows)
             return rows
 
         if len(keys) <= search.most_keys or not search.parts:
-            return fetch(keys)
+            return fetch(keys, caller.most_rows)
         distinct, rows = list(set(keys)), list[Cells]()
         for start in range(0, len(distinct), search.most_keys):
             # Two statements may find the same row, as "a" and "A" do under some collations.
             some = set(distinct[start : start + search.most_keys])
-            rows += self._exactly(fetch(some), some)
+            rows += self._exactly(fetch(some, caller.most_rows - len(rows)), some)
         return rows
 
     def _prepare(self, session: Session[Any]) -> tuple[Search, object]:
@@ -94,13 +101,13 @@ class KeyedLookup:
         by_name = {fold(each.name): each for each in session.selected(table, self._declared, extra=False)}
         columns = [by_name[fold(name)] for name in self._declared]
         search = session.search(table, columns, [(by_name[fold(k)], self._declared[k]) for k in self._keys])
-        _, shape = search.fetch([])
+        _, shape = search.fetch([], 0)
         session.run("COMMIT")
         return search, shape
 
     def _exactly(self, rows: Sequence[Cells], keys: set[Row]) -> Iterator[Cells]:
         names = list(self._declared)
-        readers = [(names.index(key), reader(self._declared[key])) for key in self._keys]
+        readers = [(names.index(key), declared_reader(self._declared[key])) for key in self._keys]
         for row in rows:
             with suppress(BadCell):
                 if tuple([read(row[place]) for place, read in readers]) in keys:

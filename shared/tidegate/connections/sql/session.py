@@ -33,8 +33,9 @@ class Search(ABC):
     """In one statement."""
 
     @abstractmethod
-    def fetch(self, wanted: Sequence[Cells]) -> tuple[Sequence[Cells], Hashable]:
-        """The rows with these cells in `parts`, and a value that changes when the columns' types do."""
+    def fetch(self, wanted: Sequence[Cells], limit: int) -> tuple[Sequence[Cells], Hashable]:
+        """Gives up to `limit` rows with these cells in `parts`, and a value that changes when the columns'
+        types do."""
 
 
 class Session(ABC, Generic[AnyColumn]):

@@ -35,6 +35,6 @@ def run_nodes(plan: Plan, inputs: Mapping[str, pl.DataFrame], wanted: Collection
     frames, results, needed = {name: rows.lazy() for name, rows in inputs.items()}, {}, plan.needs(*wanted)
     for name in plan.nodes:
         if name in needed:
-            results[name] = result_of(run_node(plan, name, frames))
+            results[name] = result_of(run_node(plan, name, frames, in_memory=True))
             frames[name] = results[name].rows.lazy()
     return results

@@ -1,6 +1,8 @@
 """Runs a node's steps over lazy frames."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
 
 import polars as pl
 
@@ -9,7 +11,7 @@ from tidegate.engines.frame import datasets
 from tidegate.engines.frame.compute import compute
 from tidegate.engines.frame.flow import Flow
 from tidegate.engines.frame.groups import group
-from tidegate.engines.frame.outcome import Outcome
+from tidegate.engines.frame.outcome import Outcome, collect
 from tidegate.engines.frame.reading import DecimalMark, typed
 from tidegate.engines.frame.record_steps import process
 from tidegate.engines.frame.sheet import Sheet
@@ -31,10 +33,11 @@ from tidegate.steps.operations import (
 Frames = Mapping[str, pl.LazyFrame]
 
 
-def run_node(plan: Plan, name: str, frames: Frames) -> Outcome:
-    """`frames` has the `rows` of the node's `source` and `others`, scanned from checkpoints or still lazy."""
+def run_node(plan: Plan, name: str, frames: Frames, *, in_memory: bool = False) -> Outcome:
+    """`frames` has the `rows` of the node's `source` and `others`, scanned from checkpoints or still lazy.
+    With `in_memory`, a join that would make too many rows is refused."""
     flow = Flow(name, frames[plan.nodes[name].source])
-    _run(plan, flow, frames)
+    (_run_in_memory if in_memory else _run)(plan, flow, frames)
     return flow.outcomes()[0]
 
 
@@ -62,7 +65,7 @@ def _keep(flow: Flow, operation: Keep, setting: Setting[pl.LazyFrame]) -> None:
     flow.stop(pl.when(~condition).then(false).when(condition.is_null()).then(null))
 
 
-def _join(flow: Flow, operation: Join, setting: Setting[pl.LazyFrame]) -> None:
+def _join(flow: Flow, operation: Join, setting: Setting[pl.LazyFrame], *, in_memory: bool = False) -> None:
     sheet, other = flow.sheet, Sheet(setting.others[operation.other])
     values = [flow.compute(value, "fail", name) for name, value in operation.keys.items()]
     here = [sheet.let(pl.when(flow.is_live).then(value)) for value in values]
@@ -73,11 +76,17 @@ def _join(flow: Flow, operation: Join, setting: Setting[pl.LazyFrame]) -> None:
 
     # The mark is null without a match. Else it is the match's place among its key's, or how many those are.
     multiplies = operation.many and operation.how != "anti"
+    rows = flow.settle(*here)
+    if multiplies and in_memory:
+        rows = collect([rows])[0].lazy()
+        counts = side.group_by(list(there)).agg(pl.len().cast(pl.Int64).alias(mark))
+        matched = rows.join(counts, left_on=here, right_on=list(there)).select(pl.len(), pl.sum(mark))
+        failures.require_few_matches(flow.name, flow.step, *collect([matched])[0].row(0))
     if multiplies:
         side = side.with_columns(pl.int_range(pl.len()).over(list(there)).alias(mark))
     else:
         side = side.group_by(list(there)).agg(pl.all().first(), pl.len().alias(mark))
-    sheet.frame = flow.settle(*here).join(
+    sheet.frame = rows.join(
         side,
         how="left",
         left_on=here,
@@ -109,3 +118,4 @@ _run = Walk[Flow, pl.LazyFrame](
     },
     pl.LazyFrame.collect_schema,
 )
+_run_in_memory = replace(_run, operations={**_run.operations, Join: partial(_join, in_memory=True)})

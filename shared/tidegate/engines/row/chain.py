@@ -19,7 +19,7 @@ from tidegate.expressions.tree import Expression
 from tidegate.plan.model import READ, Plan
 from tidegate.plan.secrets import MASKED, STILL_MASKED
 from tidegate.plugins.step import Process, processes
-from tidegate.schema.cells import BadCell, reader
+from tidegate.schema.cells import BadCell, Row, reader
 from tidegate.schema.types import MAX_INTEGER, MIN_INTEGER
 from tidegate.steps.operations import Assign, Join, Keep, Measure, OnError, Operation, Project
 
@@ -103,6 +103,12 @@ def can_write(operation: Operation) -> bool:
     if isinstance(operation, Measure):
         return not any(rule.demand for rule in operation.rules)
     return type(operation) in _OPERATIONS
+
+
+def _require_few(node: str, step: str, keys: Mapping[Row, int], found: Found) -> None:
+    """Counts the rows that a join would make, before it makes any."""
+    matches = sum(count * len(found.get(key, ())) for key, count in keys.items())
+    failures.require_few_matches(node, step, sum(keys.values()), matches)
 
 
 def _tuple(names: Iterable[str]) -> str:
@@ -240,11 +246,13 @@ class _ChainWriter:
     def look_up(self, operation: Join) -> None:
         other, columns = self.code.constant(operation.other), self.code.constant(tuple(operation.keys))
         self.code.add(
-            "keys = set()",
-            "for row in waiting: keys.add(row[0])",
-            "keys.discard(None)",
+            "keys = {}",
+            "for row in waiting: keys[row[0]] = keys.get(row[0], 0) + 1",
+            "keys.pop(None, None)",
             f"found = (yield {other}, {columns}, keys) if keys else {{}}",
         )
+        if operation.many and operation.how != "anti":
+            self.code.add(f"{self.code.constant(partial(_require_few, *self.place))}(keys, found)")
 
     def next_loop(
         self, value: str, name: str, between: Callable[[], None] | None = None, each: str = ""

@@ -1,8 +1,7 @@
 """A service on the row engine."""
 
-import operator
-import threading
-from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from tidegate.engines import failures
@@ -35,6 +34,8 @@ def _joins(plan: Plan, node: str) -> Iterator[Join]:
 class Rows:
     """A `FurtherInput` over rows in memory."""
 
+    folder: Path | None = None
+
     def __init__(self, schema: Schema, rows: Sequence[Row]) -> None:
         self._schema, self._rows = schema, rows
         self._indexes: dict[tuple[str, ...], Found] = {}
@@ -48,8 +49,8 @@ class Rows:
         return self._indexes[columns]
 
 
-class _Computed:
-    """A node made from further inputs alone. It is kept for as long as they give the same rows."""
+class Computed:
+    """A node made from further inputs alone. A site keeps its rows for as long as those are unchanged."""
 
     def __init__(self, plan: Plan, name: str) -> None:
         self._plan, self._name = plan, name
@@ -57,21 +58,12 @@ class _Computed:
         needed = [plan.nodes[each] for each in plan.nodes if each in plan.needs(name)]
         wanted = {name, *(other for node in needed for other in node.others)}
         self._chains = {node.name: chain.over_rows(plan, node.name) for node in needed if node.name in wanted}
-        self._kept: tuple[list[Sequence[Row]], Rows] | None = None
-        self._lock = threading.Lock()
+        self.keys: set[tuple[str, ...]] = set()
+        """The key columns of each join that looks in it."""
 
-    def given(self, further: Mapping[str, FurtherInput]) -> Rows:
-        sources = [further[name].rows() for name in self.inputs]
-        with self._lock:
-            if self._kept is None or not all(map(operator.is_, sources, self._kept[0])):
-                self._kept = sources, self._compute(sources)
-            return self._kept[1]
-
-    def _compute(self, sources: list[Sequence[Row]]) -> Rows:
+    def __call__(self, further: Mapping[str, FurtherInput]) -> Rows:
         plan = self._plan
-        known = {
-            name: Rows(plan.schema_of(name), rows) for name, rows in zip(self.inputs, sources, strict=True)
-        }
+        known = {name: Rows(plan.schema_of(name), further[name].rows()) for name in self.inputs}
         for name, run in self._chains.items():
             rows, rejected, _ = run(known[plan.chain(name)[0]].rows(), known)
             if rejected:
@@ -93,33 +85,28 @@ class RowProgram:
         if not any(processes(nodes)) and (result := struct_of(plan.schema_of(node))):
             self.struct = struct_of(plan.schema_of(root))
             self._over_structs = chain.over_structs(plan, node, result)
-        self._computed: dict[str, _Computed] = {}
+        self.computed: dict[str, Computed] = {}
+        """A call computes each of these nodes, unless it is given among the further inputs."""
         self.reads: dict[str, set[tuple[str, ...] | None]] = {}
         for join in _joins(plan, node):
             if join.other in plan.inputs:
                 self.reads.setdefault(join.other, set()).add(tuple(join.keys))
-            elif join.other not in self._computed:
-                self._computed[join.other] = _Computed(plan, join.other)
-                for name in self._computed[join.other].inputs:
-                    self.reads.setdefault(name, set()).add(None)
-        self.can_await = not self._computed and not any(join.many for join in _joins(plan, node))
-        """Whether all that it needs are rows by key, and its own work is bounded by the request's size."""
+                continue
+            if join.other not in self.computed:
+                self.computed[join.other] = Computed(plan, join.other)
+            self.computed[join.other].keys.add(tuple(join.keys))
+            for name in self.computed[join.other].inputs:
+                self.reads.setdefault(name, set()).add(None)
 
     def _chain(self, records: list[Any]) -> chain.Chain:
         return self._over_structs if records and type(records[0]) is self.struct else self._over_records
 
     def __call__(self, records: list[Record], further: Mapping[str, FurtherInput]) -> Answer:
-        if self._computed:
-            computed = {name: each.given(further) for name, each in self._computed.items()}
-            further = {**further, **computed}
+        if self.computed:
+            missing = {name: each(further) for name, each in self.computed.items() if name not in further}
+            further = {**further, **missing}
         return answer(*self._chain(records)(records, further))
 
-    async def awaiting(self, records: list[Record], find: Callable[[Search], Awaitable[Found]]) -> Answer:
-        """The same answer as a call gives. It needs `can_await`."""
-        running = self._chain(records).begin(records)
-        try:
-            search = next(running)
-            while True:
-                search = running.send(await find(search))
-        except StopIteration as end:
-            return answer(*end.value)
+    def begin(self, records: list[Record]) -> Generator[Search, Found, chain.Outcome]:
+        """Runs a call that pauses at each join, until it is sent the rows that the join asks for."""
+        return self._chain(records).begin(records)

@@ -36,12 +36,12 @@ class MysqlSearch(Search):
         self._correctors = [(place, fix) for place, column in enumerate(columns) if (fix := column.corrector)]
         self._cursor = session.driver.cursor()
 
-    def fetch(self, wanted: Sequence[Cells]) -> tuple[Sequence[Cells], Hashable]:
+    def fetch(self, wanted: Sequence[Cells], limit: int) -> tuple[Sequence[Cells], Hashable]:
         if not wanted:
-            condition = " LIMIT 0"
+            condition, limit = "", 0
         else:
             condition = f"{self._where}({', '.join([self._row] * len(wanted))})" if self.parts else ""
-        self._cursor.execute(self._select + condition, tuple(chain.from_iterable(wanted)))
+        self._cursor.execute(f"{self._select}{condition} LIMIT {limit}", tuple(chain.from_iterable(wanted)))
         rows: Sequence[Cells] = self._cursor.fetchall()
         return list(map(self._corrected, rows)) if self._correctors else rows, self._cursor.description
 

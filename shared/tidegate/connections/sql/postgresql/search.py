@@ -59,15 +59,15 @@ class PostgresSearch(Search):
                 loaded = "timestamp" if column.type == TIMESTAMPTZ else column.oid
                 self._cursor.adapters.register_loader(loaded, TextLoader)
 
-    def fetch(self, wanted: Sequence[Cells]) -> tuple[Sequence[Cells], Hashable]:
-        cursor = self._cursor
+    def fetch(self, wanted: Sequence[Cells], limit: int) -> tuple[Sequence[Cells], Hashable]:
+        cursor, end = self._cursor, f" LIMIT {limit}"
         if len(wanted) == 1:
-            cursor.execute(self._one, [to_text(cell) for cell in wanted[0]], prepare=True)
+            cursor.execute(self._one + end, [to_text(cell) for cell in wanted[0]], prepare=True)
         elif wanted:
             arrays = [list(map(to_text, cells)) for cells in zip(*wanted, strict=True)]
             # For many keys the best plan depends on their number, so none is kept.
             are_few = len(wanted) <= _FEW
-            cursor.execute(self._few if are_few else self._many, arrays, prepare=are_few)
+            cursor.execute((self._few if are_few else self._many) + end, arrays, prepare=are_few)
         else:
             cursor.execute(self._none, prepare=False)
         result = cursor.pgresult

@@ -42,16 +42,16 @@ class SqliteSearch(Search):
                 conditions.append(f"{_among(cells[:count])} AND {cells[count]} >= ''")
         self._query = " UNION ALL ".join(f"{self._select} WHERE {each}" for each in conditions)
 
-    def fetch(self, wanted: Sequence[Cells]) -> tuple[Sequence[Cells], Hashable]:
+    def fetch(self, wanted: Sequence[Cells], limit: int) -> tuple[Sequence[Cells], Hashable]:
         session = self._session
         try:
             if not wanted:
                 rows: Sequence[Cells] = []
             elif not self.parts:
-                rows = session.run(self._select)
+                rows = session.run(f"{self._select} LIMIT {limit}")
             else:
                 statement = f"WITH wanted AS (VALUES {', '.join([self._row] * len(wanted))}) {self._query}"
-                rows = session.run(statement, *chain.from_iterable(wanted))
+                rows = session.run(f"{statement} LIMIT {limit}", *chain.from_iterable(wanted))
             return rows, (session.run("PRAGMA schema_version")[0], session.is_replaced())
         except sqlite3.OperationalError as error:
             if getattr(error, "sqlite_errorname", None) == "SQLITE_BUSY":
