@@ -35,7 +35,7 @@ NARROW = [
     ("postgres", "varchar(2)[]", "{ab,NULL}", '{"ab "}'),
     ("postgres", "numeric(3,1)[]", "{1.5}", "{1.55}"),
     ("postgres", "interval(0)", "00:00:01", "00:00:01.5"),
-    ("postgres", "money", "$1.25", "1.255"),
+    ("postgres", "money", Decimal("1.25"), Decimal("1.255")),
     ("postgres", "name", "n" * 63, "n" * 64),
     ("postgres", "jsonb", '{"a": 1}', '{"secret'),
     ("mysql", "datetime", NOON, NOON + timedelta(microseconds=1)),

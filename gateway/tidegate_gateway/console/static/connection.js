@@ -19,7 +19,8 @@ onClick("columns", (dataset, button) =>
 /** It appends to new datasets beside the source, so it can replace nothing that is there. */
 function batchFor(name, source) {
   const beside = (suffix) => {
-    const dataset = source.dataset.replace(/(\.(csv|tsv|tab|psv|txt|jsonl?|ndjson|parquet|xlsx)(\.gz)?)?$/i, `_${suffix}$1`);
+    const writable = source.dataset.replace(/\.xlsm?$/i, ".xlsx");
+    const dataset = writable.replace(/(\.(csv|tsv|tab|psv|txt|jsonl?|ndjson|parquet|xlsx)(\.gz)?)?$/i, `_${suffix}$1`);
     return { connection, dataset, mode: "append" };
   };
   const outputs = { result: beside("clean") };

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,6 +14,7 @@ from tidegate.connections.arrow_types import type_name
 from tidegate.connections.base import Write
 from tidegate.connections.columns import mismatch
 from tidegate.connections.files.parquet_batches import Parquet
+from tidegate.connections.files.parquet_dates import dated_columns
 from tidegate.connections.files.staged import Staged
 from tidegate.schema.errors import BadData
 from tidegate.schema.names import quoted
@@ -37,6 +39,13 @@ def schema_of(table: DeltaTable) -> pa.Schema:
     return pa.schema(table.schema().to_arrow())
 
 
+def far_columns(table: DeltaTable, path: Path, schema: pa.Schema) -> set[str]:
+    """Finds the columns that have a year outside 1 to 9999, mostly from the footers of the table's files."""
+    names = dated_columns(schema)
+    files = map(unquote, pa.table(table.get_add_actions())["path"].to_pylist() if names else [])
+    return {name for file in files for name in Parquet(path / file).far_columns(names)}
+
+
 def batches(table: DeltaTable, path: Path, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
     """In the order of writing, unless the table has features that only deltalake's own scan reads."""
     protocol = table.protocol()
@@ -45,7 +54,9 @@ def batches(table: DeltaTable, path: Path, schema: pa.Schema) -> Iterator[pa.Rec
             yield batch.cast(schema)
         return
     folder = pyarrow.fs.SubTreeFileSystem(str(path), pyarrow.fs.LocalFileSystem())
-    files = table.to_pyarrow_dataset(filesystem=folder)
+    # Spark writes Delta's microseconds as INT96, which would overflow after 2262 if read as nanoseconds.
+    int96 = pyarrow.dataset.ParquetReadOptions(coerce_int96_timestamp_unit="us")
+    files = table.to_pyarrow_dataset(filesystem=folder, parquet_read_options=int96)
     options = pyarrow.dataset.ParquetFragmentScanOptions(pre_buffer=False, use_buffered_stream=True)
     columns = {name: pc.field(name) for name in schema.names}
     for file in sorted(

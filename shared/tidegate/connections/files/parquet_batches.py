@@ -3,6 +3,7 @@
 A repeated value is stored once, so a few rows of a small file can fill any memory.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import BinaryIO, cast
@@ -11,6 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tidegate.connections.base import LONG_ROW_BYTES
+from tidegate.connections.files import parquet_dates as dates
 from tidegate.connections.files.request import LONGEST_ROW, MIB
 from tidegate.connections.files.staged import BATCH_ROWS, open_parquet
 from tidegate.schema.errors import BadData
@@ -30,6 +32,7 @@ class Parquet:
         self._file = open_parquet(source)
         self.schema: pa.Schema = self._file.schema_arrow
         self.metadata: pq.FileMetaData = self._file.metadata
+        self._is_coarse = False
         self._longest: dict[tuple[int, int], int] = {}
         """By row group and column."""
 
@@ -41,6 +44,50 @@ class Parquet:
             batches = self._file.reader.iter_batches(rows, [group], leaves, use_threads=False)
             for batch in _joined(batches) if may_join and rows < _FEW_ROWS else batches:
                 yield batch.select(names)
+
+    def settle_int96(self, names: Sequence[str]) -> dict[str, pa.Array]:
+        """Arrow reads INT96 timestamps as nanoseconds, which overflow in silence at a year such as 9999. If
+        any would, this makes the file's unit microseconds, and `schema` changes.
+
+        Where that would lose digits too, the unit stays, and the result has the numbers of the rows that
+        overflow, by column.
+        """
+        paths = self._file.reader.column_paths
+        leaves = [
+            at for at in self._leaves(names) if self.metadata.schema.column(at).physical_type == "INT96"
+        ]
+        if not leaves:
+            return {}
+        coarse = open_parquet(self._source, metadata=self.metadata, coerce_int96_timestamp_unit="us")
+        overflowing, has_nanoseconds = defaultdict[str, list[pa.Array]](list), False
+        for leaf in leaves:
+            done = 0
+            for rough, fine in zip(self._leaf(coarse, leaf), self._leaf(self._file, leaf), strict=True):
+                if len(rows := pa.arange(done, done + len(rough)).filter(dates.past_nanoseconds(rough))):
+                    overflowing[paths[leaf][0]].append(rows)
+                has_nanoseconds = has_nanoseconds or dates.has_nanoseconds(rough, fine)
+                done += len(rough)
+        if overflowing and not has_nanoseconds:
+            self._file, self.schema, self._is_coarse = coarse, coarse.schema_arrow, True
+            return {}
+        return {name: pa.concat_arrays(rows) for name, rows in overflowing.items()}
+
+    def far_columns(self, names: Sequence[str]) -> set[str]:
+        """Finds the columns with a year outside 1 to 9999. It reads only those that may."""
+        paths, found = self._file.reader.column_paths, set()
+        for leaf in self._leaves(names):
+            is_int96 = self.metadata.schema.column(leaf).physical_type == "INT96"
+            may_be_far = self._is_coarse if is_int96 else dates.may_have_far_year(self.metadata, leaf)
+            if may_be_far and any(map(dates.has_far_year, self._leaf(self._file, leaf))):
+                found.add(paths[leaf][0])
+        return found
+
+    def _leaf(self, file: pq.ParquetFile, leaf: int) -> Iterator[pa.Array]:
+        for group in range(self.metadata.num_row_groups):
+            described = self.metadata.row_group(group)
+            rows = max(1, BATCH_ROWS * described.num_rows // max(1, described.column(leaf).num_values))
+            for batch in file.reader.iter_batches(rows, [group], [leaf], use_threads=False):
+                yield batch.column(0)
 
     def batch_sizes(self, names: Sequence[str]) -> Iterator[int]:
         """For each row group, how many rows of these columns can be read at once."""

@@ -9,6 +9,7 @@ import pyarrow as pa
 from tidegate.connections.base import Source
 from tidegate.connections.columns import select_columns
 from tidegate.connections.files.parquet_batches import Parquet
+from tidegate.connections.files.parquet_dates import without_far_years
 from tidegate.connections.files.request import Read
 from tidegate.schema.errors import BadData
 from tidegate.schema.names import quoted
@@ -30,7 +31,10 @@ def read(file: BinaryIO, request: Read) -> Source:
         parquet = Parquet(file, request.dataset)
         whole = parquet.schema
     places = select_columns(whole.names, request.declared, extra=request.extra, dataset=request.dataset)
-    schema = pa.schema([whole.field(place) for place in places])
+    names = [whole.names[place] for place in places]
+    with as_parquet(request.dataset):
+        overflowed, far = parquet.settle_int96(names), parquet.far_columns(names)
+    schema = pa.schema([parquet.schema.field(place) for place in places])
 
     def batches() -> Iterator[pa.RecordBatch]:
         with as_parquet(request.dataset):
@@ -41,4 +45,6 @@ def read(file: BinaryIO, request: Read) -> Source:
         with as_parquet(request.dataset):
             return parquet.may_swell(schema.names)
 
-    return Source(schema, batches(), may_swell=may_swell)
+    return without_far_years(
+        Source(schema, batches(), may_swell=may_swell), far, request.declared, overflowed
+    )

@@ -9,6 +9,8 @@ from tidegate.connections.files.parquet_batches import Parquet
 from tidegate.connections.files.parquet_read import as_parquet
 from tidegate.connections.files.request import Compose, Copy
 from tidegate.connections.files.staged import Staged
+from tidegate.schema.errors import BadData
+from tidegate.schema.names import quoted
 
 _CODECS = {"UNCOMPRESSED": "none", "SNAPPY": "snappy", "GZIP": "gzip", "BROTLI": "brotli", "LZ4": "lz4"}
 
@@ -19,6 +21,11 @@ def prepare(old: BinaryIO | None, dataset: str, write: Write) -> Compose:
     if old and write.mode != "drop":
         with as_parquet(dataset):
             existing = Parquet(old)
+            if existing.settle_int96(existing.schema.names) and write.mode == "append":
+                raise BadData(
+                    f"{quoted(dataset)} cannot be rewritten without harm: its INT96 timestamps have both "
+                    "nanoseconds and years before 1677 or after 2262; write to another file"
+                )
             schema = existing.schema
         staged.require_schema(schema, dataset)
         if existing.metadata.num_row_groups:

@@ -68,7 +68,7 @@ class Book(Workbook):
 
     def stored_rows(self, sheet: str) -> Iterator[Row]:
         with self.open(sheet) as file:
-            yield from RowParser(self._texts, self._shapes, self.epoch).rows(file, self.dataset)
+            yield from RowParser(file, self._texts, self._shapes, self.epoch).rows(self.dataset)
 
     def merges(self, sheet: str) -> Iterator[Merge]:
         """A sheet lists them after its rows, so its bytes are searched first, which is quick."""

@@ -84,14 +84,16 @@ def shared_texts(file: IO[bytes], dataset: str) -> list[str]:
 class RowParser(WorkSheetParser):
     """openpyxl finds each cell's place and stored value, and this class spells the value as text."""
 
-    def __init__(self, texts: Sequence[str], shapes: Mapping[int, values.Shape], epoch: datetime) -> None:
-        super().__init__(None, texts, data_only=True)
-        self._shapes, self._epoch, self._row = shapes, epoch, Row(0)
+    def __init__(
+        self, file: IO[bytes], texts: Sequence[str], shapes: Mapping[int, values.Shape], epoch: datetime
+    ) -> None:
+        super().__init__(file, texts, data_only=True)
+        self._file, self._shapes, self._epoch, self._row = file, shapes, epoch, Row(0)
 
-    def rows(self, file: IO[bytes], dataset: str) -> Iterator[Row]:
-        for count, element in enumerate(_elements(file, ROW_TAG, f"a row of {quoted(dataset)}"), 1):
+    def rows(self, dataset: str) -> Iterator[Row]:
+        for count, element in enumerate(_elements(self._file, ROW_TAG, f"a row of {quoted(dataset)}"), 1):
             self._row = Row(0)
-            self._row.number, _ = self.parse_row(element)
+            self._row.number, _ = self.parse_row(element)  # type: ignore[arg-type]
             if count > MOST_ROWS:
                 raise BadData(f"a sheet of {quoted(dataset)} has more than {MOST_ROWS:,} rows")
             self.row_dimensions.clear()
