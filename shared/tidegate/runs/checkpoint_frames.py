@@ -4,9 +4,11 @@ Polars' own sink is the quickest. But it gathers a fixed number of rows, and a s
 runs at the fastest one's pace. So rows that may be long go through Arrow's writer, which sources wait for.
 """
 
+import os
 import threading
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping, Sized
 from pathlib import Path
 from typing import TypeVar
 
@@ -16,22 +18,58 @@ import pyarrow as pa
 from tidegate.engines.frame.sources import streamed_again
 
 Piece = TypeVar("Piece")
+Batch = TypeVar("Batch", bound=Sized)
 
 _GROUP_ROWS, _GROUP_BYTES = 122_880, 32 << 20
 _MARK = "tidegate.long_rows"
 _IDLE_SECONDS = 0.003
 """A writer that has been idle for so long has nothing waiting for it."""
+_MOST_THREADS = 4
+"""So many can work on long rows at once."""
+_STALL_SECONDS = 15
 _LEVEL = 1
 """A new Parquet target is such a file, or a copy of it. Level 1 is quicker, and only a little larger."""
 _PAGE_BYTES = 128 << 10
 """Such pages are written a tenth faster than those of a megabyte, and are hardly larger."""
 
 
+class Window:
+    """Lets only a few batches of a source be on their way through the steps.
+
+    Polars takes in a batch for each stage of a query before the first one comes out, and with long rows those
+    would fill the memory.
+    """
+
+    def __init__(self) -> None:
+        self._batches = 1 + min(os.cpu_count() or 1, _MOST_THREADS)
+        self._passed, self._changed = 0, threading.Condition()
+
+    def passed(self, rows: int) -> None:
+        with self._changed:
+            self._passed += rows
+            self._changed.notify()
+
+    def admitted(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+        ends, sent = deque[int](), 0
+        for batch in batches:
+            with self._changed:
+                if len(ends) >= self._batches:
+                    if self._changed.wait_for(lambda: self._passed >= ends[0], _STALL_SECONDS):
+                        ends.popleft()
+                    else:  # A step may be waiting for more rows before it gives any.
+                        self._batches *= 2
+            ends.append(sent := sent + len(batch))
+            yield batch
+
+
 class Pass:
     """One streaming pass: `scan` what it reads, then run its `sinks`, and `finish`."""
 
-    def __init__(self) -> None:
-        self.has_long_rows = False
+    def __init__(self, source: Path | None = None) -> None:
+        """`source` is the file whose rows go through the steps, if only they read it."""
+        self.has_long_rows, self._source = False, source
+        self.window: Window | None = None
+        """Is there if the source has long rows. It must then be told of the rows that have passed."""
         self._writers: list[_Writer] = []
         self._writing, self._idle_at = threading.Lock(), 0.0
 
@@ -49,7 +87,10 @@ class Pass:
                 yield frame.slice(start, rows := metadata.row_group(group).num_rows).collect()
                 start += rows
 
-        return streamed_again(groups, frame.collect_schema())
+        if file != self._source:
+            return streamed_again(groups, frame.collect_schema())
+        window = self.window = Window()
+        return streamed_again(lambda: window.admitted(groups()), frame.collect_schema())
 
     def paced(self, pieces: Iterable[Piece]) -> Iterator[Piece]:
         for piece in pieces:

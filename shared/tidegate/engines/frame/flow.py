@@ -45,6 +45,8 @@ class Flow:
         """The same for a row that came through a union."""
         self.own_reason: pl.Expr | None = None
         """Where it is not null, it replaces the fate's."""
+        self.on_rows: Callable[[int], None] | None = None
+        """Is told the size of each batch that has passed the flow's first run of row-wise steps."""
         self.hidden: dict[str, Hidden] = {}
         self._codes = FirstCode[pl.Expr](
             lambda codes: self.sheet.let(pl.coalesce(codes) if codes[1:] else codes[0])
@@ -169,7 +171,10 @@ class Flow:
         ]
         state += (value for _, *rows in self._passed for row in rows for value in row.values())
         state += (*self._verdicts.values(), *self._recovered_sums().values())
-        return self.sheet.settle(self.row, *self.entered.values(), *self.columns.values(), *state, *also)
+        self.sheet.settle(self.row, *self.entered.values(), *self.columns.values(), *state, *also)
+        if self.on_rows:
+            self.sheet.frame, self.on_rows = _reporting(self.sheet.frame, self.on_rows), None
+        return self.sheet.frame
 
     def shed(self, *also: pl.Expr) -> pl.LazyFrame:
         """Ends a leg. Gives the rows that go on, with `also` on them, for a step that takes in all of them
@@ -186,8 +191,8 @@ class Flow:
 
     def merged(self, count: pl.LazyFrame, places: pl.LazyFrame) -> None:
         """Counts rows as filtered that were merged into others since `shed`. Each frame has one column."""
-        code = self._fates.setdefault(self.fate("filter"), len(self._fates))
-        tally = count.select(pl.first().cast(pl.Int64).alias(f"fate {code}"))
+        self.code(fate := self.fate("filter"))
+        tally = count.select(pl.first().cast(pl.Int64).alias(fate.counter))
         leg = self._legs[-1]
         self._legs[-1] = replace(
             leg,
@@ -221,7 +226,10 @@ class Flow:
             return fate.is_in(codes).fill_null(False)
 
         # Only sums: Polars feeds one `group_by` or `sort` at a time, and holds the whole frame for a second.
-        sums = {f"fate {code}": fate == code for code in range(len(fates))}
+        alike: dict[str, list[int]] = {}
+        for code, each in enumerate(fates):
+            alike.setdefault(each.counter, []).append(code)
+        sums = {name: fate.is_in(codes) if codes[1:] else fate == codes[0] for name, codes in alike.items()}
         for place, verdict in self._verdicts.items():
             sums |= {name: verdict == code for code, name in enumerate(verdict_columns(place))}
         sums |= {f"recovered {place}": each for place, each in self._recovered_sums().items()}
@@ -295,6 +303,14 @@ class Flow:
                 may_be_secret = sheet.given[_UNSPLIT] & cell.is_not_null()
                 columns[name] = pl.when(may_be_secret).then(pl.lit(MASKED)).otherwise(columns[name])
         return named(sheet.settle(*columns.values()), columns)
+
+
+def _reporting(frame: pl.LazyFrame, on_rows: Callable[[int], None]) -> pl.LazyFrame:
+    def report(batch: pl.DataFrame) -> pl.DataFrame:
+        on_rows(batch.height)
+        return batch
+
+    return frame.map_batches(report, streamable=True, projection_pushdown=False, validate_output_schema=False)
 
 
 def _copied(frame: pl.LazyFrame) -> pl.LazyFrame:

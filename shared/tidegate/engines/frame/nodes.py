@@ -1,6 +1,6 @@
 """Runs a node's steps over lazy frames."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -33,19 +33,33 @@ from tidegate.steps.operations import (
 Frames = Mapping[str, pl.LazyFrame]
 
 
-def run_node(plan: Plan, name: str, frames: Frames, *, in_memory: bool = False) -> Outcome:
+def run_node(
+    plan: Plan,
+    name: str,
+    frames: Frames,
+    *,
+    in_memory: bool = False,
+    on_rows: Callable[[int], None] | None = None,
+) -> Outcome:
     """`frames` has the `rows` of the node's `source` and `others`, scanned from checkpoints or still lazy.
     With `in_memory`, a join that would make too many rows is refused."""
     flow = Flow(name, frames[plan.nodes[name].source])
+    flow.on_rows = on_rows
     (_run_in_memory if in_memory else _run)(plan, flow, frames)
     return flow.outcomes()[0]
 
 
 def read_and_run(
-    plan: Plan, name: str, dataset: pl.LazyFrame, frames: Frames, decimal: DecimalMark = None
+    plan: Plan,
+    name: str,
+    dataset: pl.LazyFrame,
+    frames: Frames,
+    decimal: DecimalMark = None,
+    on_rows: Callable[[int], None] | None = None,
 ) -> tuple[Outcome, Outcome]:
     """`read_input` for the node's source and then `run_node`, in one pass with no checkpoint between."""
     flow = typed(plan.inputs[plan.nodes[name].source], dataset, decimal)
+    flow.on_rows = on_rows
     flow.enter(name)
     _run(plan, flow, frames)
     read, node = flow.outcomes()

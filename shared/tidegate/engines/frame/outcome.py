@@ -32,6 +32,11 @@ class Fate:
     step: str
     reason: str = ""
 
+    @property
+    def counter(self) -> str:
+        """Names the column of a tally that counts it, with the step's other fates of its kind."""
+        return f"fate {self.kind} {(self.node, self.step)}"
+
 
 @dataclass(frozen=True)
 class Counts:
@@ -59,7 +64,7 @@ class Outcome:
     filtered: pl.LazyFrame
     """`_row` alone."""
     tally: pl.LazyFrame
-    """Columns to add up, where they exist: `in NAME`, `added NAME`, `out NAME`, `fate N` for each place in
+    """Columns to add up, where they exist: `in NAME`, `added NAME`, `out NAME`, the `counter` of each of
     `fates`, `recovered N` for each in `recoveries`, and the rules' `verdict_columns`."""
     fates: Sequence[Fate]
     rules: Sequence[tuple[str, Rule]] = ()
@@ -74,11 +79,11 @@ class Outcome:
             for place, (step, rule) in enumerate(self.rules)
         ]
         require_passed(self.name, [rule for _, rule in self.rules], checks)
-        for code, fate in enumerate(self.fates):
+        for fate in {each.counter: each for each in self.fates}.values():
             if fate.node == self.name and fate.kind == "reject":
-                rejects[fate.step] += sums[f"fate {code}"]
+                rejects[fate.step] += sums[fate.counter]
             elif fate.node == self.name:
-                filtered += sums[f"fate {code}"]
+                filtered += sums[fate.counter]
         came, added, out = (sums[f"{what} {self.name}"] for what in ("in", "added", "out"))
         cells = [
             (each, sums[f"recovered {place}"])

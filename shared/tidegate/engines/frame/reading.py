@@ -1,5 +1,6 @@
 """Reads an input's declared types."""
 
+from collections.abc import Callable
 from typing import Literal
 
 import polars as pl
@@ -21,9 +22,16 @@ from tidegate.schema.types import Type
 DecimalMark = Literal[".", ","] | None
 
 
-def read_input(input_: PlannedInput, frame: pl.LazyFrame, decimal: DecimalMark = None) -> Outcome:
+def read_input(
+    input_: PlannedInput,
+    frame: pl.LazyFrame,
+    decimal: DecimalMark = None,
+    on_rows: Callable[[int], None] | None = None,
+) -> Outcome:
     """`frame` is a dataset as its connection gave it, and `decimal` the dataset's property of that name."""
-    return typed(input_, frame, decimal).outcomes()[0]
+    flow = typed(input_, frame, decimal)
+    flow.on_rows = on_rows
+    return flow.outcomes()[0]
 
 
 def typed(input_: PlannedInput, frame: pl.LazyFrame, decimal: DecimalMark) -> Flow:
