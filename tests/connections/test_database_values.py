@@ -15,7 +15,8 @@ from tidegate.engines.frame.reading import read_input
 from tidegate.engines.frame.sources import scan
 from tidegate.plugins.loader import plan_of
 from tidegate.schema.errors import BadData
-from tidegate.site.further_inputs import BoundDataset, caller
+from tidegate.site.copy_file import Layout
+from tidegate.site.further_inputs import BoundInput, LiveDataset, caller
 from tidegate.spec.dataset import Properties
 from tidegate.spec.pipeline import Pipeline
 from tidegate.spec.service import ServiceInput
@@ -72,7 +73,8 @@ class Table:
 
     def lookup(self, type_, column, keys):
         bound = ServiceInput.parse({"connection": "db", "dataset": "t"})
-        dataset = BoundDataset(self.catalog, bound, self.planned(type_, "clear").schema, "clear")
+        layout = Layout(self.planned(type_, "clear").schema, ((column,),))
+        dataset = LiveDataset(self.catalog, BoundInput(bound, layout, "clear", False))
         caller.set(Caller(60))
         found = dataset.find((column,), [(key,) for key in keys])
         return [row[1] for key in keys for row in found.get((key,), ())]
