@@ -7,7 +7,7 @@ import pytest
 from tests.warehouses.snowflake_emulator import snowflake_emulator
 from tests.warehouses.spark_server import spark_server
 
-pytest.register_assert_rewrite("tests.warehouses.suite")
+pytest.register_assert_rewrite("tests.warehouses.suite", "tests.warehouses.in_place")
 
 # The product turns the connector's search for cloud metadata services off too.
 os.environ["SNOWFLAKE_DISABLE_PLATFORM_DETECTION"] = "true"

@@ -11,7 +11,8 @@ import pytest
 from tests.cluster import eventually
 from tests.engines import random_pipelines, test_agreement
 from tests.engines.running import plan_of
-from tests.runs.site import pipeline
+from tests.runs.site import batch, pipeline
+from tests.warehouses.in_place import *  # noqa: F403
 from tests.warehouses.suite import *  # noqa: F403
 from tests.warehouses.suite import IN_EACH_MODE, Refused, Warehouse, mangled_cells, seeded, table
 from tidegate.connections.caller import Caller
@@ -263,3 +264,11 @@ def test_signing_in_with_a_key(warehouse, tmp_path):
         connection.check()
     with pytest.raises(Invalid, match="private key cannot be read"):
         kind_of(url)(url.replace(":unchecked", ":wrong")).check()
+
+
+def test_a_table_that_is_an_input_cannot_be_dropped(site):
+    site.load("rows", {"id": ["a"], "n": [1]})
+    record = site.run(
+        pipeline(), batch(inputs={"rows": table("rows")}, outputs={"result": table("rows", "drop")})
+    )
+    assert "is also an input" in record.error and '"mode: truncate"' in record.error

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 from contextlib import closing
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -22,6 +23,7 @@ from tests.engines import random_pipelines, test_agreement, test_datasets
 from tests.engines.running import plan_of
 from tests.runs.site import batch, kill_workers, pipeline
 from tests.site.test_breweries import PIPELINE, read, through
+from tests.warehouses.in_place import *  # noqa: F403
 from tests.warehouses.suite import *  # noqa: F403
 from tests.warehouses.suite import IN_EACH_MODE, Refused, Warehouse, mangled_cells, seeded, table
 from tidegate.connections.base import Stamp
@@ -152,6 +154,8 @@ def test_a_renaming_that_spark_left_half_done_is_named_and_can_be_undone(target)
     moved = folder.rename(folder.with_name(aside))
     with pytest.raises(Failed, match=f"a folder named {aside} that belongs to no table"):
         target.write(people(NEW), "append")
+    with pytest.raises(Failed, match='the folder of "people" is missing'):
+        target.rows()
     moved.rename(folder)
     assert target.rows() == OLD
 
@@ -198,6 +202,37 @@ def test_an_append_fails_rather_than_lose_what_another_adds_meanwhile(target):
     with pytest.raises(Failed, match='something else wrote "people" at the same time'):
         target.write({"id": [4], "name": ["Edsger"]}, "append", before_commit=insert)
     assert target.rows() == OLD + NEW
+
+
+def test_an_append_fails_while_another_program_s_write_is_under_way(target):
+    target.write(people(OLD))
+    folder = Path(urlsplit(sql(target, "SELECT INPUT_FILE_NAME() FROM people")[0][0]).path).parent
+    with pytest.raises(Failed, match='something else is writing "people"'):
+        target.write(people(NEW), "append", before_commit=(folder / "_temporary").mkdir)
+    assert (folder / "_temporary").is_dir() and target.rows() == OLD
+
+
+def test_a_table_that_replaces_its_input_fails_after_a_late_insert(target, tmp_path):
+    target.write(people(OLD))
+    write = replace(
+        writing(tmp_path, people(OLD[:1]), "drop"),
+        require_unchanged=lambda: sql(target, "INSERT INTO people VALUES (3, 'Grace')"),
+    )
+    with pytest.raises(Failed, match='something else wrote "people" at the same time'):
+        target.connection.write("people", write)
+    assert target.rows() == OLD + NEW
+
+
+def test_the_query_that_replaces_a_delta_input_fails_once_that_has_changed(target):
+    """This server has no Delta, so the query runs on a Parquet table."""
+    target.write(people(OLD))
+    query = target.connection.pooled(
+        lambda session: Delta(session, "people", exists=True)._if_unchanged("SELECT 7 AS n")
+    )
+    assert sql(target, query) == [(7,)]
+    sql(target, "INSERT INTO people VALUES (3, 'Grace')")
+    with pytest.raises(Failed, match="USER_RAISED_EXCEPTION"):
+        sql(target, query)
 
 
 def test_a_first_write_to_delta_is_one_that_the_client_can_send(target, monkeypatch):

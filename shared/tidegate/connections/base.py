@@ -132,6 +132,15 @@ class Write:
     """Called last before the commit begins. If it raises, the target stays as it was."""
     can_take_rows: bool = False
     """Nothing needs `rows` after the commit, so the file itself may move to the target then."""
+    require_unchanged: Callable[[], None] | None = None
+    """Set when the target is also an input of the run. It reads that input again, and raises if it has
+    changed. A write calls it at a moment after which nobody's change can be lost: other writers wait, or
+    their change fails the commit. A write that is done already does not call it."""
+
+    @property
+    def builds_on_target(self) -> bool:
+        """Whether the target's new content is made of the rows that it has."""
+        return self.mode == "append" or self.require_unchanged is not None
 
 
 class Connection(ABC):
@@ -181,6 +190,10 @@ class Connection(ABC):
     def place(self, dataset: str) -> Hashable:
         """Equal for two names of one dataset, as far as this kind can tell. It stays at the site."""
         return self.url, dataset
+
+    def places_read(self, dataset: str) -> set[Hashable]:
+        """The place of the dataset, and of those whose rows it shows, such as a view's tables."""
+        return {self.place(dataset)}
 
     # A kind that can be written has all four of these.
 

@@ -39,6 +39,15 @@ class Checkpoints:
         """Of the tables that hold the node's rows, where a warehouse computes."""
         return self.folder / f"{self.stem(node)}.tables.json"
 
+    def reading(self, node: str) -> Path:
+        """Holds the digest of the input that the node read, if an output replaces that input."""
+        return self.folder / f"{self.stem(node)}.reading.json"
+
+    @property
+    def outdated(self) -> Path:
+        """Exists once such an input has changed. No checkpoint is of use after that."""
+        return self.folder / "outdated"
+
     @staticmethod
     def stem(node: str) -> str:
         """A node's name may be too long for a file's."""

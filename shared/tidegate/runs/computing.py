@@ -4,7 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import chain, islice
 
 import polars as pl
@@ -26,6 +26,7 @@ from tidegate.runs.graph import Computation, Graph
 from tidegate.runs.inputs import open_input
 from tidegate.runs.record import NodeRecord
 from tidegate.runs.rejected_rows import rows_for
+from tidegate.runs.rereading import digested, remember
 from tidegate.spec.pipeline import Pipeline
 from tidegate.workers.child import tell
 
@@ -38,8 +39,10 @@ def _plan(pipeline: str) -> Plan:
     return plan_of(Pipeline.model_validate_json(pipeline), None)
 
 
-def compute(graph: Graph, checkpoints: Checkpoints, node: Computation, entry: Entry | None) -> NodeRecord:
-    """The record has only the counts."""
+def compute(
+    graph: Graph, checkpoints: Checkpoints, node: Computation, entry: Entry | None, *, is_replaced: bool
+) -> NodeRecord:
+    """The record has only the counts. `is_replaced` says that an output replaces the node's input."""
     plan = (
         plan_of(graph.pipeline, graph.plugins) if graph.plugins else _plan(graph.pipeline.model_dump_json())
     )
@@ -53,7 +56,9 @@ def compute(graph: Graph, checkpoints: Checkpoints, node: Computation, entry: En
         if node.input and entry:
             dataset = graph.batch.inputs[node.input]
             connection = stack.enter_context(closing(entry.open()))
+            on_digest = partial(remember, checkpoints, node.name, time.monotonic())
             source = stack.enter_context(open_input(connection, dataset, plan, node.input))
+            source = digested(source, on_digest) if is_replaced else source
             first, skipped = list(islice(source.batches, 1)), source.skipped
             is_long = any(each.nbytes > LONG_ROW_BYTES * len(each) for each in first)
             pass_.has_long_rows |= is_long or source.may_swell()

@@ -6,6 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Awaitable, Callable, Hashable
 from contextlib import nullcontext
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 
@@ -15,6 +16,7 @@ from tidegate.plan.batch import require_apart
 from tidegate.runs import jobs
 from tidegate.runs.ending import Ending, conclude
 from tidegate.runs.graph import Computation, Delivery, Graph
+from tidegate.runs.in_place import Overlaps
 from tidegate.runs.logbook import Logbook
 from tidegate.runs.record import COUNTS, Attempt
 from tidegate.schema.errors import BadData, Failed, NotFound, TidegateError
@@ -40,6 +42,7 @@ class Execution:
         self._failures = Counter[str]()
         self._errors: dict[str, str] = {}
         self._places: dict[int, Hashable] = {}
+        self._overlaps = Overlaps(graph, catalog)
         # Two writes to one database could wait for each other's locks.
         self._writing = asyncio.Lock()
         self._is_committing = self._guard_objects = False
@@ -105,10 +108,20 @@ class Execution:
         if rejected and fit[0] and (all(fit) or self._guard_objects):
             fit[0] = await self._keep_trying(rejected, partial(self._write, rejected))
         if all(fit):
-            async with asyncio.TaskGroup() as group:
-                for node in nodes:
-                    if node is not rejected:
-                        group.create_task(self._keep_trying(node, partial(self._write, node)))
+            await self._write_outputs([node for node in nodes if node is not rejected])
+
+    async def _write_outputs(self, nodes: list[Delivery]) -> None:
+        """An input is replaced last, so that it still has the rows of any output that fails."""
+        last = [node for node in nodes if node.name in self._job.replaced]
+        async with asyncio.TaskGroup() as group:
+            others = [
+                group.create_task(self._keep_trying(node, partial(self._write, node)))
+                for node in nodes
+                if node not in last
+            ]
+        is_whole = all(task.result() for task in others)
+        for node in last:
+            is_whole = is_whole and await self._keep_trying(node, partial(self._write, node))
 
     async def _keep_trying(
         self, node: Computation | Delivery, work: Callable[[Worker], Awaitable[None]], *, counts: bool = True
@@ -169,9 +182,12 @@ class Execution:
         source = self._catalog.entry(connection, "write" if batch.warehouse else None) if connection else None
         record = self._nodes[node.name]
         record.rows_in = 0
+        inputs = [node.input] if node.input else []
+        replaced = await self._overlaps.replaced(inputs, worker, if_unknown=lambda _: True)
+        job = replace(self._job, replaced=replaced)
         try:
             counts, seal = await worker.run(
-                jobs.compute, self._job, node, source, self._sealed, listener=on_progress
+                jobs.compute, job, node, source, self._sealed, listener=on_progress
             )
         except BaseException as error:
             record.checks = error.checks if isinstance(error, ChecksFailed) else []
@@ -187,6 +203,11 @@ class Execution:
         self._nodes[node.name].rows_in = rows
         target = self._catalog.entry(node.target.connection, "write")
         await self._require_apart(node, worker)
+        inputs = [each.input for each in self._graph.computations.values() if each.input]
+        replaced = await self._overlaps.replaced(
+            inputs, worker, if_unknown=lambda name: self._job.reading_of(name).exists()
+        )
+        self._job = replace(self._job, replaced=replaced)
         if objection := await worker.run(jobs.check, self._job, node, target, self._nodes):
             self._guard_objects = True
             raise BadData(objection)
@@ -202,6 +223,9 @@ class Execution:
             except TidegateError:
                 if dataset is node.target or not worker.alive:
                     raise
+        for name, dataset in batch.inputs.items() if node.of_rejected else ():
+            if await self._overlaps.overlap(name, node.name, worker):  # Such as a view of them.
+                self._places[id(dataset)] = self._places[id(node.target)]
         require_apart(batch, lambda dataset: self._places.get(id(dataset), id(dataset)))
 
     async def _write(self, node: Delivery, worker: Worker) -> None:

@@ -1,15 +1,17 @@
 """A run's jobs on a warehouse's engine."""
 
+import time
 import uuid
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 
 import msgspec
 import pyarrow as pa
 from msgspec.structs import replace
 
+from tidegate.connections.base import SourceChanged
 from tidegate.connections.catalog import Entry
 from tidegate.connections.sql.batches import arrow_type
 from tidegate.connections.warehouse.connection import warehouse_of
@@ -28,9 +30,10 @@ from tidegate.runs import guards
 from tidegate.runs.checkpoints import Checkpoints, Seal
 from tidegate.runs.graph import Computation, Delivery
 from tidegate.runs.inputs import of_earlier_steps
-from tidegate.runs.jobs import Job, stamp_of
+from tidegate.runs.jobs import Job, stamp_of, unchanged_check
 from tidegate.runs.leftovers import note_engine, noted_session
 from tidegate.runs.record import NodeRecord
+from tidegate.runs.rereading import remember
 from tidegate.runs.warehouse_checkpoints import (
     Listing,
     Spare,
@@ -69,12 +72,14 @@ def compute(job: Job, node: Computation, entry: Entry) -> tuple[NodeRecord, Seal
         each for each in job.graph.deliveries.values() if node.name in each.reads and not each.of_rejected
     ]
     target = outputs[0].target if len(outputs) == 1 and not node.is_read else None
-    with _session(job, entry, node.name) as session:
+    with _session(job, entry, node.name) as session, ExitStack() as reading:
         store = Tables(dialect, replan if job.graph.plugins else None, session, prefix, titles, target)
         others = {name: rows_of(job, session, name, marked=len(node.origins) > 1) for name in node.reads}
         if node.input:
             for delivery in job.graph.deliveries.values():  # Before hours of work.
                 session.require(delivery.target.dataset)
+            if job.replaces(node.input):
+                reading.enter_context(_remembered(job, node.name, node.input, session))
             flow = _read(job, plan, node.input, session, store, skipped)
         else:
             flow = Flow(store, node.name, others[plan.nodes[node.name].source])
@@ -82,6 +87,7 @@ def compute(job: Job, node: Computation, entry: Entry) -> tuple[NodeRecord, Seal
             flow.enter(node.name)
             run_steps(plan, flow, others)
         rows, counts = flow.finish()
+        reading.close()
         columns = {
             name: str(type_) if isinstance(type_, Type) else None for name, (_, type_) in rows.columns.items()
         }
@@ -104,6 +110,18 @@ def compute(job: Job, node: Computation, entry: Entry) -> tuple[NodeRecord, Seal
         checks=counts.checks,
     )
     return record, seal
+
+
+@contextmanager
+def _remembered(job: Job, node: str, input_: str, session: Session) -> Iterator[None]:
+    """Keeps the digest of an input that an output replaces. No query shares a snapshot with another, so the
+    digest is taken before and after the node's own."""
+    dataset, started = job.graph.batch.inputs[input_].dataset, time.monotonic()
+    digest = session.digest(dataset)
+    yield
+    if session.digest(dataset) != digest:
+        raise SourceChanged.during_read(dataset)
+    remember(job.checkpoints, node, started, digest)
 
 
 def _read(job: Job, plan: Plan, name: str, session: Session, store: Tables, skipped: Counter[str]) -> Flow:
@@ -171,6 +189,8 @@ def check(job: Job, node: Delivery, entry: Entry, counts: Mapping[str, NodeRecor
         ):
             return objection
         staged = _staged(job, node, session)
+        if staged.require_unchanged:
+            session.require_in_place(table, staged.mode)
         session.is_due(table, staged.schema, staged.mode, staged.stamp)
     return None
 
@@ -195,4 +215,13 @@ def _staged(job: Job, node: Delivery, session: Session) -> Staged:
     columns = {name: cell.sql for name, cell in rows.columns.items()}
     spare, stamp = _spare(job, node), stamp_of(job, node)
     table = spare.table if spare else None
-    return Staged(rows.source(), columns, schema, node.target.mode, stamp, lambda: ask("commit"), table)
+    return Staged(
+        rows.source(),
+        columns,
+        schema,
+        node.target.mode,
+        stamp,
+        lambda: ask("commit"),
+        table,
+        unchanged_check(job, node),
+    )

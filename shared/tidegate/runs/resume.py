@@ -53,7 +53,10 @@ async def resumed(
     async with crew.worker() as worker:
         warehouse = catalog.entry(graph.batch.warehouse) if graph.batch.warehouse else None
         intact = await worker.run(jobs.intact, checkpoints, state.seals, warehouse)
-    done -= _to_recompute(state, graph, done, intact)
+    is_outdated = checkpoints.outdated.exists()
+    fault = "out of date" if is_outdated else "gone or damaged"
+    done -= _to_recompute(state, graph, done, set() if is_outdated else intact, fault)
+    checkpoints.outdated.unlink(missing_ok=True)
 
     record = RunRecord(order.id, notes=state.record.notes, started=state.record.started, round=order.round)
     for name, node in graph.nodes.items():
@@ -120,7 +123,7 @@ def _require_same_datasets(done: set[str], before: Batch, graph: Graph) -> None:
             )
 
 
-def _to_recompute(state: State, graph: Graph, done: set[str], intact: set[str]) -> set[str]:
+def _to_recompute(state: State, graph: Graph, done: set[str], intact: set[str], fault: str) -> set[str]:
     """Nodes that succeeded, and whose checkpoints are needed but gone. A source may have changed since it
     was read, so if one must be read again, nothing that came of the first reading is kept."""
     unwritten = [node for name, node in graph.deliveries.items() if name not in done]
@@ -135,9 +138,7 @@ def _to_recompute(state: State, graph: Graph, done: set[str], intact: set[str]) 
             needed.update(node.reads)
     missing = [node for name, node in graph.computations.items() if name in needed - intact]
     lost = [node for node in missing if node.name in done]
-    gone = (
-        f"the checkpoints of {', '.join(quoted(node.name) for node in lost or missing)} are gone or damaged"
-    )
+    gone = f"the checkpoints of {', '.join(quoted(node.name) for node in lost or missing)} are {fault}"
     written = [quoted(node.target.dataset) for name, node in graph.deliveries.items() if name in done]
     if written and any(node.input for node in missing):
         raise Conflict(

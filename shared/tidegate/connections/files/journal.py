@@ -17,6 +17,7 @@ from typing import Any, BinaryIO
 
 from tidegate.connections.base import Stamp, Write
 from tidegate.connections.files.request import Compose, Copy
+from tidegate.connections.files.watching import leased
 from tidegate.disk import sync
 from tidegate.schema.errors import BadData, Failed
 from tidegate.schema.names import quoted
@@ -75,8 +76,8 @@ def locked(path: Path) -> Iterator[None]:
 class Journal:
     def __init__(self, target: Path, dataset: str) -> None:
         self._target, self._dataset = target, dataset
-        self._path, self._next, self._staged, self._lock = (
-            beside(target, ending) for ending in ("", "-next", "-rows", "-lock")
+        self._path, self._next, self._staged, self._old, self._lock = (
+            beside(target, ending) for ending in ("", "-next", "-rows", "-old", "-lock")
         )
         self._was: list[int] | None = None
 
@@ -102,6 +103,8 @@ class Journal:
 
     def replace(self, compose: Compose, write: Write) -> None:
         """Only inside `writing`."""
+        if write.require_unchanged:
+            write.require_unchanged()
         is_taken = write.can_take_rows and compose == Copy(write.rows) and self._link(write.rows)
         if is_taken:
             os.utime(self._staged)
@@ -111,9 +114,12 @@ class Journal:
                 compose(out)
         write.before_commit()
         if _identity(self._target) != self._was:
-            raise Failed(f"{quoted(self._dataset)} was changed by another program during the write")
+            raise self._disturbed()
         self._save(self._load()[0], {"stamp": _as_json(write.stamp), "replaces": self._was})
-        self._staged.replace(self._target)
+        if self._was and write.builds_on_target:
+            self._rename_undisturbed()
+        else:
+            self._staged.replace(self._target)
         sync(self._target.parent)
         if is_taken:
             with suppress(OSError):
@@ -127,6 +133,26 @@ class Journal:
                 self._save(kept, None)
             else:
                 self._path.unlink(missing_ok=True)
+
+    def _rename_undisturbed(self) -> None:
+        """Other programs take no lock, and what one writes to the old file after the rename would be lost.
+        So none may have it open, and the old file is put back if one came to it at the last moment."""
+        with self._target.open("rb") as old, leased(old) as has_writer:
+            if has_writer():
+                raise Failed(f"another program has {quoted(self._dataset)} open for writing")
+            if _identity(self._target) != self._was:
+                raise self._disturbed()
+            with suppress(OSError):  # Not every file system has links.
+                os.link(self._target, self._old)
+            self._staged.replace(self._target)
+            if self._old.exists() and (has_writer() or _identity(self._old) != self._was):
+                self._old.replace(self._target)
+                self._staged.touch()  # It shows that the intent has not come true.
+                sync(self._target.parent)
+                raise self._disturbed()
+
+    def _disturbed(self) -> Failed:
+        return Failed(f"{quoted(self._dataset)} was changed by another program during the write")
 
     def _link(self, rows: Path) -> bool:
         """Stages the file itself, if it is on this file system and just as a copy of it would be."""
@@ -174,8 +200,8 @@ class Journal:
             open(self._staged, "wb", opener=_never_a_link).close()
         if in_doubt:
             self._save(stamps, None)
-        self._staged.unlink(missing_ok=True)
-        self._next.unlink(missing_ok=True)
+        for path in (self._staged, self._next, self._old):
+            path.unlink(missing_ok=True)
 
     def _save(self, stamps: dict[tuple[str, str], Stamp], intent: object) -> None:
         self._next.unlink(missing_ok=True)

@@ -82,11 +82,14 @@ def _is_written(table: DeltaTable | None, stamp: Stamp, dataset: str) -> bool:
     return last == replace(stamp, run=_FORGOTTEN) or already_written(last, stamp, dataset)
 
 
-def _commit(stamp: Stamp) -> CommitProperties:
+def _commit(write: Write) -> CommitProperties:
+    """A write that replaces its input may follow only the version that it has found unchanged."""
+    stamp = write.stamp
     application = _application(stamp.configuration, stamp.output)
     return CommitProperties(
         custom_metadata={"tidegate.output": application, "tidegate.run": stamp.run},
         app_transactions=[Transaction(application, (stamp.started - _EPOCH) // _MICROSECOND)],
+        max_commit_retries=0 if write.require_unchanged else None,
     )
 
 
@@ -185,11 +188,13 @@ class Delta(Connection):
                     table, schema = self._prepare(dataset, write)
                     if schema is None:
                         return
+                    if write.require_unchanged:
+                        write.require_unchanged()
                     if table is None:
                         _create(path, schema, replace(write, before_commit=before_commit))
                     else:
                         before = _files(path)
-                        write_rows(table, schema, write, _commit(write.stamp), before_commit)
+                        write_rows(table, schema, write, _commit(write), before_commit)
                         _sync(_files(path) - before)
                         _describe(table, write)
         except TidegateError:
@@ -244,7 +249,7 @@ def _create(path: Path, schema: pa.Schema, write: Write) -> None:
     staged = beside(path, "-rows")
     shutil.rmtree(staged, ignore_errors=True)
     try:
-        write_rows(staged, schema, write, _commit(write.stamp), lambda: None)
+        write_rows(staged, schema, write, _commit(write), lambda: None)
         _sync(_files(staged))
         write.before_commit()
         staged.replace(path)

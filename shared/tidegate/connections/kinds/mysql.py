@@ -4,6 +4,7 @@ from collections.abc import Hashable
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
+from tidegate.connections.sql import views
 from tidegate.connections.sql.database import Database
 from tidegate.connections.sql.mysql.errors import explain
 from tidegate.connections.sql.mysql.session import MysqlSession
@@ -14,9 +15,10 @@ _PARAMETERS = ("ssl_ca", "ssl_cert", "ssl_key", "unix_socket")
 
 class Mysql(Database):
     kind = "mysql"
+    _tables_behind = staticmethod(views.in_mysql)
 
     def _location(self, session: Any) -> Hashable:
-        return tuple(map(_options(self.url).get, ("host", "port", "unix_socket")))
+        return tuple(session.run("SELECT @@hostname, @@port, @@datadir, @@server_id"))
 
     def _connect(self) -> MysqlSession:
         return MysqlSession(_options(self.url))

@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 from typing import Any
 
+from tidegate.connections.sql import views
 from tidegate.connections.sql.database import Database
 from tidegate.connections.sql.postgresql.errors import explain
 from tidegate.connections.sql.postgresql.session import PostgresSession
@@ -11,10 +12,11 @@ from tidegate.schema.errors import TidegateError
 
 class Postgres(Database):
     kind = "postgresql"
+    _tables_behind = staticmethod(views.in_postgresql)
 
     def _location(self, session: Any) -> Hashable:
-        server = session.driver.info
-        return server.hostaddr or server.host, server.port, server.dbname
+        # A server has many addresses, but only one moment at which it started.
+        return tuple(session.run("SELECT extract(epoch FROM pg_postmaster_start_time()), current_database()"))
 
     def _connect(self) -> PostgresSession:
         return PostgresSession(self.url, tcp_user_timeout=30_000)

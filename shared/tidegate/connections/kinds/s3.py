@@ -19,7 +19,7 @@ import boto3
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
 
-from tidegate.connections.base import Connection, Source, Stamp, Write, already_written
+from tidegate.connections.base import Connection, Source, SourceChanged, Stamp, Write, already_written
 from tidegate.connections.files import formats
 from tidegate.connections.files.request import MIB, Read
 from tidegate.connections.files.s3_object import Ranges, Stamps
@@ -36,7 +36,7 @@ _KEPT = ("ContentType", "CacheControl", "StorageClass", "ServerSideEncryption", 
 Head = dict[str, Any]
 
 
-class _Changed(Failed):
+class _Changed(SourceChanged):
     """The object is no longer the version that the work began with."""
 
 
@@ -137,6 +137,8 @@ class S3(Connection):
 
     def _replace(self, dataset: str, head: Head, write: Write) -> None:
         metadata = _stamps(dataset, head).with_stamp(write.stamp)
+        if write.require_unchanged:
+            write.require_unchanged()
         compose = formats.prepare(self._open(dataset, head), dataset, write)
         with (
             formats.explained("stage", dataset),

@@ -6,6 +6,7 @@ from collections.abc import Hashable
 from pathlib import Path
 from typing import Any
 
+from tidegate.connections.sql import views
 from tidegate.connections.sql.database import Database
 from tidegate.connections.sql.sqlite.errors import explain
 from tidegate.connections.sql.sqlite.session import SqliteSession, identity
@@ -16,6 +17,7 @@ _PREFIX = "sqlite:///"
 
 class Sqlite(Database):
     kind = "sqlite"
+    _tables_behind = staticmethod(views.in_sqlite)
 
     def __init__(self, url: str) -> None:
         super().__init__(url)

@@ -13,6 +13,7 @@ from tidegate.connections.sql import ledger
 from tidegate.connections.sql.lookup import KeyedLookup
 from tidegate.connections.sql.pool import Pool
 from tidegate.connections.sql.session import Session
+from tidegate.connections.sql.table import Table
 from tidegate.schema.columns import Schema
 from tidegate.schema.errors import TidegateError
 from tidegate.spec.dataset import Properties
@@ -78,6 +79,17 @@ class Database(Connection):
         with self._explained(dataset), closing(self._connect()) as session:
             table = session.locate(dataset)
             return self._location(session), table.schema, table.name.lower()
+
+    def places_read(self, dataset: str) -> set[Hashable]:
+        with self._explained(dataset), closing(self._connect()) as session:
+            table, location = session.existing(dataset), self._location(session)
+            tables = {(table.schema, table.name), *self._tables_behind(session, table)}
+            return {(location, schema, name.lower()) for schema, name in tables}
+
+    @staticmethod
+    @abstractmethod
+    def _tables_behind(session: Session[Any], table: Table) -> set[tuple[str, str]]:
+        """The schema and name of each table that shares rows with this one."""
 
     @abstractmethod
     def _location(self, session: Any) -> Hashable:

@@ -67,6 +67,11 @@ class Writer(ABC, Generic[AnySession, AnyColumn]):
     def begin(self, table: Table, write: Write) -> None:
         """Keeps an existing table's columns as they are and, to truncate it, keeps other writers out."""
 
+    def require_unchanged(self, table: Table, write: Write) -> None:
+        """Calls the write's own check, if it has one. A subclass first keeps every other writer out."""
+        if write.require_unchanged:
+            write.require_unchanged()
+
     def advance(self, sequence: Sequence, value: int) -> None:
         """Makes one of `sequences` continue after the value. It never moves the sequence back."""
         raise NotImplementedError
@@ -108,6 +113,7 @@ class Writer(ABC, Generic[AnySession, AnyColumn]):
             self.begin(table, write)
         target = self.allowed_target(table, write)
         columns = self._columns(table, target, output, write)
+        self.require_unchanged(table, write)
         if keeps_table(table, write):
             self._fill(table, target, columns, output, write)
         else:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import pkgutil
 import threading
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, ClassVar, TypeVar
 
@@ -107,6 +107,9 @@ class Warehouse(Connection):
     def place(self, dataset: str) -> tuple[str, str]:
         return self.pooled(lambda session: session.place(dataset))
 
+    def places_read(self, dataset: str) -> set[Hashable]:
+        return self.pooled(lambda session: {*map(session.place, session.tables_behind(dataset))})
+
     def has_rows(self, dataset: str, properties: Properties) -> bool:
         return self.pooled(lambda session: session.has_rows(dataset))
 
@@ -115,6 +118,8 @@ class Warehouse(Connection):
 
     def check_write(self, dataset: str, write: Write) -> None:
         self.require_target(dataset)
+        if write.require_unchanged:
+            self.pooled(lambda session: session.require_in_place(dataset, write.mode))
         self.pooled(lambda session: session.is_due(dataset, _schema_of(write), write.mode, write.stamp))
 
     def write(self, dataset: str, write: Write) -> None:
@@ -133,9 +138,8 @@ class Warehouse(Connection):
         sent = pa.schema(zip(inner, schema.types, strict=True))
         with session.uploaded(sent, batches, write.stamp.run) as source:
             columns = dict(zip(schema.names, inner, strict=True))
-            session.deliver(
-                dataset, Delivery(source, columns, schema, write.mode, write.stamp, write.before_commit)
-            )
+            delivery = Delivery(source, columns, schema, write.mode, write.stamp, write.before_commit)
+            session.deliver(dataset, delivery._replace(require_unchanged=write.require_unchanged))
 
     def close(self) -> None:
         with self._lock:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -44,6 +45,8 @@ class Delivery(NamedTuple):
     before_commit: Callable[[], None]
     spare: str | None = None
     """A table of just these rows and columns, which may itself become the target."""
+    require_unchanged: Callable[[], None] | None = None
+    """As in `Write`."""
 
 
 class Part(NamedTuple):
@@ -99,6 +102,32 @@ class Session(ABC):
     @abstractmethod
     def numbering(self, table: str) -> str:
         """SQL for each row's place, from 1, in a query of that table alone."""
+
+    @abstractmethod
+    def digest(self, table: str) -> str:
+        """A text that differs when the table's rows do, in whatever order they are."""
+
+    @abstractmethod
+    def view_text(self, table: str) -> str | None:
+        """The query of a view. None for anything else, and for a view whose query is hidden."""
+
+    def tables_behind(self, table: str) -> set[str]:
+        """The table and, for a view, every name in its query that may be a table's, through further views."""
+        found, waiting = {table}, [table]
+        while waiting:
+            if text := self.view_text(waiting.pop()):
+                named = self._tables_named(re.sub(r'["`]', "", text).lower())
+                waiting += named - found
+                found |= named
+        return found
+
+    def _tables_named(self, query: str) -> set[str]:
+        """The query is in lower case, and has no quotes around names."""
+        bare = {table: re.escape(table.strip('"').lower()) for table in self.tables()}
+        return {table for table, name in bare.items() if re.search(rf"(?<!\w){name}(?!\w)", query)}
+
+    def require_in_place(self, table: str, mode: Mode) -> None:  # noqa: B027
+        """Raises `Invalid` if a write in this mode cannot keep the promise of `require_unchanged`."""
 
     @abstractmethod
     def create(self, table: str, query: str) -> None:

@@ -20,13 +20,19 @@ def scan(source: Source) -> pl.LazyFrame:
         raise BadData(
             f"two columns are named {quoted(next(name for name in names if names.count(name) > 1))}"
         )
-    # Polars cuts an Arrow name at a NUL, which FAULT has, and takes some others for patterns.
-    inner = [f"source {place}" for place in range(len(names))]
+    inner = _by_place(len(names))
     schema = {name: _dtype(field) for name, field in zip(inner, source.schema, strict=True)}
-    frames = (
-        pl.DataFrame(pa.record_batch([*map(_holdable, each.columns)], inner)) for each in source.batches
-    )
-    return streamed(frames, schema).rename(dict(zip(inner, names, strict=True)))
+    return streamed(map(frame_of, source.batches), schema).rename(dict(zip(inner, names, strict=True)))
+
+
+def frame_of(batch: pa.RecordBatch) -> pl.DataFrame:
+    """Its columns are named by their places."""
+    return pl.DataFrame(pa.record_batch([*map(_holdable, batch.columns)], _by_place(batch.num_columns)))
+
+
+def _by_place(width: int) -> list[str]:
+    """Polars cuts an Arrow name at a NUL, which FAULT has, and takes some others for patterns."""
+    return [f"source {place}" for place in range(width)]
 
 
 def streamed(frames: Iterator[pl.DataFrame], schema: Mapping[str, pl.DataType]) -> pl.LazyFrame:

@@ -71,6 +71,10 @@ class MysqlSession(Session[MysqlColumn]):
             self.close()
             raise
 
+    def another(self) -> MysqlSession:
+        """A second session of the same user."""
+        return MysqlSession(self._options)
+
     def _guard(self, options: dict[str, Any]) -> None:
         lock = f"tidegate {secrets.token_hex(16)}"
         self.run("DO GET_LOCK(?, 0)", lock)

@@ -16,6 +16,7 @@ from tidegate.connections.sql import ledger
 from tidegate.connections.sql.mysql import catalog, privileges
 from tidegate.connections.sql.mysql.columns import MysqlColumn, new_column
 from tidegate.connections.sql.mysql.errors import CHANGED_VALUE, code, explain
+from tidegate.connections.sql.mysql.handover import renaming
 from tidegate.connections.sql.mysql.session import NAME_RULE, OWN_KEY, MysqlSession, is_name
 from tidegate.connections.sql.output import Output
 from tidegate.connections.sql.sequences import Sequence
@@ -53,6 +54,13 @@ class MysqlWriter(Writer[MysqlSession, MysqlColumn]):
         # At this level a DELETE also keeps others from inserting.
         self.session.run("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
         self.session.hold(table)
+
+    def require_unchanged(self, table: Table, write: Write) -> None:
+        if write.require_unchanged and table.exists:
+            if write.mode == "drop":
+                return  # It is checked as the table is renamed.
+            self.session.run(f"SELECT COUNT(*) FROM {self.session.path(table)} FOR UPDATE")
+        super().require_unchanged(table, write)
 
     def missing_grants(self, table: Table, output: Output, write: Write) -> Iterable[str]:
         return privileges.missing_grants(self.session, table, write)
@@ -113,10 +121,11 @@ class MysqlWriter(Writer[MysqlSession, MysqlColumn]):
         moves = [f"{name} TO {old}"] if table.exists else []
         moves += [f"{new} TO {name}", f"{LEDGER} TO {old_ledger}", f"{new_ledger} TO {LEDGER}"]
         session.run("SET lock_wait_timeout = 2")
-        write.before_commit()
         swapped = True
         try:
-            session.run(f"RENAME TABLE {', '.join(moves)}")
+            with renaming(session, table, write) as rename:
+                write.before_commit()
+                rename(f"RENAME TABLE {', '.join(moves)}")
         except pymysql.OperationalError as error:
             if code(error) != ER.LOCK_WAIT_TIMEOUT:
                 raise

@@ -50,6 +50,11 @@ class PostgresWriter(Writer[PostgresSession, PostgresColumn]):
         self.session.run(f"LOCK TABLE {self.session.path(table)} IN {mode} MODE")
         self.session.run("SET CONSTRAINTS ALL DEFERRED")
 
+    def require_unchanged(self, table: Table, write: Write) -> None:
+        if write.require_unchanged and table.exists:
+            self.session.run(f"LOCK TABLE {self.session.path(table)} IN SHARE ROW EXCLUSIVE MODE")
+        super().require_unchanged(table, write)
+
     def missing_grants(self, table: Table, output: Output, write: Write) -> Iterable[str]:
         return privileges.missing_grants(self.session, table, output, write)
 

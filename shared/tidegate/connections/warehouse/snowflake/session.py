@@ -3,7 +3,7 @@
 import logging
 import re
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import UTC, datetime
@@ -25,7 +25,9 @@ from tidegate.connections.warehouse.stamps import newest, spelt, stamps_in
 from tidegate.connections.warehouse.syntax import readable
 from tidegate.logs import private
 from tidegate.schema.errors import BadData, Failed, Forbidden, Invalid, NotFound, TidegateError
+from tidegate.schema.names import quoted
 from tidegate.schema.types import TEXT
+from tidegate.spec.dataset import Mode
 
 log = logging.getLogger(__name__)
 
@@ -109,6 +111,15 @@ def _unlimited(delivery: Delivery) -> Delivery:
     return delivery._replace(columns=columns)
 
 
+def _keeping_alive(work: Callable[[], object], touch: Callable[[], object]) -> None:
+    """Does the work, and meanwhile touches a transaction so that it is never idle for long."""
+    with ThreadPoolExecutor(1) as pool:
+        doing = pool.submit(work)
+        while not wait([doing], _IDLE_SECONDS).done:
+            touch()
+        doing.result()
+
+
 class SnowflakeSession(Session):
     syntax = SNOWFLAKE
 
@@ -165,6 +176,25 @@ class SnowflakeSession(Session):
 
     def numbering(self, table: str) -> str:
         return "ROW_NUMBER() OVER (ORDER BY 1)"
+
+    def digest(self, table: str) -> str:
+        names = self.existing(table).names
+        total = f"CAST(SUM(HASH({', '.join(map(SNOWFLAKE.name, names))})) AS VARCHAR)"
+        return f"{self.run(f'SELECT COUNT(*), {total} FROM {self.path(table)}')} {names}"
+
+    def view_text(self, table: str) -> str | None:
+        found = self.run(
+            "SELECT view_definition FROM information_schema.views "
+            f"WHERE table_schema = CURRENT_SCHEMA() AND table_name = {SNOWFLAKE.text(self._name(table))}"
+        )
+        return found[0][0] if found else None
+
+    def require_in_place(self, table: str, mode: Mode) -> None:
+        if mode == "drop":
+            raise Invalid(
+                f"{quoted(table)} is also an input, and Snowflake cannot keep writers out while a table "
+                'is made anew; use "mode: truncate", or write the output to another table'
+            )
 
     def create(self, table: str, query: str) -> None:
         self.run(f"CREATE OR REPLACE TRANSIENT TABLE {self.path(table)} {_UNCOLLATED} AS {query}")
@@ -234,16 +264,18 @@ class SnowflakeSession(Session):
             if target is not None:
                 if delivery.mode == "truncate":
                     self.run(f"DELETE FROM {path}")
+                # Other sessions still see the deleted rows and cannot change them. A later insert stays.
+                if delivery.require_unchanged:
+                    _keeping_alive(delivery.require_unchanged, lambda: holder.run(lock))
                 self.run(f"INSERT INTO {path} {query}")
                 delivery.before_commit()
                 return
+            if delivery.require_unchanged:  # Its table has gone.
+                delivery.require_unchanged()
             delivery.before_commit()
             made = f"OR REPLACE TABLE {path} COPY GRANTS" if delivery.mode == "drop" else f"TABLE {path}"
             statement = f"CREATE {made} COMMENT = {SNOWFLAKE.literal(spelt([stamp]))} AS {query}"
-            making = stack.enter_context(ThreadPoolExecutor(1)).submit(self.run, statement)
-            while not wait([making], _IDLE_SECONDS).done:
-                holder.run(lock)
-            making.result()
+            _keeping_alive(lambda: self.run(statement), lambda: holder.run(lock))
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:

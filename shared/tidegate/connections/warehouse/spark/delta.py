@@ -29,10 +29,21 @@ class Delta:
         notes = self._session.run(f"DESCRIBE HISTORY {self._session.path(self._table)}", "userMetadata")
         return newest((each for (note,) in notes for each in stamps_in(note)), configuration, output)
 
+    def _if_unchanged(self, query: str) -> str:
+        """The query, made to fail unless the table is as it is now. Delta has no lock, but a commit that
+        has read the table conflicts with a change to those rows."""
+        session = self._session
+        now, then = session.syntax.text(session.digest(self._table)), session.digest_query(self._table)
+        return f"SELECT * FROM ({query}) AS _u WHERE ASSERT_TRUE(({then}) = {now}) IS NULL"
+
     def deliver(self, delivery: Delivery) -> None:
         session, stamp, path = self._session, delivery.stamp, self._session.path(self._table)
         target = None if delivery.mode == "drop" else session.schema(self._table)
-        writer = session.frame(session.query_for(delivery, target)).write.options(
+        query = session.query_for(delivery, target)
+        if delivery.require_unchanged:
+            query = self._if_unchanged(query) if self._exists else query
+            delivery.require_unchanged()
+        writer = session.frame(query).write.options(
             userMetadata=spelt([stamp]),
             txnAppId=f"tidegate/{stamp.configuration}/{stamp.output}",
             txnVersion=str(round(stamp.started.timestamp() * 10**6)),

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
+from urllib.parse import unquote
 
 import grpc
 import pyarrow as pa
@@ -39,7 +40,7 @@ from tidegate.connections.warehouse.spark.dialect import SPARK
 from tidegate.connections.warehouse.spark.errors import explaining
 from tidegate.connections.warehouse.spark.sifting import sift
 from tidegate.connections.warehouse.spark.swapping import Swapped
-from tidegate.schema.errors import BadData, Invalid, NotFound, TidegateError
+from tidegate.schema.errors import BadData, Failed, Invalid, NotFound, TidegateError
 from tidegate.schema.names import quoted
 from tidegate.spec.dataset import Mode
 
@@ -172,6 +173,51 @@ class SparkConnect(Session):
             before += sizes.get(partition, 0)
         shift = f"TRY_ELEMENT_AT(ARRAY({', '.join(shifts)}), SPARK_PARTITION_ID() + 1)"
         return f"MONOTONICALLY_INCREASING_ID() + COALESCE({shift}, 1)"
+
+    def digest(self, table: str) -> str:
+        return str(self.run(self.digest_query(table))[0][0])
+
+    def digest_query(self, table: str) -> str:
+        # The hash passes over a null, so each cell comes with whether it is one. It takes no map.
+        names = map(SPARK.name, self.existing(table).names)
+        cells = ", ".join(f"{name} IS NULL, CAST({name} AS STRING)" for name in names)
+        total = f"SUM(CAST(XXHASH64({cells}) AS DECIMAL(28, 0)))"
+        return f"SELECT CONCAT_WS(' ', COUNT(*), {total}) FROM {self.path(table)}"
+
+    def view_text(self, table: str) -> str | None:
+        found = described(self, table)
+        return found.details.get("View Text") if found else None
+
+    def _tables_named(self, query: str) -> set[str]:
+        in_other_schemas = re.findall(r"\b(?:from|join)\s+(?:\w+\.)?(\w+\.\w+)", query, re.ASCII)
+        return {*super()._tables_named(query), *in_other_schemas}
+
+    def existing(self, table: str) -> pa.Schema:
+        """Spark reads a table whose folder is missing as an empty one."""
+        schema = super().existing(table)
+        if self.address.is_databricks or table.startswith(OWN):
+            return schema
+        with explaining():
+            has_files = self.spark.table(self.path(table)).inputFiles()
+        found = None if has_files else described(self, table)
+        if found and found.details["Type"] == "MANAGED" and not self.has_path(found.details["Location"]):
+            raise Failed(
+                f"the folder of {quoted(table)} is missing. If Spark stopped while it renamed the table, its "
+                f"rows are in a folder beside it whose name begins with {OWN}: move that folder back"
+            )
+        return schema
+
+    def has_path(self, location: str, below: str = "") -> bool:
+        """Whether a table's folder exists, or something in it that the pattern `below` matches."""
+        plain = re.sub(r"[\\*?\[\]{}]", r"\\\g<0>", unquote(location))
+        with explaining():
+            try:
+                self.spark.read.format("binaryFile").load(f"{plain}/{below}").inputFiles()
+            except PySparkException as error:
+                if error.getCondition() != "PATH_NOT_FOUND":
+                    raise
+                return False
+        return True
 
     def _format(self, table: str) -> Delta | Swapped:
         if found := described(self, table):

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 _PROPERTY = "tidegate.writes"
 _SWAPPABLE = ("parquet", "orc")
+_UNFINISHED = "{_temporary,.spark-staging-*,.hive-staging*}"
 _HIDDEN = "*********(redacted)"
 """What Spark shows in place of a property that it takes for a secret."""
 
@@ -81,12 +82,19 @@ class Swapped:
         session, run = self._session, delivery.stamp.run
         self._tidy(run)
         self._found = described(session, self._table)
+        files = None
+        if self._found and (delivery.mode == "append" or delivery.require_unchanged):
+            self._require_no_writer(self._found)
+            files = self._files(self._table)
+        if delivery.require_unchanged:
+            delivery.require_unchanged()
         if delivery.spare and self._fits(delivery.spare, delivery):
-            self._swap(delivery.spare, delivery, None)
+            self._swap(delivery.spare, delivery, files)
             return
         new = self._new_name(run)
         try:
-            self._swap(new, delivery, self._fill(new, delivery))
+            self._fill(new, delivery, keeps_rows=delivery.mode == "append" and bool(files))
+            self._swap(new, delivery, files)
         finally:
             with suppress(TidegateError):
                 session.drop(new)
@@ -99,23 +107,28 @@ class Swapped:
         ours = described(self._session, spare)
         return ours is not None and ours.layout == self._found.layout
 
-    def _fill(self, new: str, delivery: Delivery) -> list[str] | None:
-        """Gives the files whose rows it has copied, if it has."""
+    def _require_no_writer(self, found: Description | None) -> None:
+        """A write that is under way has its files in a hidden folder, which would go with the old table."""
+        if found and self._session.has_path(found.details["Location"], _UNFINISHED):
+            raise Failed(
+                f"something else is writing {quoted(self._table)}. If nothing is, a write that crashed has "
+                "left a folder named _temporary or .spark-staging-… in the table's folder: delete that one"
+            )
+
+    def _fill(self, new: str, delivery: Delivery, *, keeps_rows: bool) -> None:
         session, path = self._session, self._session.path(self._table)
         target = None if delivery.mode == "drop" else session.schema(self._table)
-        query, files = session.query_for(delivery, target), None
+        query = session.query_for(delivery, target)
         if target is None:
             session.frame(query).write.saveAsTable(session.path(new), self._provider)
-            return None
-        if delivery.mode == "append":
-            files = self._files(self._table)
+            return
         session.run(f"CREATE TABLE {session.path(new)} LIKE {path}")
-        if files:
+        if keeps_rows:
             session.run(f"INSERT INTO {session.path(new)} SELECT * FROM {path}")
         session.run(f"INSERT INTO {session.path(new)} {query}")
-        return files
 
-    def _swap(self, new: str, delivery: Delivery, copied: list[str] | None) -> None:
+    def _swap(self, new: str, delivery: Delivery, files: list[str] | None) -> None:
+        """`files` are those of the table, if the new one is made of their rows."""
         session, stamp, literal = self._session, delivery.stamp, self._session.syntax.literal
         properties = self._properties(self._table)
         before = None if properties is None else stamps_in(properties.get(_PROPERTY))
@@ -133,12 +146,13 @@ class Swapped:
         delivery.before_commit()
         try:
             if before is None:
-                is_unchanged = copied is None and not self._present()
+                is_unchanged = files is None and not self._present()
             else:
                 self._rename(self._table, self._aside)
-                is_unchanged = self._stamps(self._aside) == before and (
-                    delivery.mode != "append" or self._files(self._aside) == copied
-                )
+                is_unchanged = self._stamps(self._aside) == before
+                if delivery.mode == "append" or delivery.require_unchanged:
+                    self._require_no_writer(described(session, self._aside))
+                    is_unchanged = is_unchanged and self._files(self._aside) == files
             if not is_unchanged:
                 raise Failed(f"something else wrote {quoted(self._table)} at the same time")
             self._rename(new, self._table)

@@ -1,0 +1,55 @@
+"""Finds the inputs that a write would change, under whatever name or connection they are read."""
+
+from collections.abc import Callable, Iterable
+from contextlib import closing
+
+from tidegate.connections.catalog import Catalog, Entry
+from tidegate.runs.graph import Graph
+from tidegate.schema.errors import TidegateError
+from tidegate.spec.dataset import Dataset
+from tidegate.workers.process import Worker
+
+
+class Overlaps:
+    """Only an input and a target of one kind of connection cost a question to their connections."""
+
+    def __init__(self, graph: Graph, catalog: Catalog) -> None:
+        self._graph, self._catalog = graph, catalog
+        self._known: dict[tuple[str, str], bool] = {}
+
+    async def replaced(
+        self, inputs: Iterable[str], worker: Worker, *, if_unknown: Callable[[str], bool]
+    ) -> dict[str, dict[str, Entry]]:
+        """For each output's write, those of the inputs that it replaces, with their connections.
+        `if_unknown` answers for an input when a connection is out of reach."""
+        found: dict[str, dict[str, Entry]] = {}
+        for name in inputs:
+            for write, node in self._graph.deliveries.items():
+                if not node.of_rejected and node.target.mode != "append":
+                    overlaps = await self.overlap(name, write, worker)
+                    if if_unknown(name) if overlaps is None else overlaps:
+                        connection = self._graph.batch.inputs[name].connection
+                        found.setdefault(write, {})[name] = self._catalog.entry(connection)
+        return found
+
+    async def overlap(self, input_: str, write: str, worker: Worker) -> bool | None:
+        """Whether the input has rows of the write's target. None if a connection is out of reach."""
+        read, written = self._graph.batch.inputs[input_], self._graph.deliveries[write].target
+        if (input_, write) not in self._known:
+            try:
+                source, target = self._catalog.entry(read.connection), self._catalog.entry(written.connection)
+                self._known[input_, write] = source.kind() == target.kind() and await worker.run(
+                    _overlap, source, read, target, written
+                )
+            except TidegateError:
+                if not worker.alive:
+                    raise
+        return self._known.get((input_, write))
+
+
+def _overlap(source: Entry, read: Dataset, target: Entry, written: Dataset) -> bool:
+    sheets = {(each.properties.sheet or "").casefold() for each in (read, written)}
+    if "" not in sheets and len(sheets) == 2:
+        return False
+    with closing(source.open()) as reader, closing(target.open()) as writer:
+        return writer.place(written.dataset) in reader.places_read(read.dataset)

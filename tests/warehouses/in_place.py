@@ -1,0 +1,26 @@
+"""What every warehouse promises of an output that replaces its input. Each one's test file imports this."""
+
+import pytest
+
+from tests.runs.site import batch, pipeline
+from tests.warehouses.suite import table
+
+
+@pytest.mark.parametrize(("engine", "source"), [("cloud", "seen")])
+def test_an_output_that_replaces_its_input_loses_no_later_row(site, engine, source):
+    def run(statement):
+        site.lake.pooled(lambda session: session.run(statement.format(*map(session.path, ("rows", "seen")))))
+
+    site.load("rows", {"id": ["a", "x"], "n": [1, 0]})
+    run("CREATE VIEW {1} AS SELECT * FROM {0}")
+    bound = batch(
+        engine=engine, inputs={"rows": table(source)}, outputs={"result": table("rows", "truncate")}
+    )
+    record = site.run(pipeline(), bound)
+    assert "nowhere to keep rejected rows" in record.error
+    run("INSERT INTO {0} VALUES ('c', 3)")
+    record = site.resume(record, bound | {"rejected": table("rejected", "append"), "max_rejected": "1"})
+    assert "has changed since the run read it" in record.error
+    record = site.resume(record)
+    assert record.status == "succeeded", record.error
+    assert sorted(row["id"] for row in site.read("rows")) == ["a", "c"]
