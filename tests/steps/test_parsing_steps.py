@@ -29,8 +29,25 @@ NUMBERS = [
         | {"12,34,567": "1234567.000", "007": "7.000", " ": None, None: None, "5%": "!a percentage"}
         | all_give(AMBIGUOUS, "1.234", "1,234", "$1.200", "€1,200", "R$1,200", "(1,000)")
         | all_give(NO_NUMBER, "1,2,3", "1.234.5", "12 34", "--5", "(-5)", "(5", "5 kg", "1-2", "$", "#", "1#")
-        | all_give(NO_NUMBER, "1,234,56", "Rs.500", "1.5.2024", "١٢", "NaN", "5k", "1 234.567,8", "$5 €")
+        | all_give(NO_NUMBER, "1,234,56", "1.5.2024", "١٢", "NaN", "5k", "1 234.567,8", "$5 €")
         | all_give("!does not fit", "0.0001", "1e20"),
+    ),
+    (
+        {"to": "decimal(12,2)"},
+        all_give("750.00", "kr.750", "kr. 750", "Kr.750,-", "750,- €", "Fr. 750.–", "SFr.750.--", "750:-")
+        | all_give("750.00", "Rs.750/-", "S/.750", "750 руб.", "750,00 $US", "\u200f750 \u200f₪", "IDR 750")
+        | all_give("6300.00", "6.300,00 kr.", "kr 6.300,-", "Rs. 6,300", "Fr. 6'300.-")
+        | all_give("-750.00", "-kr.750", "kr.-750", "-750,-", "(Rs.750)", "–750", "750-")
+        | all_give("0.75", "$.75", "kr. 0,75", "USD .75")
+        | all_give(AMBIGUOUS, "INR.750", "₹.750", "zł,75", "6.300 kr.", "001,230")
+        | all_give("!marked as a credit or a debit", "100.20 CR", "DR 5", "$5.00Dr.")
+        | all_give("!only a dash", " $ -   ", "-", "- €")
+        | all_give("!not a number: it has a word, a unit", "5 kg", "No.5", "5k"),
+    ),
+    (
+        {"to": "integer", "credit": "positive"},
+        {"5 CR": "5", "5 DR": "-5", "Dr. EUR 5": "-5", "5 IDR": "5", "5": "5"}
+        | all_give(NO_NUMBER, "-5 CR", "(5) DR", "CR 5 DR"),
     ),
     ({"to": "integer", "decimal_mark": "."}, {"1,234": "1234", "1.234": "!does not fit", "1,5": NO_NUMBER}),
     ({"to": "decimal(5,4)", "percent": "fraction"}, {"7.25%": "0.0725", "(1%)": "-0.0100", "1": "1.0000"}),
@@ -45,9 +62,7 @@ DATES = [
         | {"1 Sept 2024": "2024-09-01", "August 1st 2024": "2024-08-01", "1/1/2024": "2024-01-01", "": None}
         | all_give(AMBIGUOUS, "01/02/2024", "1.2.2024")
         | all_give("!the year may have only two", "13/3/24", "3-Feb-24", "24-03-13")
-        | all_give(
-            INVALID, "2024", "March 2024", "3 March", "2024-03", "30/02/2024", "today", "45000", "10:30"
-        )
+        | all_give(INVALID, "2024", "March 2024", "3 March", "2024-03", "30/02/2024", "today", "45000")
         | all_give(INVALID, "13 Marchx 2024", "13 March 2024 10", "2024-03-13 25:00", "1" * 200)
         | {"Monday 13 March 2024": "!the weekday", "2024-03-13 10:00": "!has a time of day"},
     ),
@@ -58,13 +73,28 @@ DATES = [
         {"to": "timestamp"},
         all_give("2024-03-13T00:30:00", "13 March 2024 at 12:30 a.m.", "2024-03-13 0:30")
         | {"3/13/2024, 12PM": "2024-03-13T12:00:00", "2024-03-13T01:02:03.5": "2024-03-13T01:02:03.500000"}
-        | all_give(INVALID, "2024-03-13 13:00 pm", "2024-03-13 10:00 EST", "2024-03-13 1:02:03.1234567")
-        | {"2024-03-13 10:00Z": "!has a time zone"},
+        | all_give(INVALID, "2024-03-13 13:00 pm")
+        | {"2024-03-13 10:00Z": '!has a time zone; set "to: timestamptz"'},
     ),
+    (
+        {"to": "timestamp", "order": "dmy", "first_year": 1950},
+        {"01-JAN-24 10.30.00.000000000 PM": "2024-01-01T22:30:00", "10.11.12": "2012-11-10T00:00:00"},
+    ),
+    (
+        {"language": "de", "to": "timestamp"},
+        all_give("2024-10-03T00:00:00", "3. Oktober 2024", "Do., 3. OKT. 2024", "3 Oct 2024")
+        | {"3. März 2024 um 17:05 Uhr": "2024-03-03T17:05:00", "Montag, 3. Oktober 2024": "!the weekday"}
+        | {"03.10.2024": AMBIGUOUS, "9 juillet 2021": "!not a valid timestamp: the month's name is not one"},
+    ),
+    ({"language": "es"}, all_give("2024-03-05", "mar, 5 mar 2024", "5 de marzo de 2024", "mar 5 2024")),
+    ({"language": "fr", "first_year": 1950}, {"3 aout 24": "2024-08-03", "3 mars à 10": INVALID}),
+    ({"language": "fi"}, {"3 mar 2024": "2024-11-03"}),
+    ({"language": "ja", "first_year": 1950}, {"2024年2月3日土曜日": "2024-02-03", "24年2月13日": AMBIGUOUS}),
+    ({"language": "th"}, {"3 ก.พ. 2024": "2024-02-03", "3 ก.พ. 2567": "!the year seems to be of another"}),
     (
         {"to": "timestamptz"},
         all_give("2024-03-13T10:00:00Z", "Wed, 13 Mar 2024 10:00:00 GMT", "13 Mar 2024 5 am -0500")
-        | {"2024-03-13 10:00": "!has no time zone", "2024-03-13 10:00 UTC+3": INVALID},
+        | {"2024-03-13 10:00": "!has no time zone", "2024-03-13 10:00 UTC+3": "2024-03-13T07:00:00Z"},
     ),
 ]
 COUNTRIES = [

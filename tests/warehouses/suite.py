@@ -14,6 +14,7 @@ from tests.databases import reading, writing
 from tests.engines import test_conformance, test_datasets
 from tests.engines.random_pipelines import CELLS, DECIMALS, mangled
 from tests.engines.running import exactly, on_frames, plan_of
+from tests.expressions.written_times import SPELLINGS
 from tests.runs.site import Site, batch, pipeline
 from tidegate.connections.kinds import kind_of
 from tidegate.connections.warehouse.syntax import Syntax
@@ -300,6 +301,35 @@ def test_a_batch_hides_masked_values_and_counts_cleared_cells(site):
     assert run.status == "succeeded", run.error
     marked = [f"{MASKED} ************{digit * 4}" for digit in "123"]
     assert sorted(row["card"] for row in site.read("rejected")) == [MASKED, *marked]
+
+
+@pytest.mark.parametrize("type_", SPELLINGS)
+def test_dates_in_any_spelling_are_read_alike(warehouse, type_):
+    plan = plan_of({"s": "text"}, [{"convert": {"column": "s", "to": type_}}])
+    warehouse.agrees(plan, [{"s": cell} for cell in SPELLINGS[type_]])
+
+
+def test_amounts_are_read_alike(warehouse):
+    cells = ["kr.750", "6.300,00 kr.", "750,-", "Rs. 1,200/-", "5 CR", "Dr. 5", "$ -", "INR.500", "5 kg"]
+    steps = [{"parse_number": {"column": "s", "to": "decimal(18,2)", "credit": "negative"}}]
+    warehouse.agrees(plan_of({"s": "text"}, steps), [{"s": cell} for cell in cells])
+
+
+def test_stored_text_is_read_as_its_declared_type(warehouse):
+    def read_in(session):
+        session.create("written", "SELECT '1.234,5' AS n, '3 Feb 2024' AS d")
+        found = (session.path("written"), session.existing("written"), session.numbering("written"))
+        store = Tables(warehouse.dialect, None, session, "_tidegate_written", {})
+        input_ = plan_of({"columns": {"n": "float", "d": "date"}, "on_error": "clear"}, []).inputs["rows"]
+        dataset = Dataset.parse(table("written", properties={"decimal": ","}))
+        rows, _ = read_table(store, input_, dataset, found, extra=True).finish()
+        return session.run(
+            f"SELECT {', '.join(each.sql for each in rows.columns.values())} FROM {rows.source()} AS t"
+        )
+
+    assert [tuple(map(str, row)) for row in warehouse.connection.pooled(read_in)] == [
+        ("1234.5", "2024-02-03")
+    ]
 
 
 def test_stored_types_are_read_exactly_and_spelt_in_rejected_rows(warehouse):

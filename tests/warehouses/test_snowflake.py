@@ -28,6 +28,7 @@ from tidegate.site.responder import Responder
 REFUSED = [
     *("match", "parse_address", "parse_email", "parse_name"),
     *("standardize_country", "standardize_phone", "standardize_postal_code", "standardize_state"),
+    "parse_date: Another language",
     "replace: Between two markers",
     *("round(f, 2)", "f::text", "try_cast(f as decimal(10,2))"),
 ]

@@ -1,12 +1,13 @@
-"""Builds the conversion of a cell to a declared type. Every engine reads its inputs through this."""
+"""Builds the conversions that users ask for: of an input's cells to their declared types, and casts."""
 
 from collections.abc import Callable
+from datetime import date
 from functools import cache
 
-from tidegate.expressions import build, texts
+from tidegate.expressions import build, texts, written_times
 from tidegate.expressions.evaluation import evaluator
-from tidegate.expressions.tree import Expression, column
-from tidegate.schema.cells import Value, reader
+from tidegate.expressions.tree import ARGUMENT, Expression
+from tidegate.schema.cells import BadCell, Value, reader, to_text
 from tidegate.schema.types import TEXT, Type
 
 _GROUPED = r"^\s*[+-]?[1-9][0-9]{0,2}(?:\.[0-9]{3}){1,12}(?:\.[0-9]{3}|,[0-9]*)\s*$"
@@ -25,20 +26,39 @@ def _with_decimal_point(text: Expression) -> Expression:
     return build.refusing(texts.translated(ungrouped, {",": ".", ".": ","}), (is_doubtful, _HAS_POINT))
 
 
+def cast(value: Expression, type_: Type, *, fails: bool = True) -> Expression:
+    """Unlike `build.cast`, it reads dates in any spelling. Without `fails`, a failure is null."""
+    if value.type == TEXT and type_.kind in build.TIMES and not (value.is_constant or value.is_untyped):
+        return written_times.read(value, type_, fails=fails)
+    return build.cast(value, type_) if fails else build.try_cast(value, type_)
+
+
 def declared(cell: Expression, type_: Type, has_decimal_comma: bool = False) -> Expression:
     """Reads a dataset's cell, which has the type that the dataset stores it in."""
     if cell.type == TEXT and has_decimal_comma and type_.kind in build.NUMBERS:
         cell = _with_decimal_point(cell)
     elif cell.type != type_ and not {cell.type.kind, type_.kind} <= set(build.NUMBERS):
         cell = build.cast(cell, TEXT)
-    return build.cast(cell, type_)
+    return cast(cell, type_)
 
 
 @cache
 def declared_reader(type_: Type, has_decimal_comma: bool = False) -> Callable[[object], Value]:
     """Returns a function that does to one cell what `declared` does, and raises `BadCell` for a failure."""
     read = reader(type_)
-    if not (has_decimal_comma and type_.kind in build.NUMBERS):
+    if type_.kind not in (*build.TIMES, *(build.NUMBERS if has_decimal_comma else ())):
         return read
-    from_text = evaluator(declared(column("", TEXT), type_, has_decimal_comma))
-    return lambda cell: from_text(cell) if isinstance(cell, str) else read(cell)
+    from_text = cache(lambda: evaluator(declared(ARGUMENT, type_, has_decimal_comma)))
+
+    def read_number(cell: object) -> Value:
+        return from_text()(cell) if isinstance(cell, str) else read(cell)
+
+    def read_time(cell: object) -> Value:
+        try:
+            return read(cell)
+        except BadCell:
+            if not isinstance(cell, str | int | date):
+                raise
+        return from_text()(to_text(cell))
+
+    return read_time if type_.kind in build.TIMES else read_number

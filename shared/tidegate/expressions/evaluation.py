@@ -10,7 +10,7 @@ from tidegate.schema.cells import BadCell, Value
 
 def evaluator(expression: Expression) -> Callable[[Value], Value]:
     """Returns a function of the expression's only column. A failure raises `BadCell` with its reason."""
-    meaning_of = cache(meaning)
+    meaning_of = cache(lambda each: evaluator(each.option) if each.primitive == "apply" else meaning(each))
 
     def evaluate(cell: Value) -> Value:
         known: dict[Expression, Value] = {}

@@ -166,11 +166,10 @@ def formatted(time: Expression, layout: str) -> Expression:
     return build.case([(build.is_null(time), build.NULL)], whole)
 
 
-def reading(text: Expression, formats: Sequence[TimeFormat], ambiguous: str) -> Expression:
-    """Null if no format reads the text, and a failure with that reason if two read it differently."""
-    readings = [Expression("parse_time", each.type, (text,), each) for each in formats]
-    if len(readings) == 1:
-        return readings[0]
-    first = build.coalesce(*readings)
-    differs = build.any_of(*(build.compare("<>", each, first) for each in readings[1:]))
-    return build.refusing(first, (differs, ambiguous))
+def readings(text: Expression, formats: Sequence[TimeFormat]) -> tuple[Expression, Expression]:
+    """The value in the first format that reads the text, and whether another reads it differently."""
+    values = [Expression("parse_time", each.type, (text,), each) for each in formats]
+    if len(values) == 1:
+        return values[0], build.FALSE
+    first = build.coalesce(*values)
+    return first, build.any_of(*(build.compare("<>", each, first) for each in values[1:]))

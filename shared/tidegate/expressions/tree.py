@@ -8,11 +8,12 @@ known: a failure in an argument that they did not reach does not count. Every ot
 failure among its arguments, and, except for `is_null`, is null if an argument is. `meaning.py` defines these.
 """
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from tidegate.schema.cells import Value
-from tidegate.schema.types import Type
+from tidegate.schema.types import TEXT, Type
 
 Primitive = Literal[
     "column",  # option: its name
@@ -52,6 +53,7 @@ Primitive = Literal[
     "hash",  # option: "md5" or "sha256", and None or the environment variable that holds the key of an HMAC
     "lookup",  # option: a TableSearch
     "function",  # option: a pure Python function of values that are not null
+    "apply",  # option: an expression of `ARGUMENT`, whose value or failure is the result. See `applied`
 ]
 
 
@@ -85,3 +87,27 @@ def constant(value: Value, type_: Type) -> Expression:
 def fail(reason: str, type_: Type) -> Expression:
     """The reason is fixed before any row is seen, so it cannot hold a cell."""
     return Expression("fail", type_, option=reason)
+
+
+ARGUMENT = column("", TEXT)
+
+
+def applied(body: Expression, text: Expression) -> Expression:
+    """Computes `body` with the text as its `ARGUMENT`, or gives null for a null text.
+
+    It is for long expressions that few cells need. An engine that computes whole columns can then run `body`
+    on just the distinct texts that are not null.
+    """
+    return Expression("apply", body.type, (text,), body)
+
+
+def parts_of(expressions: Iterable[Expression]) -> Iterator[Expression]:
+    """Yields the expressions and all that they are made of, each once."""
+    waiting = list(dict.fromkeys(expressions))
+    seen = set(waiting)
+    while waiting:
+        yield (expression := waiting.pop())
+        body = [expression.option] if expression.primitive == "apply" else []
+        new = [each for each in dict.fromkeys([*expression.arguments, *body]) if each not in seen]
+        seen.update(new)
+        waiting += new

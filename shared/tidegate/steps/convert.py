@@ -3,7 +3,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from tidegate.expressions import build, times
+from tidegate.expressions import build, conversion, times
 from tidegate.expressions.time_formats import TimeFormat
 from tidegate.expressions.tree import Expression
 from tidegate.schema.errors import Invalid
@@ -33,7 +33,7 @@ class Convert(CellStep):
     to: TypeName
     """The new type."""
     formats: list[Annotated[str, Field(max_length=100)]] | None = Field(None, min_length=1, max_length=32)
-    """The layouts that dates or timestamps are written in. The default is ISO 8601."""
+    """The layouts that dates or timestamps are written in. The default is any unambiguous one."""
     first_year: int | None = Field(None, ge=1, le=9900)
     """The earliest year that `%y` can mean: with 1950, `49` is 2049 and `50` is 1950."""
 
@@ -48,7 +48,7 @@ class Convert(CellStep):
             value = scope.column(self.column)
         if self.formats is None:
             with at("to"):
-                return {value.option: build.cast(value, type_)}
+                return {value.option: conversion.cast(value, type_)}
         if value.type != TEXT or type_.kind not in build.TIMES:
             raise Invalid("formats are for turning text into a date, timestamp or timestamptz", "formats")
         return {value.option: self._by_formats(build.trim(value), type_)}
@@ -59,7 +59,8 @@ class Convert(CellStep):
             with problems.at("formats", index):
                 formats.append(TimeFormat(layout, type_, self.first_year))
         problems.raise_any()
-        reading = times.reading(text, formats, "ambiguous: the formats read it in different ways")
+        reading, differs = times.readings(text, formats)
+        reading = build.refusing(reading, (differs, "ambiguous: the formats read it in different ways"))
         blank = build.coalesce(build.compare("=", text, build.text("")), build.TRUE)
         return build.or_fail(reading, f"not a valid {type_} in any of the formats", blank)
 

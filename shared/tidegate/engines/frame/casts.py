@@ -6,7 +6,7 @@ from tidegate.engines.frame.dtypes import dtype
 from tidegate.engines.frame.native import IN_PYTHON, Native, or_python
 from tidegate.engines.frame.sheet import Sheet
 from tidegate.expressions.tree import Expression
-from tidegate.schema.cells import BOOLEANS
+from tidegate.schema.cells import BOOLEANS, DATE_PATTERN
 from tidegate.schema.types import Type
 
 _DAY = "[1-8][0-9]{3}-[0-9]{2}-[0-9]{2}"
@@ -45,9 +45,13 @@ def _from_text(sheet: Sheet, text: pl.Expr, type_: Type) -> pl.Expr:
             return pl.when(text.is_in(yes)).then(True).when(text.is_in(no)).then(False)
         case "date":
             return _time(_shaped(text, _DAY), "%Y-%m-%d", type_)
-    zone, directive = (_ZONE, "%#z") if type_.kind == "timestamptz" else ("", "")
-    shaped = _shaped(text, _DAY + _CLOCK + zone).str.replace(" ", "T", literal=True)
-    return _time(shaped, "%Y-%m-%dT%H:%M:%S%.f" + directive, type_)
+    zone, directive, utc = (_ZONE, "%#z", "Z") if type_.kind == "timestamptz" else ("", "", "")
+    shaped = sheet.let(_shaped(text, _DAY + _CLOCK + zone).str.replace(" ", "T", literal=True))
+    # Polars reads a layout of fixed width five times as fast, and most cells have no fraction or offset.
+    is_fixed = sheet.let(shaped.str.len_bytes() == len("2024-01-01T00:00:00" + utc))
+    fixed = _time(pl.when(is_fixed).then(shaped), "%Y-%m-%dT%H:%M:%S" + utc, type_)
+    other = _time(pl.when(~is_fixed).then(shaped), "%Y-%m-%dT%H:%M:%S%.f" + directive, type_)
+    return pl.coalesce(fixed.cast(dtype(type_)), other)
 
 
 def _to_text(value: pl.Expr, type_: Type) -> Native:
@@ -65,6 +69,9 @@ def cast(sheet: Sheet, expression: Expression, value: pl.Expr) -> Native:
     if type_.kind == "text":
         return _to_text(value, given)
     match given.kind, type_.kind:
+        case "text", "date" | "timestamp" | "timestamptz":
+            time = sheet.let(_from_text(sheet, value, type_))
+            return Native(time, pl.when(time.is_null()).then(value).str.contains(DATE_PATTERN))
         case "text", _:
             return or_python(sheet, _from_text(sheet, value, type_))
         case ("integer", "float" | "decimal") | ("date", "timestamp"):

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import polars as pl
 
-from tidegate.engines.frame.dtypes import literal
+from tidegate.engines.frame.dtypes import dtype, literal
 from tidegate.engines.frame.native import complete
 from tidegate.engines.frame.primitives import PRIMITIVES
 from tidegate.engines.frame.sheet import Sheet
-from tidegate.expressions.tree import Expression
+from tidegate.expressions.tree import ARGUMENT, Expression, parts_of
 
 NO_CODE = pl.lit(None, pl.Int32)
 
@@ -62,6 +62,9 @@ class Translator:
                 return Computed(literal(expression.option, expression.type))
             case "fail":
                 return Computed(literal(None, expression.type), self._code_for(expression.option))
+            case "apply":
+                value, failure = self._applied(expression.option, values[0])
+                failure = first_code(arguments[0].failure, failure)
             case "case":
                 return self._case(arguments)
             case "coalesce":
@@ -84,6 +87,27 @@ class Translator:
         if native.value is None and native.unsure is None:
             native = native._replace(unsure=self._wanted)
         return complete(self._sheet, expression, values, native)
+
+    def _applied(self, body: Expression, text: pl.Expr) -> Computed:
+        """Runs `body` as a query of its own on the distinct texts of each batch that has any."""
+        codes = {
+            each.option: self._code_for(each.option) for each in parts_of([body]) if each.primitive == "fail"
+        }
+        result = pl.Struct({"value": dtype(body.type), "failure": pl.Int32})
+
+        def run(texts: pl.Series) -> pl.Series:
+            if texts.null_count() == len(texts):
+                return pl.Series(dtype=result).clear(len(texts))
+            sheet = Sheet(texts.drop_nulls().unique().to_frame("text").lazy())
+            given = sheet.given["text"]
+            value, failure = Translator(sheet, {ARGUMENT.option: given}, codes.__getitem__).compute(body)
+            columns = {"text": given, "value": value, "failure": NO_CODE if failure is None else failure}
+            found = sheet.settle(*columns.values()).select(**columns)
+            rows = texts.to_frame("text").lazy().join(found, "text", "left", maintain_order="left")
+            return rows.drop("text").collect(engine="in-memory").to_struct()
+
+        both = self._sheet.let(self._sheet.let(text).map_batches(run, result, is_elementwise=True))
+        return Computed(both.struct["value"], both.struct["failure"] if codes else None)
 
     def _until(self, arguments: Sequence[Computed], decides: Callable[[pl.Expr], pl.Expr]) -> pl.Expr | None:
         """The first failure up to the argument that decides the result."""

@@ -15,11 +15,12 @@ from tidegate.engines.record_steps import applier
 from tidegate.engines.row.casts import quickened
 from tidegate.engines.row.code import Code
 from tidegate.engines.row.expressions import Writer
+from tidegate.expressions.conversion import declared_reader
 from tidegate.expressions.tree import Expression
 from tidegate.plan.model import READ, Plan
 from tidegate.plan.secrets import MASKED, STILL_MASKED
 from tidegate.plugins.step import Process, processes
-from tidegate.schema.cells import BadCell, Row, reader
+from tidegate.schema.cells import BadCell, Row
 from tidegate.schema.types import MAX_INTEGER, MIN_INTEGER
 from tidegate.steps.operations import Assign, Join, Keep, Measure, OnError, Operation, Project
 
@@ -143,15 +144,15 @@ class _ChainWriter:
             with code.block(
                 f"if {_NEEDS_READING.get(type_.kind, 'True').format(cell)} and {cell} is not None"
             ):
-                read = reader(type_)
+                read = declared_reader(type_)
                 from_text, from_any = code.constant(quickened(type_, read)), code.constant(read)
                 with code.block("try"):
                     code.add(f"{cell} = ({from_text} if isinstance({cell}, str) else {from_any})({cell})")
-                with code.block(f"except {code.constant(BadCell)}"):
+                with code.block(f"except {code.constant(BadCell)} as bad"):
                     if self.input.on_error == "clear":
                         code.add(f"{cell} = None")
                     else:
-                        self.refuse(self.input.on_error, name, f"not a valid {type_}")
+                        self.end(self.input.on_error, f"{code.constant(f'{name}: ')} + str(bad)")
 
     def steps(self) -> None:
         for node in self.nodes:
@@ -161,14 +162,18 @@ class _ChainWriter:
                     _OPERATIONS[type(operation)](self, operation)
 
     def stop(self, reason: str) -> None:
-        error = self.code.constant(partial(failures.stopped, *self.place, reason))
-        self.code.add(f"raise {error}(index + 1) from None")
+        self.end("fail", self.code.constant(reason))
 
     def refuse(self, on_error: OnError, subject: str, reason: str) -> None:
+        self.end(on_error, self.code.constant(f"{subject}: {reason}"))
+
+    def end(self, on_error: OnError, why: str) -> None:
+        """Fails the call or rejects the row. `why` is the code that gives the reason."""
         if on_error == "fail":
-            self.stop(f"{subject}: {reason}")
-            return
-        self.reject(self.code.constant(f"{subject}: {reason}"))
+            error = self.code.constant(partial(failures.stopped, *self.place))
+            self.code.add(f"raise {error}({why}, index + 1) from None")
+        else:
+            self.reject(why)
 
     def reject(self, why: str) -> None:
         node, step = map(self.code.constant, self.place)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from tidegate.engines.row.casts import quickened
 from tidegate.engines.row.code import Code
 from tidegate.expressions.meaning import meaning
-from tidegate.expressions.tree import Expression
+from tidegate.expressions.tree import ARGUMENT, Expression
 from tidegate.schema.types import TEXT
 
 _SYMBOLS = {"=": "==", "<>": "!="}
@@ -55,6 +55,8 @@ class Writer:
             case "fail":
                 self.on_failure(expression.option)
                 return "None"
+            case "apply":
+                return self._applied(expression.option, self.value(expression.arguments[0]))
             case "case":
                 return self._case(expression)
             case "coalesce":
@@ -72,6 +74,13 @@ class Writer:
         nulls = " or ".join(f"{name} is None" for name, argument in pairs if not argument.is_constant)
         result = self._strict(expression, names)
         return self.code.let(f"None if {nulls} else {result}" if nulls else result)
+
+    def _applied(self, body: Expression, text: str) -> str:
+        result = self.code.let("None")
+        with self.code.block(f"if {text} is not None"):
+            inner = Writer(self.code, {ARGUMENT.option: text}, self.on_failure)
+            self.code.add(f"{result} = {inner.value(body)}")
+        return result
 
     def _until(self, expression: Expression, undecided: str, combined: str) -> str:
         """Takes in one argument after another while the result is undecided."""

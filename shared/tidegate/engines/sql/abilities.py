@@ -5,7 +5,7 @@ from dataclasses import fields, is_dataclass
 
 from tidegate.connections.warehouse.connection import warehouse_kinds
 from tidegate.connections.warehouse.dialect import Dialect
-from tidegate.expressions.tree import Expression
+from tidegate.expressions.tree import Expression, parts_of
 from tidegate.plan.model import Plan
 from tidegate.plan.resolve import resolve
 from tidegate.plugins.step import Process
@@ -31,16 +31,7 @@ def _expressions(part: object) -> Iterator[Expression]:
 
 
 def first_lack(dialect: type[Dialect], expressions: Iterable[Expression]) -> str | None:
-    waiting = list(expressions)
-    seen = set(waiting)
-    while waiting:
-        expression = waiting.pop()
-        if lack := dialect.lacks(expression):
-            return lack
-        new = [each for each in dict.fromkeys(expression.arguments) if each not in seen]
-        seen.update(new)
-        waiting += new
-    return None
+    return next(filter(None, map(dialect.lacks, parts_of(expressions))), None)
 
 
 def needs_python(dialect: type[Dialect], operation: Operation) -> str | None:

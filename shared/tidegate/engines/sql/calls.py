@@ -34,6 +34,7 @@ from tidegate.engines.sql.legs import (
 )
 from tidegate.engines.sql.nodes import run_steps
 from tidegate.engines.sql.reading import read
+from tidegate.expressions.conversion import declared_reader
 from tidegate.plan.model import Plan
 from tidegate.schema.cells import reader
 from tidegate.schema.types import INTEGER, Type
@@ -133,7 +134,9 @@ class Calls:
         inputs = {}
         for name, rows in given.items():
             schema = self._plan.schema_of(name)
-            inputs[name] = {key: [reader(schema[key])(row.get(key)) for row in rows] for key in schema}
+            inputs[name] = {
+                key: [declared_reader(schema[key])(row.get(key)) for row in rows] for key in schema
+            }
             inputs[name][ROW] = list(range(-1, -1 - len(rows), -1))
         session.functions = 0
         with ExitStack() as stack:

@@ -8,7 +8,7 @@ from tidegate.engines.sql import casts
 from tidegate.engines.sql.primitives import PRIMITIVES
 from tidegate.engines.sql.sheet import Sheet
 from tidegate.expressions.meaning import meaning
-from tidegate.expressions.tree import Expression
+from tidegate.expressions.tree import ARGUMENT, Expression
 from tidegate.schema.types import TEXT, Type
 
 
@@ -58,6 +58,8 @@ class Translator:
                 return Computed(constant(expression.option, expression.type))
             case "fail":
                 return Computed(constant(None, expression.type), self._code_for(expression.option))
+            case "apply":
+                value, failure = self._applied(expression.option, arguments[0])
             case "case":
                 value, failure = _case(arguments)
             case "coalesce":
@@ -70,6 +72,12 @@ class Translator:
                 value = self._strict(expression, values)
                 failure = first_code(*(argument.failure for argument in arguments))
         return Computed(self._sheet.let(value), failure and self._sheet.let(failure))
+
+    def _applied(self, body: Expression, text: Computed) -> Computed:
+        columns = {ARGUMENT.option: self._sheet.let(text.value)}
+        inner = Translator(self._sheet, self._dialect, self._register, columns, self._code_for, self._wanted)
+        (value, failure), is_set = inner.compute(body), f"{columns[ARGUMENT.option]} IS NOT NULL"
+        return Computed(when(is_set, value), first_code(text.failure, failure and when(is_set, failure)))
 
     def _strict(self, expression: Expression, values: list[str]) -> str:
         dialect = self._dialect
