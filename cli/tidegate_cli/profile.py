@@ -60,7 +60,8 @@ def _print(profile: Profile) -> None:
     sizes = [counted(profile.rows, "row"), counted(len(profile.columns), "column")]
     sizes += [counted(profile.repeated_rows, "repeated row")] if profile.repeated_rows else []
     sizes += [f"and {counted(profile.unreadable_rows, 'unreadable row')}"] if profile.unreadable_rows else []
-    print(f"{visible(profile.dataset)}: {', '.join(sizes)}\n")
+    print(f"{visible(profile.dataset)}: {', '.join(sizes)}")
+    print(f"{visible(profile.reading)}\n" if profile.reading else "")
     print_table(
         ["column", "type", "likely", "nulls", "blanks", "distinct", "least", "greatest"],
         (

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.file_datasets import Datasets
-from tidegate.schema.errors import BadData
+from tidegate.schema.errors import BadData, Invalid
 
 ROWS = {"b": ["é"], "a": [1.5]}
 
@@ -70,3 +70,46 @@ def test_drop_checks_nothing(files):
 
 def test_a_decimal_comma_is_quoted_among_commas(files):
     assert after(files, b"", "append", decimal=",", separator=",").decode() == 'b,a\né,"1,5"\n'
+
+
+def test_a_file_with_no_header_takes_the_columns_in_order(files):
+    assert after(files, b"x;1\r\n", "append", header_row=0).decode() == "x;1\r\né;1.5\r\n"
+    assert after(files, b"x;1\r\n", "truncate", header_row=0).decode() == "é;1.5\r\n"
+    assert after(files, b"a,b\n", "drop", header_row=0).decode() == "é,1.5\n"
+    with pytest.raises(BadData, match="the output has 2 columns and the target 3"):
+        after(files, b"x,1,2\n", "append", header_row=0)
+
+
+def test_a_header_row_describes_only_a_file_that_is_kept(files):
+    assert after(files, b"1,x\na,b\n2,y\n", "truncate", header_row=2).decode() == "1,x\na,b\n1.5,é\n"
+    with pytest.raises(Invalid, match="can only be 1 or 0"):
+        after(files, b"", "drop", header_row=2)
+
+
+def test_no_rows_go_below_totals(files):
+    old = b"b,a\nx,1\ny,2\nTotal,3\n"
+    with pytest.raises(BadData, match="totals row"):
+        after(files, old, "append")
+    assert after(files, old, "append", footer_rows=0) == old + "é,1.5\n".encode()
+
+
+@pytest.mark.parametrize("properties", [{"footer_rows": 1}, {"widths": [3, 4]}])
+def test_properties_that_are_only_for_reading_are_refused(files, properties):
+    with pytest.raises(Invalid, match="only for reading"):
+        after(files, b"", "drop", **properties)
+
+
+@pytest.mark.parametrize(
+    "properties", [{"quote": "'"}, {"escape": "\\"}, {"escape": "$"}, {"quote": "none", "escape": "\\"}]
+)
+def test_what_is_written_with_a_quote_or_an_escape_is_read_back(files, properties):
+    cells = ["it's", 'a "b", c', "x\r\ny", "\\N", "$1\\", None]
+    files.write("a.csv", {"id": list("uvwxyz"), "a,'b": cells}, **properties)
+    assert [row["a,'b"] for row in files.read("a.csv", **properties)] == cells
+
+
+def test_without_quotes_a_cell_that_needs_them_is_refused(files):
+    files.write("a.tsv", {"a": ['"x'], "b": ["y, z"]}, quote="none")
+    assert (files.root / "a.tsv").read_text() == 'a\tb\n"x\ty, z\n'
+    with pytest.raises(BadData, match='"b" has empty text, a line break or the separator'):
+        files.write("a.tsv", {"a": ["x"], "b": ["y\tz"]}, quote="none")

@@ -58,8 +58,19 @@ class Profile(Struct, frozen=True):
     repeated_rows: int
     """Those that equal an earlier row."""
     unreadable_rows: int
-    """Those that cannot be split into the columns. No other count includes them."""
+    """Those that cannot be split into the columns, and closing totals. No other count includes them."""
     columns: list[ColumnProfile]
+    layout: str | None = None
+    """How a file's lines were read: its separator and its header's line."""
+    rows_skipped: dict[str, int] = {}
+    """The lines that are neither the header nor a row, by reason."""
+
+    @property
+    def reading(self) -> str:
+        """The layout and what was skipped, as sentences. It is empty if there is nothing to say."""
+        skipped = ", ".join(f"{reason} ({count:,})" for reason, count in self.rows_skipped.items())
+        parts = (("Layout", self.layout), ("Skipped", skipped))
+        return " ".join(f"{label}: {text}." for label, text in parts if text)
 
 
 class Suggestion(Struct, frozen=True):
@@ -79,6 +90,8 @@ class Advice(Struct, frozen=True):
     suggestions: list[Suggestion]
     pipeline: str
     """All of it as commented YAML."""
+    properties: dict[str, Any] = {}
+    """The properties with which the pipeline should read the dataset."""
 
 
 def share(part: int, whole: int) -> str:

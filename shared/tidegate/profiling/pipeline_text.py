@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 
 from tidegate.profiling.model import Profile, Suggestion
 from tidegate.schema.names import counted, quoted
-from tidegate.spec.dataset import Properties
 from tidegate.spec.yaml_flow import flow, visible
 
 _WIDTH = 110
@@ -29,7 +28,7 @@ def _step(step: Mapping[str, Mapping[str, object]]) -> list[str]:
 def write(
     name: str,
     profile: Profile,
-    properties: Properties,
+    properties: Mapping[str, object],
     columns: Mapping[str, str],
     suggestions: Sequence[Suggestion],
 ) -> str:
@@ -37,8 +36,9 @@ def write(
         f"Suggested for {quoted(profile.dataset)}, from all of its {counted(profile.rows, 'row')}. No "
         "enabled step rounds a number, clears a value or removes a row of it."
     )
-    if given := properties.as_written():
-        lines += _comment(f"Read it with the same properties: {flow(given)}")
+    lines += _comment(profile.reading)
+    if properties:
+        lines += _comment(f"Read it with these properties: {flow(properties)}")
     input_ = "rows" if name.lower() == "main" else name
     lines += ["kind: pipeline", f"name: {flow(name)}", "inputs:", f"  {flow(input_)}:"]
     lines += ["    columns:" if columns else "    columns: {}"]

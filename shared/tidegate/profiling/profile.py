@@ -199,7 +199,10 @@ def examine(rows: TextRows) -> tuple[Profile, list[Facts]]:
         repeated = total - sum(frame.height for frame in whole_rows)
         found = _Columns(values)
     facts = [_facts(rows, total, found, place) for place in range(len(rows.names))]
-    return Profile(rows.dataset, total, repeated, rows.unreadable, [each.profile for each in facts]), facts
+    columns, layout = [each.profile for each in facts], rows.layout.description if rows.layout else None
+    return Profile(
+        rows.dataset, total, repeated, rows.unreadable, columns, layout, dict(+rows.skipped)
+    ), facts
 
 
 def profile(rows: TextRows) -> Profile:

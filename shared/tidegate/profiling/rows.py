@@ -1,12 +1,14 @@
 """A dataset's rows as text, a batch at a time, as often as they are wanted."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 import polars as pl
 import pyarrow as pa
 
 from tidegate.connections.arrow_types import type_name
-from tidegate.connections.base import FAULT, Connection, Source
+from tidegate.connections.base import FAULT, Connection, LayoutNote, Source
+from tidegate.connections.files.layout import CLOSING_FAULT
 from tidegate.engines.frame.cells import adopt, spelt
 from tidegate.engines.frame.sheet import Sheet
 from tidegate.engines.frame.sources import scan
@@ -25,7 +27,11 @@ class TextRows:
         self.types: list[Type | None] = []
         """None where no type of ours is the column's own."""
         self.unreadable = 0
+        self.closing = 0
+        """How many of the unreadable rows are totals or notes at the end."""
         self.first_fault = ""
+        self.layout: LayoutNote | None = None
+        self.skipped = Counter[str]()
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
         with self._connection.read(self.dataset, self.properties, Schema(), extra=True) as source:
@@ -33,12 +39,14 @@ class TextRows:
             schema = pa.schema(fields)
             self.names, self.held_as = schema.names, [type_name(field.type) for field in fields]
             self.types = [_own(each) for each in scan(Source(schema, iter(()))).collect_schema().dtypes()]
-            self.unreadable, self.first_fault = 0, ""
+            self.unreadable, self.closing, self.first_fault = 0, 0, ""
+            self.layout, self.skipped = source.layout, source.skipped
             for batch in source.batches:
                 frame = _as_text(Source(source.schema, iter([batch])))
                 if frame.width > len(fields):
                     faults = frame.drop_in_place(frame.columns[-1])
                     self.unreadable += faults.count()
+                    self.closing += int(faults.str.starts_with(CLOSING_FAULT).sum())
                     self.first_fault = self.first_fault or next(iter(faults.drop_nulls()), "")
                     frame = frame.filter(faults.is_null())
                 if frame.width and frame.height:

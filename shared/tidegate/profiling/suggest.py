@@ -40,8 +40,9 @@ def suggest(rows: TextRows) -> Advice:
     ]
     columns = {each.name: str(each.type) for each in declared}
     name = as_name(PurePosixPath(rows.dataset).name.partition(".")[0], "data")
-    text = pipeline_text.write(name, profile, rows.properties, columns, suggestions)
-    return Advice(profile, columns, suggestions, text)
+    properties = rows.properties.as_written() | (rows.layout.needed if rows.layout else {})
+    text = pipeline_text.write(name, profile, properties, columns, suggestions)
+    return Advice(profile, columns, suggestions, text, properties)
 
 
 def _can_declare(column: Facts) -> bool:
@@ -57,8 +58,12 @@ def _can_declare(column: Facts) -> bool:
 def _of_dataset(
     rows: TextRows, profile: Profile, facts: list[Facts], declared: list[Facts]
 ) -> Iterator[Suggestion]:
-    if profile.unreadable_rows:
-        found = f"{counted(profile.unreadable_rows, 'row')} cannot be split into the columns"
+    closing = rows.layout.needed.get("footer_rows") if rows.layout else None
+    if closing:
+        found = "The table ends with totals or notes, which are not counted here."
+        yield Suggestion([], f"{found} A run rejects them, unless `footer_rows` is {closing}.")
+    if unsplit := rows.unreadable - rows.closing:
+        found = f"{counted(unsplit, 'row')} cannot be split into the columns"
         yield Suggestion([], f"{found} ({rows.first_fault}). A run needs a dataset for rejected rows.")
     if reserved := [each.name for each in facts if fold(each.name) in REJECTED_COLUMNS]:
         yield Suggestion(reserved, "These names are kept for rejected rows, so no pipeline passes them on.")

@@ -18,6 +18,8 @@ class Upload(Struct, frozen=True, tag=True):
     rows: list[Cells]
     decimal: Literal[".", ","] | None = None
     """The property that the file was read with. It applies once the columns are declared."""
+    has_header: bool = True
+    """If the file has none, the declared columns name its cells in order."""
 
 
 class DatasetSample(Struct, frozen=True, tag=True):

@@ -5,9 +5,10 @@ import io
 import polars as pl
 
 from tidegate.connections.arrow_types import type_name
-from tidegate.connections.base import Source
+from tidegate.connections.base import FAULT, Source
 from tidegate.connections.catalog import Catalog
 from tidegate.connections.files import formats
+from tidegate.connections.files.layout_names import names_in_order
 from tidegate.connections.files.request import Read
 from tidegate.engines.frame.outcome import collect
 from tidegate.engines.frame.sources import scan
@@ -38,16 +39,21 @@ def read_upload(file: str, content: bytes, properties: Properties) -> Upload:
     formats.require_name(file)
     source = formats.read(io.BytesIO(content), Read(file, properties, Schema(), True))
     rows: list[Cells] = [[cell_text(cell) for cell in row] for row in _head(source).iter_rows()]
-    return Upload(
-        file, {field.name: type_name(field.type) for field in source.schema}, rows, properties.decimal
-    )
+    columns = {field.name: type_name(field.type) for field in source.schema}
+    return Upload(file, columns, rows, properties.decimal, has_header=properties.header_row != 0)
 
 
-def frame_of(sample: Sample, catalog: Catalog, need: Permission | None) -> tuple[pl.LazyFrame, Properties]:
+def frame_of(
+    sample: Sample, declared: Schema, catalog: Catalog, need: Permission | None
+) -> tuple[pl.LazyFrame, Properties]:
+    """A dataset is read with its declared columns, so that a preview finds the layout that a run will."""
     if isinstance(sample, Upload):
-        frame = pl.LazyFrame(sample.rows, dict.fromkeys(sample.columns, pl.String), orient="row")
+        names = list(sample.columns)
+        if not sample.has_header and len(declared) <= (width := sum(name != FAULT for name in names)):
+            names[:width] = names_in_order(width, declared).values()
+        frame = pl.LazyFrame(sample.rows, dict.fromkeys(names, pl.String), orient="row")
         return frame, Properties(decimal=sample.decimal)
     wanted = Dataset.parse(sample.dataset)
     connection = catalog.open(wanted.connection, need)
-    with connection.read(wanted.dataset, wanted.properties, Schema(), extra=True) as source:
+    with connection.read(wanted.dataset, wanted.properties, declared, extra=True) as source:
         return _head(source).lazy(), wanted.properties

@@ -37,7 +37,10 @@ def preview(home: Path, query: PreviewQuery, need: Permission | None) -> Preview
     pipeline = Pipeline.parse(query.pipeline)
     plan = resolve(up_to(pipeline, query.source, query.steps))
     with closing(Catalog(home)) as catalog:
-        given = {name: frame_of(query.samples[name], catalog, need) for name in plan.inputs}
+        given = {
+            name: frame_of(query.samples[name], each.schema, catalog, need)
+            for name, each in plan.inputs.items()
+        }
     read = {
         name: result_of(read_input(plan.inputs[name], frame, properties.decimal))
         for name, (frame, properties) in given.items()

@@ -2,7 +2,7 @@
 import { api, orderedApi, path } from "./api.js";
 import { requireName } from "./forms.js";
 
-export const FILE_TYPES = ".csv,.tsv,.tab,.psv,.txt,.json,.jsonl,.ndjson,.parquet,.xlsx,.gz";
+export const FILE_TYPES = ".csv,.tsv,.tab,.psv,.txt,.json,.jsonl,.ndjson,.parquet,.xlsx,.xlsm,.xls,.gz,.zip";
 const MOST_BYTES = 11 << 20; // As base64, that fits a request.
 const DECLARABLE = /^(text|integer|float|boolean|date|timestamp|timestamptz|decimal\(\d+,\d+\))$/;
 const RESERVED = /^_(run|node|step|row|reason)$/i;

@@ -49,7 +49,7 @@ class Split:
     def table(self) -> list[Line]:
         """The likeliest header, or else the first row, and the rows below it."""
         if self._search:
-            return self._search.lines[self._search.at :]
+            return self._search.lines[self._search.rival or self._search.at :]
         first = max(self.request.properties.header_rows or [0])
         return [line for line in self.lines if line.filled and line.number >= first]
 
@@ -80,12 +80,14 @@ class Split:
         """The greater, the better the separator explains the lines."""
         top, declared = self.table[0], self.request.declared
         named = matches(top.cells, declared)
-        if self.request.properties.header_row == 0:
-            named = len(top.cells) == len(declared)
+        if is_row := self.request.properties.header_row == 0:
+            named = len(top.cells) >= len(declared)
         if len(top.cells) == 1:
-            return named, 0, bool(self._search and not declared and self._search.doubt())
+            return named, 0
         # In a line of values, a comma may be a decimal mark.
-        is_plain = not (self.grammar.spaced or (top.has_values and self.grammar.separator == b","))
+        is_plain = not (
+            self.grammar.spaced or ((is_row or top.has_values) and self.grammar.separator == b",")
+        )
         return named, 1, self._agreeing, not self.is_rare, is_plain, len(top.filled)
 
 

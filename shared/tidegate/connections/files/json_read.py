@@ -2,16 +2,17 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from decimal import Decimal
 from typing import Any, BinaryIO
 
 import pyarrow as pa
 
-from tidegate.connections.base import FAULT, Source
+from tidegate.connections.base import FAULT, LayoutNote, Source
 from tidegate.connections.columns import select_columns
 from tidegate.connections.files import json_records
-from tidegate.connections.files.json_records import Broken, Members, as_json
+from tidegate.connections.files.json_records import Broken, Document, Members, as_json
 from tidegate.connections.files.request import MIB, MOST_COLUMNS, Read
 from tidegate.connections.files.text_cells import with_properties
 from tidegate.schema.cells import Number
@@ -136,16 +137,16 @@ def _batches(
         yield pa.record_batch(list(zip(*rows, strict=True)), schema=schema)
 
 
-def records_of(file: BinaryIO, request: Read) -> Callable[[], Records]:
-    """Each call of the result goes through the records afresh."""
+def records_of(file: BinaryIO, request: Read) -> tuple[Callable[[], Records], Document]:
+    """Each call of the function goes through the records afresh. For JSON Lines, the document is empty."""
     if not json_records.is_document(request.dataset):
-        return lambda: json_records.lines(file, request)
+        return lambda: json_records.lines(file, request), Document([])
     document = json_records.document(file, request)
-    return lambda: enumerate(document, 1)
+    return lambda: enumerate(document, 1), document
 
 
 def read(file: BinaryIO, request: Read) -> Source:
-    records = records_of(file, request)
+    records, document = records_of(file, request)
     by_key = find_columns(records(), request) or {
         name: Column(name, declared=True) for name in request.declared
     }
@@ -156,6 +157,7 @@ def read(file: BinaryIO, request: Read) -> Source:
         for at in select_columns(names, request.declared, extra=request.extra, dataset=request.dataset)
     ]
     schema = pa.schema([*((column.name, column.type) for column in columns), (FAULT, pa.string())])
-    return with_properties(
-        Source(schema, _batches(records(), _unit(request), by_key, columns, schema)), request
-    )
+    batches = _batches(records(), _unit(request), by_key, columns, schema)
+    skipped = Counter({"field beside the list of records": document.skipped_fields})
+    note = LayoutNote(document.description) if document.description else None
+    return with_properties(Source(schema, batches, +skipped, layout=note), request)

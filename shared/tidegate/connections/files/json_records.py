@@ -1,17 +1,20 @@
 """The records of a JSON or JSON Lines file. Numbers keep their literal digits."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import BinaryIO
 
 from tidegate.connections.files import text
+from tidegate.connections.files.layout_names import numbered
 from tidegate.connections.files.request import LONGEST_ROW, MIB, NoTable, Read
 from tidegate.schema.cells import Number
 from tidegate.schema.errors import BadData
 from tidegate.schema.names import fold, quoted
 
 LARGEST_DOCUMENT = 64 * MIB
+_LONGEST_REPEATED = 4096
+"""Fields beside a list of records are repeated in each of its rows only up to this many characters."""
 
 
 class Members(list[tuple[str, object]]):
@@ -22,6 +25,20 @@ class Members(list[tuple[str, object]]):
 class Broken:
     fault: str
     text: str
+
+
+@dataclass(frozen=True)
+class Document:
+    records: Sequence[object]
+    beside: Sequence[tuple[str, object]] = ()
+    """The fields beside the list of records, which every row gets too."""
+    skipped_fields: int = 0
+    """How many such fields no row gets."""
+    description: str | None = None
+
+    def __iter__(self) -> Iterator[object]:
+        for record in self.records:
+            yield Members([*self.beside, *record]) if self.beside and isinstance(record, Members) else record
 
 
 _DECODER = json.JSONDecoder(
@@ -60,7 +77,7 @@ def too_large(dataset: str) -> BadData:
     )
 
 
-def document(file: BinaryIO, request: Read) -> list[object]:
+def document(file: BinaryIO, request: Read) -> Document:
     """A list of records; an object that holds one such list; or one record."""
     name, content = quoted(request.dataset), document_text(file, request).removeprefix("\ufeff")
     if not content or content.isspace():
@@ -76,15 +93,43 @@ def document(file: BinaryIO, request: Read) -> list[object]:
     except RecursionError:
         raise BadData(f"{name} is nested too deeply") from None
     if type(value) is list:
-        return value
+        return Document(value)
     if not isinstance(value, Members):
         raise BadData(f"{name} holds neither a list of records nor a record")
+    return _of_object(value, request)
+
+
+def _of_object(value: Members, request: Read) -> Document:
+    """An object is one record, unless it holds a list of records and lacks a declared column."""
+    declared = set(map(fold, request.declared))
     lists = [each for _, each in value if type(each) is list and all(isinstance(r, Members) for r in each)]
-    is_record = request.declared and set(map(fold, request.declared)) <= {fold(key) for key, _ in value}
     lists = [each for each in lists if each] or lists
-    if len(lists) > 1 and not is_record:
-        raise BadData(f"{name} holds {len(lists)} lists of records, and a dataset is one")
-    return lists[0] if lists and not is_record else [value]
+    if not lists or (declared and declared <= {fold(key) for key, _ in value}):
+        return Document([value])
+    if len(lists) > 1:
+        raise BadData(
+            f"{quoted(request.dataset)} holds {len(lists)} lists of records, and a dataset is one; "
+            "to read it as one record, declare its own keys as the columns"
+        )
+    (records,) = lists
+    others = Members((key, each) for key, each in value if each is not records)
+    if others and not records and not declared:
+        return Document([value])
+    inner = list(dict.fromkeys(fold(key) for record in records for key, _ in record))
+    found = "the rows are the list of records in an object"
+    is_unwanted = declared and (not records or declared <= set(inner))
+    if not others or is_unwanted or _is_long(others):
+        return Document(records, skipped_fields=len(others), description=found)
+    names = numbered([*inner, *(key for key, _ in others)])[len(inner) :]
+    beside = [(name, each) for name, (_, each) in zip(names, others, strict=True)]
+    return Document(records, beside, description=f"{found}, and each has the object's other fields too")
+
+
+def _is_long(fields: Members) -> bool:
+    try:
+        return len(as_json(fields)) > _LONGEST_REPEATED
+    except RecursionError:
+        return True
 
 
 def lines(file: BinaryIO, request: Read) -> Iterator[tuple[int, object]]:

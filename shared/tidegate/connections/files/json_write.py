@@ -40,7 +40,8 @@ def _records(staged: Staged, names: list[str], dataset: str, before: str, after:
 def _existing_names(old: BinaryIO, request: Read) -> list[str] | None:
     """None if the file has no records."""
     try:
-        columns = json_read.find_columns(json_read.records_of(old, request)(), request)
+        records, _ = json_read.records_of(old, request)
+        columns = json_read.find_columns(records(), request)
     except NoTable:
         return None
     if json_records.is_document(request.dataset):

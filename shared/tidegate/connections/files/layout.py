@@ -33,6 +33,8 @@ REPEATED_HEADER = "repeated header"
 FOOTER = "footer"
 """With `BLANK`, these are the reasons for which a line is skipped."""
 
+CLOSING_FAULT = "it looks like"
+"""The start of the reason for which a closing totals row or note is rejected."""
 REPEATS_ONLY_NAME = "is the header again: remove it, or set the property `header_row` if it is data"
 
 
@@ -85,7 +87,7 @@ class Layout:
             self.needed["footer_rows"] = len(last) - min(found)
         count = self.needed.get("footer_rows")
         remedy = f"set the property `footer_rows` to {count} to skip it, or to 0 if it is data"
-        return [f"it looks like {found[at]}: {remedy}" if at in found else None for at in range(len(last))]
+        return [f"{CLOSING_FAULT} {found[at]}: {remedy}" if at in found else None for at in range(len(last))]
 
     def note(self, unit: str = "row", lead: str = "") -> LayoutNote:
         """For example: `the header is on line 3`, after `lead`."""

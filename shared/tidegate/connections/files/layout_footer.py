@@ -45,7 +45,8 @@ def _is_totals(row: Line, above: Sequence[Line]) -> bool:
         return False
     if _LABEL.fullmatch(label):
         return only_numbers or has_gap or _adds_up(row, above)
-    return bool(_IN_LABEL.fullmatch(label)) and ((only_numbers and has_gap) or _adds_up(row, above))
+    leads = 0 in row.filled and all(line.filled.get(0) != label for line in above)
+    return bool(_IN_LABEL.fullmatch(label)) and ((leads and only_numbers and has_gap) or _adds_up(row, above))
 
 
 def _is_note(row: Line, above: Sequence[Line]) -> bool:

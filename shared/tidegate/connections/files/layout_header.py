@@ -4,6 +4,7 @@ The header is the first line, unless a later one is a better header and no line 
 """
 
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import pairwise
 
 from tidegate.connections.files.layout_lines import VALUES, Line, Pattern, kind_of
@@ -21,6 +22,7 @@ class HeaderSearch:
         """At least one line is not blank. `unit` is what messages call a line."""
         self.lines = [line for line in lines if line.filled]
         self._declared, self._unit = declared, unit
+        self._patterns: dict[int, Pattern] = {}
         self._after_blank = {line.number for before, line in pairwise(lines) if not before.filled}
         if len(self.lines) > 2 and all(line.number in self._after_blank for line in self.lines[1:]):
             self._after_blank = set()  # A file that is double-spaced sets nothing apart.
@@ -36,7 +38,10 @@ class HeaderSearch:
             self.at = next((at for at in later if self._is_later_header(at)), 0)
 
     def _pattern(self, at: int) -> Pattern:
-        return Pattern(self.lines[at + 1 :])
+        if at not in self._patterns:
+            rows = [line for line in self.lines[at + 1 :] if line.filled != self.lines[at].filled]
+            self._patterns[at] = Pattern(rows)
+        return self._patterns[at]
 
     def _stands_out(self, at: int) -> bool:
         """Whether the line is unlike the rows below it, as names are unlike values."""
@@ -81,19 +86,24 @@ class HeaderSearch:
         count, is_narrow = len(line.filled), line.reach < header.reach
         is_apart = any(each.number in self._after_blank for each in self.lines[index + 1 : at + 1])
         is_confirmed = self.matched == len(self._declared) > 0
-        if _is_remark(line) and (is_narrow or is_confirmed or line.has_values):
+        if _is_remark(line) and (is_narrow or is_confirmed or line.has_values or self._stands_out(at)):
             return True
         if count > 1 and not line.has_values and following is not header:
             shared = {*map(key, line.filled.values())} & {*map(key, header.filled.values())}
             heads_rows = following.reach == line.reach and following.has_values
-            if 2 * len(shared) > count or (heads_rows and (2 * len(shared) == count or not is_apart)):
+            starts_alike = key(_first(line)) == key(_first(header))
+            if 2 * len(shared) > count or (heads_rows and (starts_alike or not is_apart)):
                 return False
         if is_narrow and is_apart:
             return True
         like, unlike = pattern.compare(line)
-        if like and not unlike and (count > 1 or len(line.cells) >= header.reach):
+        is_sparse = is_narrow and (count == 1 or 2 * count <= len(header.filled))
+        is_short = self._unit == "line" and len(line.cells) < header.reach
+        if (is_short and (is_sparse or count == 2)) or (is_sparse and kind_of(_first(line)) not in VALUES):
+            return True
+        if like and not unlike:
             return False
-        if is_narrow and (count == 1 or 2 * count <= len(header.filled)):
+        if is_sparse:
             return True
         if unlike > like:
             return is_confirmed or line.has_values or (count == 1 and is_apart)
@@ -124,9 +134,9 @@ class HeaderSearch:
                 f"{unit} {number} holds values like a row, so there seems to be no header. Set the property "
                 f"`header_row` to 0 if there is none, or to the header's {unit}, such as {number}"
             )
-        if rival := self._rival():
+        if self.rival is not None:
             return (
-                f"both {unit} {number} and {unit} {rival.number} could be the header. "
+                f"both {unit} {number} and {unit} {self.lines[self.rival].number} could be the header. "
                 "Set the property `header_row` to the right one"
             )
         return None
@@ -145,21 +155,28 @@ class HeaderSearch:
         gaps = (index for index in rows[0].filled if index > first and index not in header.filled)
         return any(pattern.kind(index) in VALUES for index in gaps)
 
-    def _rival(self) -> Line | None:
-        """A later line that could be the header as well."""
-        header = self.lines[self.at]
+    @cached_property
+    def rival(self) -> int | None:
+        """The index of a later line that could be the header as well. Declared columns leave none."""
+        if self.matched:
+            return None
+        header, *rows = self.lines[self.at :]
         later = range(self.at + 1, min(len(self.lines), _LONGEST_PREAMBLE))
+        # A line that has values, or that most rows do not fit, may be a note above the real header.
+        is_narrow = 2 * sum(row.reach > header.reach for row in rows) >= len(rows)
+        if is_narrow or (header.has_values and header.reach > 1):
+            wide = (at for at in later if self.lines[at].reach >= header.reach + is_narrow)
+            names = (at for at in wide if not self.lines[at].has_values and not _is_remark(self.lines[at]))
+            at = next(names, None)
+            if at is not None and self._could_be_header(at):
+                return at if self._stands_out(at) or not _is_prose(self.lines[at]) else None
+        # So may a block that a blank line ends.
         at = next((at for at in later if self.lines[at].number in self._after_blank), None)
-        if at is not None and self._could_be_header(at) and self._stands_out(at):
-            line = self.lines[at]
-            if not line.has_values and line.reach >= header.reach > 1 and line.filled != header.filled:
-                return line
-        # Below a line of one cell, a line of several is a header, unless its commas are those of a sentence.
-        at = next((at for at in later if self.lines[at].reach > 1), None)
-        if header.reach == 1 and at is not None and (not _is_prose(self.lines[at]) or self._stands_out(at)):
-            is_even = all(len(row.cells) == len(self.lines[at].cells) for row in self.lines[at:])
-            return self.lines[at] if is_even and self._could_be_header(at) else None
-        return None
+        if at is None or not self._could_be_header(at) or not self._stands_out(at):
+            return None
+        line = self.lines[at]
+        is_other = not line.has_values and line.filled != header.filled
+        return at if is_other and line.reach >= max(header.reach, 2) else None
 
 
 def _first(line: Line) -> str:
@@ -169,7 +186,7 @@ def _first(line: Line) -> str:
 def _is_remark(line: Line) -> bool:
     """A comment such as `# exported today`, or a label with its value such as `Account:,1234`."""
     first = _first(line)
-    return len(line.filled) <= 2 and (first.startswith("# ") or first.endswith(":"))
+    return first.startswith("# ") or (len(line.filled) <= 2 and first.endswith(":"))
 
 
 def _is_sentence(line: Line) -> bool:
