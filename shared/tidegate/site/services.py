@@ -85,6 +85,8 @@ class Services:
         except BaseException:
             self.retire(service)
             raise
+        if twin := self._started.get(proposal.id):
+            self.retire(twin)
         self._started[proposal.id] = service
         self._kept_until[proposal.id] = time.monotonic() + START_SECONDS + _DRAIN_SECONDS
 
