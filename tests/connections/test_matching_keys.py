@@ -11,7 +11,7 @@ from decimal import Decimal
 import pytest
 
 from tests.databases import sql
-from tidegate.connections.caller import Caller
+from tidegate.connections.caller import Caller, TooManyRows
 from tidegate.connections.kinds import kind_of
 from tidegate.schema.cells import BadCell, reader
 from tidegate.schema.columns import Schema
@@ -153,6 +153,16 @@ def test_a_hundred_thousand_keys_find_each_row_once(database_url, connection):
     assert (
         sorted(connection.lookup("t", declared, ("b",))([(b,) for _, b in expected], Caller(120))) == expected
     )
+
+
+def test_a_lookup_refuses_more_rows_than_its_caller_can_hold(database_url, connection):
+    fill(database_url, 20_001)
+    lookup = connection.lookup("t", Schema({"b": TEXT}), ("b",))
+    for count in (1, 50, 20_001):
+        keys = [(str(n),) for n in range(count)]
+        assert len(lookup(keys, Caller(60, most_rows=count))) == count
+        with pytest.raises(TooManyRows, match=f"more than {count - 1:,} rows"):
+            lookup(keys, Caller(60, most_rows=count - 1))
 
 
 def test_threads_share_a_lookup(database_url, connection):

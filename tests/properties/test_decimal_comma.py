@@ -12,7 +12,8 @@ from tidegate.profiling.rows import TextRows
 from tidegate.profiling.suggest import suggest
 from tidegate.schema.columns import Schema
 from tidegate.schema.types import decimal
-from tidegate.site.further_inputs import BoundDataset
+from tidegate.site.copy_file import Layout
+from tidegate.site.further_inputs import BoundInput, LiveDataset
 from tidegate.spec.dataset import Properties
 from tidegate.spec.service import ServiceInput
 
@@ -45,7 +46,8 @@ def test_a_run_and_a_sample(tmp_path, file, route, on_error):
 def test_a_service_s_lookup(tmp_path, file):
     bound = ServiceInput.parse({"connection": "files", "dataset": file, "properties": COMMA})
     with closing(Catalog(Folder(tmp_path).home)) as catalog:
-        rows = BoundDataset(catalog, bound, Schema([("amount", decimal(18, 3))]), "clear").rows()
+        layout = Layout(Schema([("amount", decimal(18, 3))]), ())
+        rows = LiveDataset(catalog, BoundInput(bound, layout, "clear", is_read_whole=True)).rows()
     assert [amount for (amount,) in rows] == [*map(Decimal, NUMBERS), None, None]
 
 
