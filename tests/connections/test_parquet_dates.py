@@ -72,7 +72,7 @@ def test_a_far_year_rejects_only_its_row(files, cells, statistics):
     assert (sum(frame.height for frame in profiled), profiled.unreadable) == (2, 2)
 
 
-@pytest.mark.parametrize("kind", ["parquet"])
+@pytest.mark.parametrize("kind", ["parquet", "delta"])
 def test_a_declared_column_of_far_years_is_text(tmp_path, kind):
     rows = pa.table({"t": FAR[:3].cast(pa.timestamp("us", "UTC")), "d": FAR_DAYS[:3]})
     files = Datasets(tmp_path, Delta(f"delta://{tmp_path}/root") if kind == "delta" else None)

@@ -125,6 +125,7 @@ class Delta(Connection):
         import pyarrow as pa
 
         from tidegate.connections.files import delta_table
+        from tidegate.connections.files.parquet_dates import without_far_years
 
         with _explained("read", dataset):
             table = self._table(dataset)
@@ -138,12 +139,14 @@ class Delta(Connection):
             whole = delta_table.schema_of(table)
         places = select_columns(whole.names, declared, extra=extra, dataset=dataset)
         schema = pa.schema([whole.field(place) for place in places])
+        with _explained("read", dataset):
+            far = delta_table.far_columns(table, self._path(dataset), schema)
 
         def batches() -> Iterator[pa.RecordBatch]:
             with _explained("read", dataset):
                 yield from delta_table.batches(table, self._path(dataset), schema)
 
-        yield Source(schema, batches())
+        yield without_far_years(Source(schema, batches()), far, declared, {})
 
     def fingerprint(self, dataset: str) -> Hashable | None:
         with suppress(OSError):

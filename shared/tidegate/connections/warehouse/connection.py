@@ -96,13 +96,18 @@ class Warehouse(Connection):
     ) -> Iterator[Source]:
         import pyarrow as pa
 
+        from tidegate.connections.files.parquet_dates import dated_columns, without_far_years
+
         require_not_own(dataset)
         with closing(self.connect()) as session:
             whole = session.existing(dataset)
             places = select_columns(whole.names, declared, extra=extra, dataset=dataset)
             schema = pa.schema([whole.field(place) for place in places])
             columns = ", ".join(map(session.syntax.name, schema.names)) or "1"
-            yield Source(schema, session.batches(f"SELECT {columns} FROM {session.path(dataset)}", schema))
+            source = Source(schema, session.batches(f"SELECT {columns} FROM {session.path(dataset)}", schema))
+            # In a declared column, a year outside 1 to 9999 is a bad cell already.
+            undeclared = [name for name in dated_columns(schema) if declared.find(name) is None]
+            yield without_far_years(source, undeclared, declared, {})
 
     def place(self, dataset: str) -> tuple[str, str]:
         return self.pooled(lambda session: session.place(dataset))
