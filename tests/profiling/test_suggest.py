@@ -138,8 +138,9 @@ def test_every_public_file_keeps_every_cell(shared_data):
     paths = sorted(shared_data.rglob("*.csv"))
     assert len(paths) > 20
     for path in paths:
-        advice, result = cleaned(path)
-        frame = pl.concat(rows_of(path))
+        properties = {"header_row": 0} if path.name == "cora_gt.csv" else {}
+        advice, result = cleaned(path, **properties)
+        frame = pl.concat(rows_of(path, **properties))
         for column, cells in zip(advice.profile.columns, frame, strict=True):
             pairs = set(zip(cells, result[column.name], strict=True))
             assert not [pair for pair in pairs if not _says_the_same(*pair)], (path, column.name)
