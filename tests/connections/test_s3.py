@@ -83,3 +83,10 @@ def test_an_object_has_one_place_whichever_connection_names_it():
     place = s3.S3("s3://reader:a@bucket/exchange").place("in/a.csv")
     assert s3.S3("s3://writer:b@bucket/exchange/in/").place("a.csv") == place
     assert s3.S3("s3://bucket/exchange?endpoint=http://localhost:9").place("in/a.csv") != place
+
+
+def test_a_write_keeps_the_object_s_tags(s3_url, tmp_path):
+    client, address = s3_client(s3_url), {"Bucket": "tidegate", "Key": "tagged/a.csv"}
+    client.put_object(**address, Body=b"id\n1\n", Tagging="class=not%20public")
+    Datasets(tmp_path, s3.S3(below(s3_url, "tagged"))).write("a.csv", {"id": ["2"]}, "truncate")
+    assert client.get_object_tagging(**address)["TagSet"] == [{"Key": "class", "Value": "not public"}]

@@ -57,27 +57,33 @@ def test_a_row_that_was_added_to_a_file_stays(site, kind, request, tmp_path):
     for connection in ("db", "again"):
         site.connect(connection, url)
     with closing(kind_of(url)(url)) as connection:
-        connection.write(name, writing(tmp_path, {"id": ["a", "x"], "n": [1, 0]}))
+        connection.write(name, writing(tmp_path, {"id": ["a", "x"], "n": [1, 0]}, run=-2))
         bound = in_place(table(name), table(name, "drop") | {"connection": "again"})
         record = stopped_before_writing(site, bound)
-        connection.write(name, writing(tmp_path, {"id": ["c"], "n": [3]}))
+        connection.write(name, writing(tmp_path, {"id": ["c"], "n": [3]}, run=-1))
         record = site.resume(record, bound | KEEPING)
         assert CHANGED in record.error
         assert site.resume(record).status == "succeeded"
         assert sorted(reading(connection, name)["id"].to_pylist()) == ["a", "c"]
 
 
-def test_an_input_is_known_through_views_and_another_address(site, database_url):
-    make_table(site, database_url)
-    site.connect("other", database_url.replace("127.0.0.1", "localhost"))
-    sql(
-        database_url, "CREATE VIEW inner_view AS SELECT * FROM t", "CREATE VIEW v AS SELECT * FROM inner_view"
-    )
-    bound = in_place(table("v") | {"connection": "other"}, table("t", "truncate"))
+def test_a_table_is_known_through_views_and_another_address(database_url):
+    sql(database_url, "CREATE TABLE t (n int)", "CREATE TABLE u (t int)")
+    sql(database_url, "CREATE VIEW w AS SELECT * FROM t", "CREATE VIEW v AS SELECT * FROM w")
+    kind, respelt = kind_of(database_url), database_url.replace("127.0.0.1", "localhost")
+    with closing(kind(database_url)) as writer, closing(kind(respelt)) as reader:
+        read = reader.places_read("v")
+        assert writer.place("t") in read and writer.place("u") not in read
+
+
+def test_a_delete_behind_a_view_is_not_undone(site, sqlite_url):
+    make_table(site, sqlite_url)
+    sql(sqlite_url, "CREATE VIEW v AS SELECT * FROM t")
+    bound = in_place(table("v"), table("t", "truncate"))
     record = stopped_before_writing(site, bound)
-    sql(database_url, "DELETE FROM t WHERE id = 'a'")
+    sql(sqlite_url, "DELETE FROM t WHERE id = 'a'")
     assert CHANGED in site.resume(record, bound | KEEPING).error
-    assert sql(database_url, "SELECT id FROM t ORDER BY id") == [("b",), ("x",)]
+    assert sql(sqlite_url, "SELECT id FROM t ORDER BY id") == [("b",), ("x",)]
 
 
 def test_a_partition_shares_rows_with_its_table_but_not_with_its_sibling(postgres_url):

@@ -2,16 +2,17 @@
 
 import pytest
 
+from tests.databases import writing
 from tests.runs.site import batch, pipeline
 from tests.warehouses.suite import table
 
 
-@pytest.mark.parametrize(("engine", "source"), [("cloud", "seen")])
-def test_an_output_that_replaces_its_input_loses_no_later_row(site, engine, source):
+@pytest.mark.parametrize(("engine", "source"), [("cloud/lake", "rows"), ("cloud", "seen")])
+def test_an_output_that_replaces_its_input_loses_no_later_row(site, tmp_path, engine, source):
     def run(statement):
         site.lake.pooled(lambda session: session.run(statement.format(*map(session.path, ("rows", "seen")))))
 
-    site.load("rows", {"id": ["a", "x"], "n": [1, 0]})
+    site.lake.write("rows", writing(tmp_path, {"id": ["a", "x"], "n": [1, 0]}, run=0))
     run("CREATE VIEW {1} AS SELECT * FROM {0}")
     bound = batch(
         engine=engine, inputs={"rows": table(source)}, outputs={"result": table("rows", "truncate")}

@@ -1,13 +1,18 @@
 """Finds the inputs that a write would change, under whatever name or connection they are read."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable
 from contextlib import closing
+from typing import TYPE_CHECKING
 
 from tidegate.connections.catalog import Catalog, Entry
 from tidegate.runs.graph import Graph
 from tidegate.schema.errors import TidegateError
 from tidegate.spec.dataset import Dataset
-from tidegate.workers.process import Worker
+
+if TYPE_CHECKING:
+    from tidegate.workers.process import Worker
 
 
 class Overlaps:

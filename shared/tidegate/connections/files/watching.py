@@ -21,6 +21,7 @@ QUIET_SECONDS = 2.0
 """How long a file must stay as it is before it is read, where the system cannot tell who has it open."""
 _TICK_SECONDS = 0.012
 """Two writes that are closer than this can leave the file with the same time."""
+_CLOSING_SECONDS = 0.2
 _REMOTE = ("nfs", "cifs", "smb", "fuse", "9p", "virtiofs", "ceph")
 
 
@@ -59,6 +60,11 @@ def leased(file: BinaryIO) -> Iterator[Callable[[], bool | None]]:
     yield lambda: has_writer
 
 
+def _has_writer(file: BinaryIO) -> bool | None:
+    with leased(file) as has_writer:
+        return has_writer()
+
+
 def is_rewritten(before: os.stat_result, now: os.stat_result, *, has_moved: bool = False) -> bool:
     """Whether one file's bytes may differ. A program can put `mtime` back but not `ctime`, so a new `ctime`
     counts unless a new name, link, owner or mode explains it."""
@@ -86,8 +92,10 @@ def watch(file: BinaryIO, path: Path, dataset: str) -> Callable[[], None]:
         if is_rewritten(before, now, has_moved=has_moved):
             raise SourceChanged.during_read(dataset)
 
-    with leased(file) as has_writer:
-        is_open = has_writer()
+    if is_open := _has_writer(file):
+        # A process that its writer has just started holds the file too, but only for a moment.
+        time.sleep(_CLOSING_SECONDS)
+        is_open = _has_writer(file)
     age = time.time() - before.st_ctime
     if is_open and age < IDLE_SECONDS:
         raise SourceChanged(

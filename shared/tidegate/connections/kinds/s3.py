@@ -13,7 +13,7 @@ from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, BinaryIO
-from urllib.parse import parse_qsl, unquote, urlsplit
+from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
 
 import boto3
 from botocore.config import Config
@@ -153,10 +153,23 @@ class S3(Connection):
             write.before_commit()
             condition = {"IfMatch": head["ETag"]} if head else {"IfNoneMatch": "*"}
             kept = {key: head[key] for key in _KEPT if key in head}
+            if head and (tags := self._tags(dataset)):
+                kept["Tagging"] = tags
             with self._explained(quoted(dataset)):
                 self._client.put_object(
                     **self._address(dataset), Body=content, Metadata=metadata, **condition, **kept
                 )
+
+    def _tags(self, dataset: str) -> str:
+        """A bucket's policy may protect an object by its tags. Empty if the server does not show them."""
+        with self._explained(quoted(dataset)):
+            try:
+                tags = self._client.get_object_tagging(**self._address(dataset))["TagSet"]
+            except ClientError as error:
+                if error.response["ResponseMetadata"]["HTTPStatusCode"] not in (403, 405, 501):
+                    raise
+                return ""
+        return urlencode([(each["Key"], each["Value"]) for each in tags], quote_via=quote)
 
     @cached_property
     def _client(self) -> Any:
