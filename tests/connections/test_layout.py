@@ -18,6 +18,7 @@ from tidegate.profiling.suggest import suggest
 from tidegate.schema.columns import Schema
 from tidegate.schema.errors import BadData, Invalid
 from tidegate.schema.types import TEXT
+from tidegate.site.samples import frame_of, read_upload
 from tidegate.spec.dataset import Dataset, Properties
 
 
@@ -110,6 +111,8 @@ def test_commas_in_one_column_do_not_make_a_row_the_header(rows):
             {"header_row": [1, 2]},
             2,
         ),
+        ("secret,1990,2020\nBo,1985,2019\n", [], "`header_row` to 0", {"header_row": 0}, 2),
+        ("secret\n\nemail\na@b.org\n", [], "both line 1 and line 3", {"header_row": 3}, 1),
         ("a,b;secret\nc,d;e\n", [], "`separator`", {"separator": ";"}, 1),
         ('id\ttitle\n1\t"secret\n2\tLow\n3\t12"\n', ["id"], "line 2, .* `quote`", {"quote": "none"}, 3),
         ('id\ttitle\n1\t"secret\n2\tLow"\n', ["id"], "line 2, .* `quote`", {"quote": '"'}, 1),
@@ -168,6 +171,10 @@ def test_what_closes_a_table_is_rejected_or_skipped_as_stated(ending, count):
     stated = Reading(TABLE + ending, footer_rows=count)
     assert (stated.rows, stated.faults, stated.skipped["footer"]) == (found.rows, [], count)
     assert len(Reading(TABLE + ending, footer_rows=0).rows) == 3
+
+
+def test_a_table_with_no_rows_may_have_totals():
+    assert "totals row" in Reading("name,sum\nTotal,0\n").faults[0]
 
 
 @pytest.mark.parametrize("last", ["3,Total,1.00", "Total Wine,Cy,3.00", ",,7.00", "3,,", "Total,Cy,3.00"])
@@ -341,3 +348,9 @@ def test_random_tables_in_random_layouts_give_their_rows_or_a_refusal():
                     found = read(declared, header_row=header_row)
                 assert found == expected, (seed, declared, content)
     assert refusals < readings / 10
+
+
+def test_a_sample_with_no_header_takes_the_declared_names():
+    upload = read_upload("a.csv", b"1,Ann,x\n", Properties(header_row=0))
+    frame, _ = frame_of(upload, Schema({"id": TEXT, "name": TEXT}), None, None)
+    assert frame.drop(FAULT).collect().to_dicts() == [{"id": "1", "name": "Ann", "column_3": "x"}]

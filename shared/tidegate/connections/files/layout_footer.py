@@ -35,7 +35,7 @@ def _is_totals(row: Line, above: Sequence[Line]) -> bool:
     label, *others = row.filled.values()
     kinds = [kind_of(text) for text in others]
     only_numbers = all(kind in ("number", "code", "nothing") for kind in kinds)
-    always = set.intersection(*(set(line.filled) for line in above))
+    always = set.intersection(*(set(line.filled) for line in above or [row]))
     has_gap = bool(always - row.filled.keys())
     if kind_of(label) == "number":
         # With no label, only the sum tells, and one of a single digit may be chance.
@@ -64,7 +64,7 @@ def closing_rows(last: Sequence[Line], first: Sequence[Line]) -> dict[int, str]:
     # Lines of one cell, such as a source or a page number, may follow the totals.
     end = max((at for at, row in enumerate(last) if row.reach > 1), default=-1) + 1
     for at in reversed(range(end)):
-        if not (above := _above(last[at], first)) or not last[at].filled or not _is_totals(last[at], above):
+        if not last[at].filled or not _is_totals(last[at], _above(last[at], first)):
             break
         found[at] = "a totals row"
     has_totals = bool(found)

@@ -129,7 +129,8 @@ class HeaderSearch:
             return None
         like, unlike = self._pattern(self.at).compare(header)
         only_values = all(kind_of(text) in VALUES for text in header.filled.values())
-        if header.has_values and (like >= max(unlike, 1) if rows else only_values):
+        repeats_years = bool(rows and header.years and header.years <= rows[0].years)
+        if (header.has_values or repeats_years) and (like >= max(unlike, 1) if rows else only_values):
             return (
                 f"{unit} {number} holds values like a row, so there seems to be no header. Set the property "
                 f"`header_row` to 0 if there is none, or to the header's {unit}, such as {number}"
@@ -176,7 +177,10 @@ class HeaderSearch:
             return None
         line = self.lines[at]
         is_other = not line.has_values and line.filled != header.filled
-        return at if is_other and line.reach >= max(header.reach, 2) else None
+        # Further down in one column, a blank line is only a null.
+        return (
+            at if is_other and line.reach >= header.reach and (line.reach > 1 or at == self.at + 1) else None
+        )
 
 
 def _first(line: Line) -> str:

@@ -63,11 +63,15 @@ class Line:
         """How many columns it spans, up to its last filled cell."""
         return next(reversed(self.filled), -1) + 1
 
+    @property
+    def years(self) -> set[int]:
+        return {index for index, text in self.filled.items() if _YEAR.fullmatch(text)}
+
     @cached_property
     def has_values(self) -> bool:
         """Two or more years are taken for the names of columns."""
-        values = [text for text in self.filled.values() if kind_of(text) in VALUES]
-        return bool(values) and not (len(values) > 1 and all(map(_YEAR.fullmatch, values)))
+        values = {index for index, text in self.filled.items() if kind_of(text) in VALUES}
+        return bool(values) and not (len(values) > 1 and values == self.years)
 
 
 class Likeness(NamedTuple):
