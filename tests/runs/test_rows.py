@@ -103,7 +103,7 @@ def test_each_guard_says_what_to_set_and_a_resume_takes_it(site):
     site.put("out.csv", "id,n", "old,1")
     bound = batch(outputs={"result": file("out.csv", "truncate")})
     run = site.run(pipeline(rerun_attempts=3), bound)
-    assert 'set "rejected"' in run.error and '1 by "positive"' in run.error and "was not rerun" in run.error
+    assert 'set "rejected"' in run.error and "n > 0: false" in run.error and "was not rerun" in run.error
 
     run = site.resume(run, bound := {**bound, "rejected": REJECTED})
     assert 'raise "max_rejected"' in run.error and "10%" in run.error and 'set "rejected"' not in run.error
@@ -272,7 +272,7 @@ def test_blank_rows_are_counted_beside_irregular_ones_and_the_error_names_the_pr
     site.put("in.csv", "id;n", ";", "a;1,5", "", 'short 5" pipe', "", ";")
     run = site.run(pipeline(), batch())
     assert (run.nodes["main"].rows_in, run.nodes["main"].rows_skipped) == (2, {"blank": 4})
-    assert "`decimal`" in run.error and "`null_values`" in run.error
+    assert "`decimal`" in run.error and "`null_values`" not in run.error
 
 
 def test_rows_are_rejected_before_and_after_a_group(site):

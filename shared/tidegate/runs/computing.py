@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from functools import lru_cache, partial
 from itertools import chain, islice
+from pathlib import Path
 
 import polars as pl
 import pyarrow as pa
@@ -20,7 +21,7 @@ from tidegate.plan.batch import for_batch
 from tidegate.plan.model import Plan
 from tidegate.plugins.loader import plan_of
 from tidegate.plugins.step import processes, running
-from tidegate.runs.checkpoint_frames import Pass
+from tidegate.runs.checkpoint_frames import Pass, Window
 from tidegate.runs.checkpoints import Checkpoints, Part
 from tidegate.runs.graph import Computation, Graph
 from tidegate.runs.inputs import open_input
@@ -46,7 +47,8 @@ def compute(
     plan = (
         plan_of(graph.pipeline, graph.plugins) if graph.plugins else _plan(graph.pipeline.model_dump_json())
     )
-    plan, pass_ = for_batch(plan, graph.batch), Pass()
+    plan = for_batch(plan, graph.batch)
+    pass_ = Pass(_source_file(plan, checkpoints, node))
     frames = {name: rows_for(node, graph, checkpoints, name, pass_) for name in node.reads}
     skipped = Counter[str]()
     outcomes: Sequence[Outcome]
@@ -62,14 +64,19 @@ def compute(
             first, skipped = list(islice(source.batches, 1)), source.skipped
             is_long = any(each.nbytes > LONG_ROW_BYTES * len(each) for each in first)
             pass_.has_long_rows |= is_long or source.may_swell()
-            source = Source(source.schema, pass_.paced(chain(first, source.batches)))
+            batches = pass_.paced(chain(first, source.batches))
+            window = Window() if is_long else None
+            source = Source(source.schema, window.admitted(batches) if window else batches)
+            decimal, on_rows = dataset.properties.decimal, window.passed if window else None
             rows = scan(_counted(_sliced(source) if any(processes(planned)) else source))
             if node.name in plan.nodes:
-                outcomes = read_and_run(plan, node.name, rows, frames, dataset.properties.decimal)
+                outcomes = read_and_run(plan, node.name, rows, frames, decimal, on_rows)
             else:
-                outcomes = [read_input(plan.inputs[node.input], rows, dataset.properties.decimal)]
+                outcomes = [read_input(plan.inputs[node.input], rows, decimal, on_rows)]
         else:
-            outcomes = [run_node(plan, node.name, frames)]
+            outcomes = [
+                run_node(plan, node.name, frames, on_rows=pass_.window.passed if pass_.window else None)
+            ]
         parts: dict[Part, pl.LazyFrame] = {
             "rejected" if each.name in plan.nodes else "unread": each.rejected for each in outcomes
         }
@@ -92,6 +99,13 @@ def compute(
         rows_skipped=dict(+skipped),
         checks=counts[-1].checks,
     )
+
+
+def _source_file(plan: Plan, checkpoints: Checkpoints, node: Computation) -> Path | None:
+    """The checkpoint that the node's rows come from, unless a step also looks in it."""
+    if node.input or (planned := plan.nodes[node.name]).source in planned.others:
+        return None
+    return checkpoints.file(planned.source, "rows")
 
 
 def _added(counts: Iterable[Mapping[str, int]]) -> dict[str, int]:

@@ -40,7 +40,8 @@ class Execution:
         self._job = jobs.Job(book.state.order, graph, book.checkpoints)
         self._ending: asyncio.Future[Ending] = asyncio.get_running_loop().create_future()
         self._failures = Counter[str]()
-        self._errors: dict[str, str] = {}
+        self._errors: dict[str, list[str]] = {}
+        """The nodes that failed, by what is said of them."""
         self._places: dict[int, Hashable] = {}
         self._overlaps = Overlaps(graph, catalog)
         # Two writes to one database could wait for each other's locks.
@@ -77,7 +78,8 @@ class Execution:
                 unwritten = [node for node in self._graph.deliveries.values() if not self._is_done(node.name)]
                 if unwritten and await self._compute_all():
                     await self._write_all(unwritten)
-            self.stop(Ending("failed", "\n".join(dict.fromkeys(self._errors.values()))))
+            errors = (f"{', '.join(map(quoted, names))} {error}" for error, names in self._errors.items())
+            self.stop(Ending("failed", "\n".join(errors)))
         except Exception as error:
             log.exception("the run %s failed", self._book.record.id)
             self.stop(
@@ -170,7 +172,7 @@ class Execution:
             return True
         times = f" {failures} times" if failures > 1 else ""
         futile = " and was not rerun, since it would fail the same way" if has_reruns else ""
-        self._errors[node.name] = f"{quoted(node.name)} failed{times}{futile}: {error}"
+        self._errors.setdefault(f"failed{times}{futile}: {error}", []).append(node.name)
         return False
 
     async def _compute(self, node: Computation, worker: Worker) -> None:

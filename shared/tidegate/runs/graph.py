@@ -7,6 +7,7 @@ from tidegate.plan.engine import require_own_datasets
 from tidegate.plan.model import Plan
 from tidegate.plugins.loader import plan_of
 from tidegate.plugins.snapshot import Snapshot
+from tidegate.plugins.step import processes
 from tidegate.runs.record import WRITE, RunOrder
 from tidegate.spec.batch import Batch, Target
 from tidegate.spec.durations import seconds
@@ -26,6 +27,8 @@ class Computation:
     """The inputs whose rows it passes on or rejects: one, but for a union."""
     is_read: bool
     is_output: bool
+    plugin_steps: tuple[str, ...] = ()
+    """The names of its steps that run a plug-in."""
 
 
 @dataclass(frozen=True)
@@ -110,5 +113,6 @@ def _computations(plan: Plan, pipeline: Pipeline) -> dict[str, Computation]:
             origins=frozenset[str]().union(*origins),
             is_read=name in used,
             is_output=name in plan.outputs.values(),
+            plugin_steps=tuple(step for _, step, _ in processes([node])),
         )
     return found

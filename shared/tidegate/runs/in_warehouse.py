@@ -37,6 +37,7 @@ from tidegate.runs.rereading import remember
 from tidegate.runs.warehouse_checkpoints import (
     Listing,
     Spare,
+    causes_of,
     count_by_input,
     listing_of,
     rejected_rows,
@@ -185,6 +186,7 @@ def check(job: Job, node: Delivery, entry: Entry, counts: Mapping[str, NodeRecor
                 counts,
                 replaces_rows=node.target.mode != "append" and session.has_rows(table),
                 rejected_by_input=partial(count_by_input, job, session),
+                causes_of=partial(causes_of, job, session),
             )
         ):
             return objection

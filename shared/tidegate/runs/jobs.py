@@ -105,6 +105,7 @@ def _check(job: Job, node: Delivery, target: Entry, counts: Mapping[str, NodeRec
             counts,
             replaces_rows=node.target.mode != "append" and connection.has_rows(dataset, properties),
             rejected_by_input=lambda: rejected_rows.count_by_input(job.checkpoints, job.graph),
+            causes_of=lambda each: rejected_rows.causes_of(job.checkpoints, job.graph, each),
         ):
             return objection
         connection.check_write(dataset, _write(job, node))

@@ -1,6 +1,7 @@
-"""Makes one dataset of the rows that all the nodes rejected, and tells which inputs they came from."""
+"""Makes one dataset of the rows that all the nodes rejected, and tells where they came from and why."""
 
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -8,10 +9,16 @@ import polars as pl
 from tidegate.engines.failures import PLACES
 from tidegate.engines.frame.outcome import ROW, collect
 from tidegate.engines.frame.sheet import Sheet, named
+from tidegate.plan.model import READ
+from tidegate.runs.causes import FIRST_ROWS, MOST_CAUSES, OWN_REASON, Cause, refused_column
 from tidegate.runs.checkpoint_frames import Pass
 from tidegate.runs.checkpoints import Checkpoints, Part
 from tidegate.runs.graph import Computation, Graph
 from tidegate.schema.names import fold
+
+_PLACE_IN_FILE = r"^(?:line|record|row|cell) [A-Z]*[0-9]+"
+"""Begins the reason of a row that its reader could not split."""
+_CELLS_SEEN = 100
 
 
 def _marked(frame: pl.LazyFrame, node: Computation, graph: Graph) -> pl.LazyFrame:
@@ -66,6 +73,28 @@ def unite(checkpoints: Checkpoints, graph: Graph, run: str, file: Path) -> None:
     united = pl.concat(widened(sheet) for node in nodes for sheet in sheets[node])
     collect(pass_.sinks({file: united}))
     pass_.finish()
+
+
+def causes_of(checkpoints: Checkpoints, graph: Graph, node: Computation) -> list[Cause]:
+    """The commonest reasons for the node's rejected rows. Of those that differ only in a line, the first."""
+    step, row = pl.col("_step"), pl.col(ROW) % PLACES
+    reason = pl.when(step.is_in(node.plugin_steps)).then(pl.lit(OWN_REASON)).otherwise("_reason")
+    kind = pl.when(step == READ).then(reason.str.replace(_PLACE_IN_FILE, "")).otherwise(reason)
+    parts = _parts(checkpoints, node, Pass())
+    rows = pl.concat(part.select(step, row, reason=reason, kind=kind) for part in parts)
+    groups = rows.group_by(step, "kind").agg(
+        pl.col("reason").first(), pl.len(), pl.col(ROW).drop_nulls().unique().bottom_k(FIRST_ROWS).sort()
+    )
+    commonest = groups.sort("len", pl.col(ROW).list.first(), descending=[True, False]).head(MOST_CAUSES)
+
+    def with_cells(cause: Cause) -> Cause:
+        if not (column := refused_column(graph, cause)):
+            return cause
+        unread = Sheet(parts[0].filter(pl.col("_reason") == cause.reason).head(_CELLS_SEEN))
+        cells = collect([unread.frame.select(unread.given[column[0]].drop_nulls())])[0]
+        return replace(cause, cells=cells.to_series().to_list())
+
+    return [with_cells(Cause(node, *each)) for each in collect([commonest.drop("kind")])[0].rows()]
 
 
 def count_by_input(checkpoints: Checkpoints, graph: Graph) -> Counter[frozenset[str]]:

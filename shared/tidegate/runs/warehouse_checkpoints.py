@@ -11,6 +11,7 @@ from tidegate.engines.failures import PLACES
 from tidegate.engines.sql.cells import Cell
 from tidegate.engines.sql.legs import ORDER, ROW, Rows, going_on, inner_name
 from tidegate.engines.sql.tables import Rejects
+from tidegate.runs.causes import FIRST_ROWS, OWN_REASON, Cause
 from tidegate.runs.checkpoints import Checkpoints
 from tidegate.runs.graph import Computation
 from tidegate.runs.jobs import Job
@@ -97,6 +98,29 @@ def rejected_rows(job: Job, session: Session) -> Rows:
     queries = [f"{widened(part.columns)} FROM ({part.query}) AS _w" for part in parts if part.query]
     source = " UNION ALL ".join(queries) or f"{widened({})} LIMIT 0"
     return Rows(lambda: f"({source})", cells)
+
+
+def causes_of(job: Job, session: Session, node: Computation) -> list[Cause]:
+    """The reasons for the node's rejected rows. No cell leaves the warehouse."""
+    text, selects = session.syntax.text, []
+    for part in listing_of(job.checkpoints, node.name).rejects:
+        step, reason = part.columns["_step"], part.columns["_reason"]
+        if plugins := ", ".join(map(text, node.plugin_steps)):
+            reason = f"CASE WHEN {step} IN ({plugins}) THEN {text(OWN_REASON)} ELSE {reason} END"
+        if part.query:
+            place = f"MOD({part.columns[ROW]}, {PLACES})"
+            selects.append(f"SELECT {step} AS _s, {reason} AS _r, {place} AS _p FROM ({part.query}) AS _w")
+    ranked = (
+        "SELECT _s, _r, _p, COUNT(*) OVER (PARTITION BY _s, _r) AS _n, "
+        "ROW_NUMBER() OVER (PARTITION BY _s, _r ORDER BY _p NULLS LAST) AS _k "
+        f"FROM ({' UNION ALL '.join(selects)}) AS _a"
+    )
+    places: dict[tuple[str, str, int], set[int]] = {}
+    for step, reason, rows, place in session.run(
+        f"SELECT _s, _r, _n, _p FROM ({ranked}) AS _b WHERE _k <= {FIRST_ROWS}"
+    ):
+        places.setdefault((step, reason, int(rows)), set()).update([int(place)] if place else [])
+    return [Cause(node, *key, sorted(first)) for key, first in places.items()]
 
 
 def count_by_input(job: Job, session: Session) -> Counter[frozenset[str]]:

@@ -1,0 +1,95 @@
+"""Explains why rows were rejected, in a run's error. The words leave the site, so they hold no cell."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from tidegate.plan.model import READ
+from tidegate.plan.secrets import MASKED
+from tidegate.runs.graph import Computation, Graph
+from tidegate.schema.names import counted, quoted
+from tidegate.schema.types import Type
+
+MOST_CAUSES, FIRST_ROWS = 8, 3
+OWN_REASON = "a reason of the plug-in's own"
+"""Stands for any reason that a plug-in gives, since that may quote a cell."""
+
+_FOR_NULL = re.compile(r"n\.?/?a\.?|null|none|nan|nil|missing|unknown|not available|\\n|#n/a|[-?.]+", re.I)
+_WITH_COMMA = re.compile(r"[+-]?[0-9.]*[0-9],[0-9]+")
+_WITH_FRACTION = re.compile(r"[+-]?[0-9]*\.[0-9]+")
+_SET = "set the input's property `{}` (run-local: --property)."
+_PARSERS = {
+    **dict.fromkeys(("integer", "decimal", "float"), "parse_number"),
+    **dict.fromkeys(("date", "timestamp", "timestamptz"), "parse_date"),
+    "boolean": "parse_boolean",
+}
+
+
+@dataclass(frozen=True)
+class Cause:
+    """The rows that one step rejected for one reason."""
+
+    node: Computation
+    step: str
+    reason: str
+    rows: int
+    first_rows: Sequence[int]
+    cells: Sequence[str] = ()
+    """Some of the cells that `read` refused, if they are at the site. They only choose the remedy."""
+
+
+def refused_column(graph: Graph, cause: Cause) -> tuple[str, Type] | None:
+    """The declared column that `read` could not give its type, if that is the cause."""
+    if cause.step != READ or not cause.node.input:
+        return None
+    declared = graph.pipeline.inputs[cause.node.input].declared()
+    name = max((each for each in declared if cause.reason.startswith(f"{each}: ")), key=len, default=None)
+    return None if name is None else (name, declared[name])
+
+
+def explanation(graph: Graph, causes: Sequence[Cause], total: int) -> list[str]:
+    """A line for each of the commonest causes of `total` rejections, then one for each remedy for those."""
+    shown = sorted(causes, key=lambda each: (-each.rows, list(each.first_rows)))[:MOST_CAUSES]
+    lines = list(map(_line, shown))
+    if rest := total - sum(each.rows for each in shown):
+        lines.append(f"  and {counted(rest, 'row')} for other reasons")
+    columns: dict[str, dict[str, None]] = {}
+    for cause in shown:
+        if column := refused_column(graph, cause):
+            for remedy in _remedies(graph, cause, column[1]):
+                columns.setdefault(remedy, {})[quoted(column[0])] = None
+    return [*lines, *(remedy.format(", ".join(names)) for remedy, names in columns.items())]
+
+
+def _line(cause: Cause) -> str:
+    places = ", ".join(map(str, cause.first_rows))
+    if cause.rows == 1 and places:
+        rows = f"1 row: row {places}"
+    else:
+        more = ", …" if cause.rows > len(cause.first_rows) else ""
+        rows = counted(cause.rows, "row") + (places and f": rows {places}{more}")
+    reason = " ".join(cause.reason.split())
+    return f"  {quoted(cause.step)} in {quoted(cause.node.name)}: {reason} ({rows})"
+
+
+def _remedies(graph: Graph, cause: Cause, type_: Type) -> Iterator[str]:
+    """Each has a place for the names of columns."""
+    if not (parser := _PARSERS.get(type_.kind)):
+        return
+    by_step = f'For other spellings in {{}}, declare the type text and add the step "{parser}".'
+    cells = [cell.strip() for cell in cause.cells if not cell.startswith(MASKED)]
+    if not cells:
+        yield by_step
+    is_number = parser == "parse_number"
+    has_comma = graph.batch.inputs[cause.node.input or ""].properties.decimal == ","
+    for cell in cells:
+        if _FOR_NULL.fullmatch(cell):
+            yield "For words in {} that mean null, " + _SET.format("null_values")
+        elif is_number and not has_comma and _WITH_COMMA.fullmatch(cell):
+            yield "If the commas in {} are decimal marks, " + _SET.format("decimal")
+            if re.search(",[0-9]{3}$", cell):  # It may group thousands instead.
+                yield by_step
+        elif is_number and (_WITH_COMMA if has_comma else _WITH_FRACTION).fullmatch(cell):
+            yield "For the digits in {}, declare a type that holds them all, such as a wider decimal."
+        elif type_.kind == "boolean" or any(map(str.isdigit, cell)):
+            yield by_step
