@@ -12,7 +12,7 @@ import polars as pl
 import pyarrow.parquet as pq
 import pytest
 
-from tests.databases import writing
+from tests.databases import reading, writing
 from tests.object_store import below
 from tidegate.connections.base import FAULT
 from tidegate.connections.kinds import kind_of
@@ -138,8 +138,7 @@ def test_a_typed_target_keeps_its_types_and_takes_its_own_rows_back(target):
     frame = pl.DataFrame({**columns, "binary": [b"\0\xff'\\", b""]})
     target.write(frame)
     for mode in ("truncate", "drop"):
-        with target.connection.read(target.name, Properties(), Schema(), extra=True) as source:
-            found = pl.concat(map(pl.DataFrame, source.batches))
+        found = pl.DataFrame(reading(target.connection, target.name))
         assert (found.schema, found.rows()) == (frame.schema, frame.rows())
         target.write(found, mode)
 
