@@ -159,6 +159,14 @@ class TestMysql:
             session.version = "8.0.36"
             session.writer().check("t", write)
 
+    def test_a_read_only_server_is_refused(self, database_url, loader, tmp_path):
+        sql(database_url, "SET GLOBAL read_only = ON")
+        try:
+            with pytest.raises(TidegateError, match="read-only"):
+                loader.check_write("t", writing(tmp_path, {"id": [2]}))
+        finally:
+            sql(database_url, "SET GLOBAL read_only = OFF")
+
 
 @pytest.mark.parametrize("database_url", ["postgres"], indirect=True)
 class TestPostgresql:

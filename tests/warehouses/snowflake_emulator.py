@@ -112,6 +112,20 @@ def _add_cancelling():
     server.JSONResponse, FakeSnowflakeCursor.execute = numbering, cancellable
 
 
+def _add_definitions():
+    """It has no `GET_DDL`, and no policy or tag that one could show. So every definition is a bare one."""
+    from fakesnow.cursor import FakeSnowflakeCursor
+
+    execute = FakeSnowflakeCursor.execute
+
+    def defining(cursor, command, *arguments, **options):
+        if command.startswith("SELECT GET_DDL("):
+            command = "SELECT 'create or replace TABLE T ();'"
+        return execute(cursor, command, *arguments, **options)
+
+    FakeSnowflakeCursor.execute = defining
+
+
 def serve(descriptor):
     import duckdb
     import uvicorn
@@ -125,6 +139,7 @@ def serve(descriptor):
     app = _repair()
     _bind_first()
     _add_cancelling()
+    _add_definitions()
     uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])
 
 

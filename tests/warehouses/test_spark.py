@@ -1,5 +1,6 @@
 """All that runs against a real Apache Spark. It is one file, so that one process starts one server."""
 
+import dataclasses
 import json
 import os
 import shutil
@@ -32,6 +33,7 @@ from tidegate.connections.catalog import Catalog, Entry
 from tidegate.connections.kinds import kind_of
 from tidegate.connections.warehouse import stamps
 from tidegate.connections.warehouse.spark.delta import Delta
+from tidegate.connections.warehouse.spark.description import described
 from tidegate.connections.warehouse.spark.swapping import Swapped
 from tidegate.engines.sql.nodes import run_steps
 from tidegate.engines.sql.reading import read as read_table
@@ -174,6 +176,52 @@ def test_a_target_keeps_its_definition_and_changes_no_text(target):
     assert sql(target, "SELECT * FROM people") == [("a ", "ab")] * 2
     sql(target, "ALTER TABLE people UNSET TBLPROPERTIES ('tidegate.writes')")
     assert sql(target, "SHOW CREATE TABLE people") == before
+
+
+def test_a_column_with_a_default_may_be_left_out(target):
+    sql(target, "CREATE TABLE people (state VARCHAR(3) DEFAULT 'new', id BIGINT, n BIGINT) USING parquet")
+    for number, mode in enumerate(["truncate", "append"]):
+        target.write({"n": [9], "id": [number]}, mode)
+    with pytest.raises(BadData, match=r'the output lacks "n"\.'):
+        target.write({"id": [2]}, "append")
+    assert sql(target, "SELECT * FROM people ORDER BY id") == [("new", 0, 9), ("new", 1, 9)]
+
+
+@pytest.mark.parametrize(
+    ("clause", "mode", "cause"),
+    [
+        ("PARTITIONED BY (name)", "drop", "its partitioning"),
+        ("CLUSTERED BY (id) INTO 2 BUCKETS", "drop", "its buckets"),
+        ("TBLPROPERTIES ('feed.token' = 'hunter2')", "truncate", 'its property "feed.token"'),
+    ],
+)
+def test_a_write_that_would_strip_a_target_is_refused(target, monkeypatch, clause, mode, cause):
+    monkeypatch.setattr(Swapped, "_moves_partitions", lambda _: True)
+    sql(target, f"CREATE TABLE people (id BIGINT, name STRING) USING parquet {clause}")
+    with pytest.raises(BadData, match=cause):
+        target.write(people(OLD), mode)
+
+
+def test_a_target_of_another_owner_is_left_alone(target, monkeypatch):
+    """This server has one user, so the target's description is given another."""
+    target.write(people(OLD))
+
+    def of_another(session, name):
+        found = described(session, name)
+        return found._replace(details=found.details | {"Owner": "ada"}) if name == "people" else found
+
+    monkeypatch.setattr("tidegate.connections.warehouse.spark.swapping.described", of_another)
+    with pytest.raises(Invalid, match="belongs to another user"):
+        target.write(people(NEW), "append")
+    assert target.rows() == OLD
+
+
+def test_an_output_whose_name_looks_secret_to_spark_is_written_once(target, tmp_path):
+    write = writing(tmp_path, people(OLD))
+    write = dataclasses.replace(write, stamp=dataclasses.replace(write.stamp, output="URLs_tokens_secrets"))
+    for _ in range(2):
+        target.connection.write("people", write)
+    assert target.rows() == OLD
 
 
 def test_a_partitioned_target_is_refused_where_it_would_lose_rows_or_empty_text(target, monkeypatch):

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from tidegate.connections.base import Stamp, already_written
 from tidegate.connections.columns import require_match
-from tidegate.schema.errors import Failed, NotFound
+from tidegate.connections.sql.target import Target
+from tidegate.schema.errors import Failed, Invalid, NotFound
 from tidegate.schema.names import fold, quoted
 from tidegate.schema.types import Type
 from tidegate.spec.dataset import Mode
@@ -126,8 +127,17 @@ class Session(ABC):
         bare = {table: re.escape(table.strip('"').lower()) for table in self.tables()}
         return {table for table, name in bare.items() if re.search(rf"(?<!\w){name}(?!\w)", query)}
 
-    def require_in_place(self, table: str, mode: Mode) -> None:  # noqa: B027
-        """Raises `Invalid` if a write in this mode cannot keep the promise of `require_unchanged`."""
+    @abstractmethod
+    def describe(self, table: str, mode: Mode) -> Target:
+        """The facts about an existing table, as far as they bear on a write in this mode."""
+
+    def require_in_place(self, table: str, mode: Mode) -> None:
+        """Raises `Invalid` if a write in this mode cannot safely replace the table that its run has read."""
+        if self.schema(table) is not None and self.describe(table, mode).may_mask:
+            raise Invalid(
+                f"{quoted(table)} is also an input, and masked values might replace its real ones;"
+                " write the output to another table"
+            )
 
     @abstractmethod
     def create(self, table: str, query: str) -> None:
@@ -197,16 +207,37 @@ class Session(ABC):
         self.require(table)
         if already_written(self.last_write(table, stamp.configuration, stamp.output), stamp, table):
             return False
-        if mode != "drop" and (target := self.schema(table)) is not None:
-            require_match(schema, target, table)
+        if (columns := self.schema(table)) is not None:
+            self.require_fit(table, columns, schema, mode)
         return True
+
+    def require_fit(self, table: str, columns: pa.Schema, rows: pa.Schema, mode: Mode) -> None:
+        """Refuses a write that would damage an existing table, or rows that do not match its columns."""
+        import pyarrow as pa
+
+        target = self.describe(table, mode)
+        target.require(table, mode)
+        if mode != "drop":
+            left_out = {*map(fold, target.defaulted)} - {*map(fold, rows.names)}
+            require_match(rows, pa.schema(each for each in columns if fold(each.name) not in left_out), table)
 
     def query_for(self, delivery: Delivery, target: pa.Schema | None) -> str:
         """With the columns in the order of the target, if that stays."""
         values = {fold(name): value for name, value in delivery.columns.items()}
-        names = delivery.columns if target is None else target.names
+        names = _given(delivery, target)
         listed = ", ".join(f"{values[fold(name)]} AS {self.syntax.name(name)}" for name in names)
         return f"SELECT {listed} FROM {delivery.source} AS _d"
+
+    def insert(self, table: str, delivery: Delivery, target: pa.Schema) -> None:
+        """Adds the rows to a table with the target's columns, which fills those that the rows lack."""
+        names = ", ".join(map(self.syntax.name, _given(delivery, target)))
+        self.run(f"INSERT INTO {self.path(table)} ({names}) {self.query_for(delivery, target)}")
+
+
+def _given(delivery: Delivery, target: pa.Schema | None) -> list[str]:
+    """The delivery's columns, as the target spells and orders them if there is one."""
+    given = {*map(fold, delivery.columns)}
+    return [name for name in (delivery.columns if target is None else target.names) if fold(name) in given]
 
 
 def prefix_of(run: str) -> str:

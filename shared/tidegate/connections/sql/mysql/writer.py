@@ -65,6 +65,10 @@ class MysqlWriter(Writer[MysqlSession, MysqlColumn]):
     def missing_grants(self, table: Table, output: Output, write: Write) -> Iterable[str]:
         return privileges.missing_grants(self.session, table, write)
 
+    def require_writable(self, table: Table, write: Write) -> None:
+        self.session.run("START TRANSACTION READ WRITE")  # A read-only server refuses this.
+        self.session.run("ROLLBACK")
+
     def describe(self, table: Table) -> Target:
         return catalog.describe(self.session, table)
 

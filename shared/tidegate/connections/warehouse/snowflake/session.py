@@ -16,9 +16,10 @@ from snowflake.connector.constants import FIELD_ID_TO_NAME
 
 from tidegate.connections.arrow_types import type_name
 from tidegate.connections.base import Stamp, already_written
-from tidegate.connections.columns import require_match
 from tidegate.connections.sql.table import LEDGER
+from tidegate.connections.sql.target import Target
 from tidegate.connections.warehouse.session import OWN, Delivery, Session, SessionLost, own_type
+from tidegate.connections.warehouse.snowflake import catalog
 from tidegate.connections.warehouse.snowflake.address import arguments
 from tidegate.connections.warehouse.snowflake.dialect import SNOWFLAKE
 from tidegate.connections.warehouse.stamps import newest, spelt, stamps_in
@@ -189,7 +190,11 @@ class SnowflakeSession(Session):
         )
         return found[0][0] if found else None
 
+    def describe(self, table: str, mode: Mode) -> Target:
+        return catalog.describe(self, self._name(table), mode)
+
     def require_in_place(self, table: str, mode: Mode) -> None:
+        super().require_in_place(table, mode)
         if mode == "drop":
             raise Invalid(
                 f"{quoted(table)} is also an input, and Snowflake cannot keep writers out while a table "
@@ -241,12 +246,14 @@ class SnowflakeSession(Session):
         )
         self.run(f"CREATE TABLE IF NOT EXISTS {ledger} {_UNCOLLATED} AS SELECT {blank}")
         lock = f"UPDATE {ledger} SET run = run WHERE dataset = ''"
-        target = None if delivery.mode == "drop" else self.schema(table)
+        if (columns := self.schema(table)) is not None:
+            self.require_fit(table, columns, delivery.schema, delivery.mode)
+        target = None if delivery.mode == "drop" else columns
         if target is not None:
-            require_match(delivery.schema, target, table)
+            catalog.require_no_new_numbers(self, table, self._name(table), delivery)
         else:
             delivery = _unlimited(delivery)
-        query, path = self.query_for(delivery, target), self.path(table)
+        path = self.path(table)
         with ExitStack() as stack:
             holder = stack.enter_context(closing(SnowflakeSession(self._url))) if target is None else self
             stack.enter_context(holder._transaction())
@@ -267,12 +274,13 @@ class SnowflakeSession(Session):
                 # Other sessions still see the deleted rows and cannot change them. A later insert stays.
                 if delivery.require_unchanged:
                     _keeping_alive(delivery.require_unchanged, lambda: holder.run(lock))
-                self.run(f"INSERT INTO {path} {query}")
+                self.insert(table, delivery, target)
                 delivery.before_commit()
                 return
             if delivery.require_unchanged:  # Its table has gone.
                 delivery.require_unchanged()
             delivery.before_commit()
+            query = self.query_for(delivery, None)
             made = f"OR REPLACE TABLE {path} COPY GRANTS" if delivery.mode == "drop" else f"TABLE {path}"
             statement = f"CREATE {made} COMMENT = {SNOWFLAKE.literal(spelt([stamp]))} AS {query}"
             _keeping_alive(lambda: self.run(statement), lambda: holder.run(lock))

@@ -6,6 +6,7 @@ import re
 from itertools import takewhile
 from typing import TYPE_CHECKING, NamedTuple
 
+from tidegate.connections.sql.target import Target
 from tidegate.connections.warehouse.session import Delivery
 from tidegate.schema.errors import BadData, NotFound
 from tidegate.schema.names import fold, quoted
@@ -26,12 +27,42 @@ class Description(NamedTuple):
         return self.columns, [self.details.get(each) for each in _OF_LAYOUT]
 
     @property
+    def is_delta(self) -> bool:
+        return self.details.get("Provider", "").lower() == "delta"
+
+    @property
     def partitioning(self) -> list[tuple[str, ...]]:
-        """The columns under that heading, which has a line of titles. Only a heading has no type."""
-        heading = ("# Partition Information", "", "")
-        if heading not in self.columns:
-            return []
-        return list(takewhile(lambda line: line[1], self.columns[self.columns.index(heading) + 2 :]))
+        """The columns under that heading, which has a line of titles."""
+        return self._under("# Partition Information")[1:]
+
+    @property
+    def target(self) -> Target:
+        """What the description rules out. Row filters and column masks are Databricks'."""
+        has_filter, has_masks = "Row Filter" in self.details, bool(self._under("# Column Masks"))
+        is_append_only = "delta.appendonly=true" in self.details.get("Table Properties", "").lower()
+        features = {
+            "its partitioning": self.partitioning or self._under("# Partitioning"),
+            "its buckets": "Num Buckets" in self.details,
+            "its row filter": has_filter,
+            "its column masks": has_masks,
+        }
+        keeps_rows = ["its owner has set delta.appendOnly"] if is_append_only else []
+        return Target(
+            # A write to Delta gives its columns by position, so it can leave none out.
+            defaulted=[] if self.is_delta else [line[0] for line in self._under("# Column Default Values")],
+            lost_by_drop=[what for what, is_there in features.items() if is_there],
+            against_delete=keeps_rows
+            + (["its row filter may hide rows from the user"] if has_filter else []),
+            against_drop=keeps_rows,
+            may_mask=has_masks,
+        )
+
+    def _under(self, heading: str) -> list[tuple[str, ...]]:
+        """The lines up to the next heading. Only a heading has no second cell."""
+        for place, line in enumerate(self.columns):
+            if line[0] == heading and not line[1]:
+                return list(takewhile(lambda each: each[1], self.columns[place + 1 :]))
+        return []
 
 
 def described(session: SparkConnect, table: str) -> Description | None:
@@ -50,12 +81,12 @@ def require_unchanged(session: SparkConnect, table: str, found: Description, del
     """Raises if the table would store a text as another. Most have no column that could."""
     values, changes = {fold(name): sql for name, sql in delivery.columns.items()}, {}
     for name, type_, *_ in takewhile(lambda line: line[1], found.columns):
-        if width := re.match(r"(var)?char\(([0-9]+)\)", type_):
+        if fold(name) in values and (width := re.match(r"(var)?char\(([0-9]+)\)", type_)):
             changes[f"{quoted(name)} is {width[0]}, and would cut or pad"] = (
                 f"LENGTH({values[fold(name)]}) {'>' if width[1] else '<>'} {width[2]}"
             )
     for name, type_, *_ in found.partitioning:
-        if type_.startswith(("string", "varchar", "char")):
+        if fold(name) in values and type_.startswith(("string", "varchar", "char")):
             changes[f"{quoted(name)} partitions it, and would make null of empty text in"] = (
                 f"{values[fold(name)]} IN ('', '__HIVE_DEFAULT_PARTITION__')"
             )

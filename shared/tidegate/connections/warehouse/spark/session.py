@@ -5,6 +5,7 @@ import uuid
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from typing import Any
 from urllib.parse import unquote
 
@@ -24,6 +25,7 @@ with warnings.catch_warnings():
     from pyspark.util import PythonEvalType
 
 from tidegate.connections.base import Stamp
+from tidegate.connections.sql.target import Target
 from tidegate.connections.warehouse.session import (
     OWN,
     Batched,
@@ -296,6 +298,14 @@ class SparkConnect(Session):
 
     def restore(self, table: str) -> bool:
         return Swapped(self, table, "", None).restore()
+
+    def describe(self, table: str, mode: Mode) -> Target:
+        found = described(self, table)
+        if found is None:
+            return Target()
+        if found.is_delta or mode == "drop":
+            return found.target
+        return replace(found.target, against_insert=Swapped(self, table, "", found).lost_properties())
 
     def require(self, table: str) -> None:
         if isinstance(found := self._format(table), Swapped):

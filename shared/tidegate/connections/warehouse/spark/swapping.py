@@ -54,6 +54,24 @@ class Swapped:
                 "catalog loses the partitions of a table that is renamed; use Delta, or a Hive metastore"
             )
 
+    def lost_properties(self) -> list[str]:
+        """A reason against the write for each property that cannot be copied to the new table."""
+        return [
+            f"Spark hides its property {quoted(name)} as a secret, so it would be lost; use a Delta table"
+            for name, value in (self._properties(self._table) or {}).items()
+            if value == _HIDDEN and name != _PROPERTY
+        ]
+
+    def _require_same_owner(self, new: str) -> None:
+        """Spark cannot give a table another owner, and only a new table shows whose it would be."""
+        if self._found and (owner := self._found.details.get("Owner")):
+            made = described(self._session, new)
+            if made and made.details.get("Owner") != owner:
+                raise Invalid(
+                    f"{quoted(self._table)} belongs to another user, who would lose it when a new table takes"
+                    " its name; write as its owner, or use a Delta table"
+                )
+
     def _moves_partitions(self) -> bool:
         with explaining():
             return bool(self._session.spark.conf.get("spark.sql.catalogImplementation") == "hive")
@@ -118,14 +136,14 @@ class Swapped:
     def _fill(self, new: str, delivery: Delivery, *, keeps_rows: bool) -> None:
         session, path = self._session, self._session.path(self._table)
         target = None if delivery.mode == "drop" else session.schema(self._table)
-        query = session.query_for(delivery, target)
         if target is None:
+            query = session.query_for(delivery, None)
             session.frame(query).write.saveAsTable(session.path(new), self._provider)
             return
         session.run(f"CREATE TABLE {session.path(new)} LIKE {path}")
         if keeps_rows:
             session.run(f"INSERT INTO {session.path(new)} SELECT * FROM {path}")
-        session.run(f"INSERT INTO {session.path(new)} {query}")
+        session.insert(new, delivery, target)
 
     def _swap(self, new: str, delivery: Delivery, files: list[str] | None) -> None:
         """`files` are those of the table, if the new one is made of their rows."""
@@ -134,10 +152,11 @@ class Swapped:
         before = None if properties is None else stamps_in(properties.get(_PROPERTY))
         if already_written(newest(before or [], stamp.configuration, stamp.output), stamp, self._table):
             return
+        self._require_same_owner(new)
         others = [each for each in before or [] if not newest([each], stamp.configuration, stamp.output)]
         kept = {}
         if properties is not None and self._found and delivery.mode != "drop":
-            kept = {name: value for name, value in properties.items() if value != _HIDDEN}
+            kept = dict(properties)
             if comment := self._found.details.get("Comment"):
                 kept["comment"] = comment
         kept[_PROPERTY] = spelt([*others, stamp])
