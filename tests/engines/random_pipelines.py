@@ -61,6 +61,7 @@ SHAPES = {
             "rpad({T}, 3)",
             "concat({T}, {N})",
             "md5({T})",
+            "soundex({T})",
         ),
         *("concat_ws({T}, {T}, {N})", "translate({T}, 'aé,', ',a')", "sha256({T})", "greatest({T}, {T})"),
         *("regexp_extract({T}, '{P}')", "regexp_extract({T}, '({P})', 1)", "regexp_replace({T}, '{P}', '$')"),
@@ -69,7 +70,7 @@ SHAPES = {
     "I": [
         *("length({T})", "{I} + {I}", "{I} * {I}", "{I} % {I}", "- {I}", "cast({N} as integer)", "sign({N})"),
         *("strpos({T}, {T})", "mod({I}, {I})", "div({I}, {I})", "years_between({D}, {D})"),
-        "datediff('{U}', {D}, {D})",
+        *("datediff('{U}', {D}, {D})", "levenshtein({T}, {T})", "sign( jaro_winkler({T}, {T}) - 0.5)"),
         *(f"{name}({{D}})" for name in ("year", "quarter", "month", "week", "day", "dayofyear", "isodow")),
         *("hour({D})", "minute({D})", "second({D})"),
     ],

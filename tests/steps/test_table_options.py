@@ -28,6 +28,8 @@ COLUMNS = {"t": "text", "i": "integer"}
         ("consolidate", {"by": "i", "rules": {"t": "newest"}}, "rules.t: newest needs the column"),
         ("consolidate", {"by": "i", "rules": {"t": "longst"}}, 'did you mean "longest"'),
         ("consolidate", {"by": "i", "rules": {"t": {"newest": "t"}}}, "newest needs date or"),
+        ("consolidate", {"by": "i", "together": [["t", "i"]]}, '"i" is a key, or is in "together"'),
+        ("consolidate", {"by": "i", "together": [["t"]]}, "together"),
         ("check_dataset", {"rules": [{"nulls": "t", "at_most": 5}]}, "a share is from 0% to 100%"),
         ("check_dataset", {"rules": [{"nulls": "t", "unique": "t"}]}, "exactly one of"),
         ("check_dataset", {"rules": [{"rows": {}}]}, "a row count needs"),

@@ -108,6 +108,8 @@ def test_format(warehouse, case):
     "test",
     [
         test_datasets.test_blanks_are_no_key_and_the_last_choice,
+        test_datasets.test_columns_that_go_together_come_from_the_row_that_the_rule_chooses,
+        test_datasets.test_two_addresses_are_not_mixed_unless_that_is_asked_for,
         test_datasets.test_no_rows,
         test_datasets.test_a_merged_record_has_no_place,
         test_datasets.test_a_rule_fails_a_call_and_names_no_cell,

@@ -11,7 +11,7 @@ from tidegate.schema.problems import Problems
 from tidegate.schema.types import FLOAT, INTEGER, MAX_PRECISION, Type, decimal
 from tidegate.steps import operations
 from tidegate.steps.base import ColumnList, ConditionOnError, Example, Step, Table
-from tidegate.steps.operations import Aggregate, AggregateFunction
+from tidegate.steps.operations import Aggregate, AggregateFunction, Choice
 from tidegate.steps.scope import Scope
 
 _PICKS = ("min", "max", "first", "last", "first_not_null", "last_not_null", "most_common")
@@ -32,9 +32,10 @@ class Aggregates:
         value: Expression,
         type_: Type | None = None,
         order: Expression | None = None,
+        among: Choice | None = None,
     ) -> Expression:
         name = str(len(self.found))
-        self.found[name] = Aggregate(function, value, type_ or value.type, subject, order)
+        self.found[name] = Aggregate(function, value, type_ or value.type, subject, order, among)
         return column(name, type_ or value.type)
 
     def total(self, subject: str, value: Expression, *, average: bool = False) -> Expression:

@@ -176,6 +176,26 @@ class Aggregate:
     subject: str
     """Leads the reason of a row in which `value` is a failure."""
     order: Expression | None = None
+    among: "Choice | None" = None
+    """With it, `value` counts as null in the rows that were not chosen."""
+
+    def expressions(self) -> list[Expression]:
+        """Lists all that must be computed for each row."""
+        found = [self.value, self.order]
+        if self.among:
+            found += [self.among.alike, *(each for pick in self.among.picks for each in pick.expressions())]
+        return [each for each in found if each]
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    """Chooses a row of each group, so that several aggregates can take their values from the same one."""
+
+    picks: tuple[Aggregate, ...]
+    """The first of these that finds a value chooses the row that it takes the value from. If none does, the
+    first row is chosen. Their functions are those from `first_not_null` on."""
+    alike: Expression | None = None
+    """Also chooses the rows in which this equals its value in that row."""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Makes one row of each group."""
 
 from collections.abc import Callable
+from functools import cache
 
 import polars as pl
 
@@ -10,7 +11,7 @@ from tidegate.engines.frame.numbers import of_units
 from tidegate.engines.walk import Setting
 from tidegate.expressions.tree import Expression
 from tidegate.schema.types import MAX_PRECISION, Type
-from tidegate.steps.operations import Aggregate, Group
+from tidegate.steps.operations import Aggregate, Choice, Group
 
 _HALF = pl.lit(10 ** (MAX_PRECISION // 2), pl.Int128)
 
@@ -29,7 +30,7 @@ _PLAIN: dict[str, Callable[[pl.Expr], pl.Expr]] = {
 def group(flow: Flow, operation: Group, setting: Setting[pl.LazyFrame]) -> None:
     sheet, known = flow.sheet, dict[Expression, pl.Expr]()
     for each in operation.aggregates.values():
-        for value in filter(None, (each.value, each.order)):
+        for value in each.expressions():
             if value not in known:
                 known[value] = flow.compute(value, operation.on_error, each.subject)
     if operation.alone:
@@ -48,10 +49,18 @@ def group(flow: Flow, operation: Group, setting: Setting[pl.LazyFrame]) -> None:
         made[name := sheet.new_name()] = value
         return pl.col(name)
 
+    @cache
+    def is_chosen(choice: Choice) -> pl.Expr:
+        return _is_chosen(flow, choice, known, keys, pl.col(place))
+
+    def value_of(each: Aggregate) -> pl.Expr:
+        value = known[each.value]
+        return sheet.let(pl.when(is_chosen(each.among)).then(value)) if each.among else value
+
     results = {
-        name: _sum(flow, known[each.value], each.type, aggregated)
+        name: _sum(flow, value_of(each), each.type, aggregated)
         if each.function == "sum"
-        else aggregated(_aggregate(flow, each, known, keys))
+        else aggregated(_aggregate(flow, each, value_of(each), known, keys))
         for name, each in operation.aggregates.items()
     }
     extras = flow.columns.keys() - setting.schema.keys() if operation.passes_extra else ()
@@ -72,15 +81,41 @@ def group(flow: Flow, operation: Group, setting: Setting[pl.LazyFrame]) -> None:
     flow.entered = dict(flow.columns)
 
 
-def _aggregate(flow: Flow, each: Aggregate, known: dict[Expression, pl.Expr], keys: list[pl.Expr]) -> pl.Expr:
-    value = known[each.value]
+def _aggregate(
+    flow: Flow, each: Aggregate, value: pl.Expr, known: dict[Expression, pl.Expr], keys: list[pl.Expr]
+) -> pl.Expr:
     if each.function in _PLAIN:
         return _PLAIN[each.function](value)
+    order, best = _ranking(flow, each, value, known, keys)
+    return pl.when(order.eq_missing(best)).then(value).first(ignore_nulls=True)
+
+
+def _ranking(
+    flow: Flow, each: Aggregate, value: pl.Expr, known: dict[Expression, pl.Expr], keys: list[pl.Expr]
+) -> tuple[pl.Expr, pl.Expr]:
+    """Gives what ranks the rows that have a value, and the best such rank of a group."""
     among = {key.meta.output_name() for key in (*keys, value)}
     order = known[each.order] if each.order else pl.len().over(sorted(among))
     order = flow.sheet.let(pl.when(value.is_not_null()).then(order))
-    best = order.min() if each.function == "min_by" else order.max()
-    return pl.when(order.eq_missing(best)).then(value).first(ignore_nulls=True)
+    return order, order.min() if each.function == "min_by" else order.max()
+
+
+def _is_chosen(
+    flow: Flow, choice: Choice, known: dict[Expression, pl.Expr], keys: list[pl.Expr], place: pl.Expr
+) -> pl.Expr:
+    let, places = flow.sheet.let, []
+    for pick in choice.picks:
+        fits = known[pick.value].is_not_null()
+        if pick.function not in _PLAIN:
+            order, best = _ranking(flow, pick, known[pick.value], known, keys)
+            fits &= order.eq_missing(let(best.over(keys)))
+        found = let(pl.when(fits).then(place))
+        places.append(let((found.max() if pick.function == "last_not_null" else found.min()).over(keys)))
+    is_picked = let(place == pl.coalesce(*places, let(place.min().over(keys))))
+    if choice.alike is None:
+        return is_picked
+    alike = known[choice.alike]
+    return let(is_picked | (alike == let(let(pl.when(is_picked).then(alike)).max().over(keys))))
 
 
 def _sum(flow: Flow, value: pl.Expr, type_: Type, aggregated: Callable[[pl.Expr], pl.Expr]) -> pl.Expr:

@@ -1,5 +1,7 @@
 """Makes one row of each group: its first row takes the aggregates, and the others are filtered out."""
 
+from functools import cache
+
 from tidegate.connections.warehouse.dialect import when
 from tidegate.engines.sql.cells import Cell
 from tidegate.engines.sql.datasets import is_first
@@ -8,14 +10,14 @@ from tidegate.engines.sql.legs import ORDER, ROW, Rows
 from tidegate.engines.walk import Setting
 from tidegate.expressions.tree import Expression
 from tidegate.schema.types import FLOAT, INTEGER, Type
-from tidegate.steps.operations import Aggregate, Group
+from tidegate.steps.operations import Aggregate, Choice, Group
 
 
 def group(flow: Flow, operation: Group, setting: Setting[Rows]) -> None:
     # No column's name begins with a space, so the values can cross to the next leg among them.
     names, columns = dict[Expression, str](), dict(flow.columns)
     for each in operation.aggregates.values():
-        for value in filter(None, (each.value, each.order)):
+        for value in each.expressions():
             if value not in names:
                 names[value] = f" {len(names)}"
                 flow.columns[names[value]] = flow.compute(value, operation.on_error, each.subject, columns)
@@ -30,8 +32,17 @@ def group(flow: Flow, operation: Group, setting: Setting[Rows]) -> None:
     keys = [flow.columns[name].sql for name in operation.keys]
     if operation.alone:
         keys.append(flow.sheet.let(when(known[operation.alone], flow.ordering())))
+
+    @cache
+    def is_chosen(choice: Choice) -> str:
+        return _is_chosen(flow, choice, known, keys)
+
+    def value_of(each: Aggregate) -> str:
+        value = known[each.value]
+        return flow.sheet.let(when(is_chosen(each.among), value)) if each.among else value
+
     results = {
-        name: Cell(flow.sheet.let(_aggregate(flow, each, known, keys)), each.type)
+        name: Cell(flow.sheet.let(_aggregate(flow, each, value_of(each), known, keys)), each.type)
         for name, each in operation.aggregates.items()
     }
     flow.stop(when(f"NOT ({is_first(flow, keys)})", flow.code("filter")))
@@ -53,8 +64,8 @@ def _start_with_nulls(flow: Flow) -> None:
     flow.start(Rows(lambda: source, cells))
 
 
-def _aggregate(flow: Flow, each: Aggregate, known: dict[Expression, str], keys: list[str]) -> str:
-    value, order, dialect = known[each.value], flow.ordering(), flow.dialect
+def _aggregate(flow: Flow, each: Aggregate, value: str, known: dict[Expression, str], keys: list[str]) -> str:
+    dialect = flow.dialect
     match each.function:
         case "count":
             return dialect.cast(flow.window(f"COUNT({value})", keys), INTEGER)
@@ -68,6 +79,15 @@ def _aggregate(flow: Flow, each: Aggregate, known: dict[Expression, str], keys: 
         case "sum":
             total = flow.sheet.let(f"{dialect.call('sum', value)} {over(keys)}", apart=True)
             return dialect.fitted(total, each.type)
+    return flow.window(f"FIRST_VALUE({value})", keys, _best_first(flow, each, value, known, keys))
+
+
+def _best_first(
+    flow: Flow, each: Aggregate, value: str, known: dict[Expression, str], keys: list[str]
+) -> str:
+    """Orders a group's rows so that the first has the aggregate's value."""
+    order = flow.ordering()
+    match each.function:
         case "last" | "last_not_null":
             order += " DESC"
         case "most_common":
@@ -75,6 +95,17 @@ def _aggregate(flow: Flow, each: Aggregate, known: dict[Expression, str], keys: 
         case "min_by" | "max_by":
             assert each.order
             order = f"{known[each.order]}{' DESC' * (each.function == 'max_by')} NULLS LAST, {order}"
-    if each.function not in ("first", "last"):
-        order = f"{value} IS NULL, {order}"
-    return flow.window(f"FIRST_VALUE({value})", keys, order)
+    return order if each.function in ("first", "last") else f"{value} IS NULL, {order}"
+
+
+def _is_chosen(flow: Flow, choice: Choice, known: dict[Expression, str], keys: list[str]) -> str:
+    place, places = flow.window("ROW_NUMBER()", keys, flow.ordering()), []
+    for pick in choice.picks:
+        value = known[pick.value]
+        order = _best_first(flow, pick, value, known, keys)
+        places.append(flow.window(f"FIRST_VALUE({when(f'{value} IS NOT NULL', place)})", keys, order))
+    is_picked = flow.sheet.let(f"{place} = COALESCE({', '.join(places)}, 1)")
+    if choice.alike is None:
+        return is_picked
+    alike = known[choice.alike]
+    return flow.sheet.let(f"{is_picked} OR {alike} = {flow.window(f'MAX({when(is_picked, alike)})', keys)}")

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Sequence
 
-from tidegate.expressions.functions import conditionals, numbers, patterns, text, times
+from tidegate.expressions.functions import conditionals, numbers, patterns, similarity, text, times
 from tidegate.expressions.functions.function import Function, written
 from tidegate.expressions.tree import Expression
 from tidegate.schema.errors import Invalid
@@ -15,6 +15,7 @@ TOPICS = {
     "Conditionals": conditionals.ALL,
     "Text": text.ALL,
     "Matching patterns": patterns.ALL,
+    "Similarity": similarity.ALL,
     "Arithmetic": numbers.ALL,
     "Dates and times": times.ALL,
 }
