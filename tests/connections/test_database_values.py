@@ -38,6 +38,7 @@ ODD = [
     ("mysql", "date", *DAY, "0000-00-00"),
     ("mysql", "date", *DAY, "2024-00-15"),
     ("mysql", "datetime(6)", *TIME, "0000-00-00 00:00:00.000000"),
+    ("mysql", "timestamp(6) null", "timestamptz", TIME[1], *INSTANT[2:], "0000-00-00 00:00:00.000000"),
 ]
 
 

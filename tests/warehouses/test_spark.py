@@ -110,6 +110,14 @@ def sql(target, statement):
     return target.connection.pooled(lambda session: session.run(statement))
 
 
+def test_a_far_year_rejects_only_its_row(target):
+    day = "make_date(int(2024 + 10000 * id), 1, 2)"
+    sql(target, f"CREATE TABLE far USING parquet AS SELECT {day} AS day FROM range(2)")
+    rows = reading(target.connection, "far").sort_by("day")
+    assert rows.column(0).cast("string").to_pylist() == ["2024-01-02", None]
+    assert rows.column(1).to_pylist() == [None, '"day" holds a year outside 1 to 9999']
+
+
 @pytest.fixture
 def crash(monkeypatch):
     """Calls a write, and cuts it off between its two renamings."""

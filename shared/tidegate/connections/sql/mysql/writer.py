@@ -8,6 +8,7 @@ import hashlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
+import polars as pl
 import pymysql
 from pymysql.constants import ER
 
@@ -25,7 +26,7 @@ from tidegate.connections.sql.target import Target
 from tidegate.connections.sql.writer import Writer, require_column_name
 from tidegate.schema.errors import Failed
 from tidegate.schema.names import quoted
-from tidegate.schema.types import Type
+from tidegate.schema.types import TIMESTAMPTZ, Type
 from tidegate.spec.dataset import Mode
 
 _STATEMENT_CHARACTERS = 500_000
@@ -158,7 +159,13 @@ class MysqlWriter(Writer[MysqlSession, MysqlColumn]):
         spell, marks = self.session.driver.cursor().mogrify, f"({','.join(['%s'] * len(columns))})"
         rows, size = list[str](), 0
         for frame in output.frames(columns):
-            for row in frame.iter_rows():
+            # The session is in UTC, and the server takes no zone in the text of a timestamp.
+            instants = [
+                cells.str.strip_suffix("Z")
+                for column, cells in zip(columns, frame.get_columns(), strict=True)
+                if column.type == TIMESTAMPTZ and cells.dtype == pl.String
+            ]
+            for row in frame.with_columns(instants).iter_rows():
                 rows.append(spell(marks, row))
                 size += len(rows[-1])
                 if size >= _STATEMENT_CHARACTERS:
