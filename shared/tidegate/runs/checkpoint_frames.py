@@ -26,7 +26,7 @@ _IDLE_SECONDS = 0.003
 """A writer that has been idle for so long has nothing waiting for it."""
 _MOST_THREADS = 4
 """So many can work on long rows at once."""
-_STALL_SECONDS = 15
+_WAIT_SECONDS, _MOST_WAITS = 0.5, 60
 _LEVEL = 1
 """A new Parquet target is such a file, or a copy of it. Level 1 is quicker, and only a little larger."""
 _PAGE_BYTES = 128 << 10
@@ -50,16 +50,27 @@ class Window:
             self._changed.notify()
 
     def admitted(self, batches: Iterable[Batch]) -> Iterator[Batch]:
-        ends, sent = deque[int](), 0
+        ends, sent, most = deque[int](), 0, self._batches
         for batch in batches:
-            with self._changed:
-                if len(ends) >= self._batches:
-                    if self._changed.wait_for(lambda: self._passed >= ends[0], _STALL_SECONDS):
-                        ends.popleft()
-                    else:  # A step may be waiting for more rows before it gives any.
-                        self._batches *= 2
+            while len(ends) >= most:
+                if self._wait_until_passed(ends[0]):
+                    ends.popleft()
+                    most = self._batches
+                else:  # A step wants more rows before it gives any.
+                    most *= 2
             ends.append(sent := sent + len(batch))
             yield batch
+
+    def _wait_until_passed(self, rows: int) -> bool:
+        """Gives up once the process is doing no work."""
+        with self._changed:
+            for _ in range(_MOST_WAITS):
+                before = time.process_time()
+                if self._changed.wait_for(lambda: self._passed >= rows, _WAIT_SECONDS):
+                    return True
+                if time.process_time() - before < _WAIT_SECONDS / 100:
+                    break
+        return False
 
 
 class Pass:
