@@ -4,6 +4,7 @@ import re
 import zipfile
 from datetime import date
 
+import openpyxl
 import pytest
 import xlsxwriter
 import xlwt
@@ -201,6 +202,13 @@ def test_rows_are_not_appended_below_a_total(files):
     save(files, "a.xlsx", [["id", "sum"], ["a", 1], ["b", 2], ["Total", 3]])
     with pytest.raises(BadData, match="totals row"):
         files.write("a.xlsx", {"id": ["c"], "sum": [4]}, "append")
+
+
+def test_an_append_keeps_a_last_row_that_repeats_the_header(files):
+    rows = [("id", "sum"), ("a", 1), ("id", "sum")]
+    save(files, "a.xlsx", rows)
+    files.write("a.xlsx", {"id": ["b"], "sum": [2]}, "append")
+    assert list(openpyxl.load_workbook(files.root / "a.xlsx").active.values) == [*rows, ("b", 2)]
 
 
 @pytest.mark.parametrize("header_row", [0, 3])

@@ -18,6 +18,7 @@ from tidegate.connections.files.text_cells import with_properties
 from tidegate.connections.files.xlsx_book import Book, as_workbook
 from tidegate.connections.files.xlsx_sheet import Row, Workbook
 from tidegate.connections.files.xlsx_values import ERRORS, column_letters
+from tidegate.schema.columns import Schema
 from tidegate.schema.errors import BadData
 from tidegate.schema.names import quoted
 
@@ -30,8 +31,9 @@ class SheetLine(Line):
 def find_table(book: Workbook, sheet: str, request: Read) -> Table[SheetLine]:
     def lines() -> Iterator[SheetLine]:
         """A run of blank rows is given as one, so that a table far down a sheet is found."""
-        last = 0
+        last = end = 0
         for row in book.rows(sheet):
+            end = row.number
             if row.cells or row.faults or row.stated_null:
                 if row.number > last + 1:
                     yield SheetLine(last + 1, [], row=Row(last + 1))
@@ -40,6 +42,7 @@ def find_table(book: Workbook, sheet: str, request: Read) -> Table[SheetLine]:
                 cells = list(map(row.cells.get, range(max(row.cells, default=0) + 1)))
                 fault = next((f"{_cell(row, place)} {why}" for place, why in row.faults.items()), None)
                 yield SheetLine(row.number, cells, fault, row=row)
+        folded[BLANK] += end - last
 
     def rows(table: Table[SheetLine]) -> Iterator[SheetLine]:
         yield from table.rows
@@ -55,6 +58,12 @@ def _cell(row: Row, place: int) -> str:
     return f"cell {column_letters(place)}{row.number}"
 
 
+def most_named(book: Workbook, sheet: str, declared: Schema) -> int:
+    """Counts the most declared columns that one of the sheet's first rows names."""
+    rows = islice(book.stored_rows(sheet), SAMPLE)
+    return max((matches(row.cells.values(), declared) for row in rows), default=0)
+
+
 def _only_sheet_with_the_columns(book: Workbook, request: Read) -> str | None:
     """Finds the sheet that has all the declared columns, unless another sheet has any of them."""
     found, declared = {}, request.declared
@@ -63,8 +72,7 @@ def _only_sheet_with_the_columns(book: Workbook, request: Read) -> str | None:
             found[sheet] = matches(find_table(book, sheet, request).layout.names.values(), declared)
         except BadData:
             # A sheet that names the columns is a candidate even if its layout is in doubt.
-            rows = islice(book.stored_rows(sheet), SAMPLE)
-            found[sheet] = max((matches(row.cells.values(), declared) for row in rows), default=0)
+            found[sheet] = most_named(book, sheet, declared)
     having = [sheet for sheet, count in found.items() if count]
     return having[0] if len(having) == 1 and found[having[0]] == len(declared) else None
 

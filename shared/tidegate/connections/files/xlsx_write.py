@@ -13,12 +13,13 @@ import pyarrow as pa
 
 from tidegate.connections.base import Write
 from tidegate.connections.files import xlsx_values as values
+from tidegate.connections.files.layout import REPEATED_HEADER
 from tidegate.connections.files.request import MIB, MOST_COLUMNS, Compose, NoTable, Read
 from tidegate.connections.files.spelling import is_number, require_spellable, spell
 from tidegate.connections.files.staged import Staged
 from tidegate.connections.files.xlsx_book import LARGEST_SHEET, Book, as_workbook, links_of
 from tidegate.connections.files.xlsx_package import DECLARATION, MAIN, Package, new_book, uneditable
-from tidegate.connections.files.xlsx_read import find_table
+from tidegate.connections.files.xlsx_read import find_table, most_named
 from tidegate.connections.files.xlsx_rows import MOST_ROWS
 from tidegate.connections.files.xlsx_sheet import NotAWorkbook
 from tidegate.schema.errors import BadData, Invalid
@@ -86,10 +87,16 @@ def _kept(book: Book, sheet: str, staged: Staged, write: Write) -> _Kept | None:
         table = find_table(book, sheet, Read(book.dataset, write.properties, staged.declared(), True))
     except NoTable:
         return None
+    except BadData:
+        if not most_named(book, sheet, staged.declared()):
+            staged.require_names([], book.dataset)
+        raise
     names, last = table.layout.names, table.layout.header[-1].number
     staged.require_names(list(names.values()), book.dataset)
     if write.mode == "append":
         last = max((line.number for line in table.rows), default=last)
+        if table.skipped[REPEATED_HEADER]:  # A read skips such a row, but an append must not overwrite it.
+            last = max(last, *(row.number for row in book.stored_rows(sheet) if row.cells))
         if "footer_rows" in table.layout.needed:
             raise BadData(
                 f"the sheet {quoted(sheet)} of {quoted(book.dataset)} ends with what looks like a totals row "
