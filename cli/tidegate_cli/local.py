@@ -44,6 +44,10 @@ def run_local(
             help="Such as encoding=windows-1252. Without NAME, it is every input's. Repeatable.",
         ),
     ] = None,
+    if_missing: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=empty", help="Let this input have no rows while its file does not exist."),
+    ] = None,
     max_rejected: Annotated[
         str | None, typer.Option(metavar="LIMIT", help="A count or a share of each input, such as 50 or 10%.")
     ] = None,
@@ -74,6 +78,7 @@ def run_local(
                 max_rejected,
                 allow_empty,
                 unmasked,
+                if_missing or [],
             )
             return await run_once(LocalBatch(file, pipeline, arguments, home), crew)
         finally:

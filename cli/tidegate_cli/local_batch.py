@@ -37,6 +37,7 @@ class Arguments:
     max_rejected: str | None
     allow_empty: bool
     unmasked: bool
+    if_missing: list[str]
 
 
 class LocalBatch:
@@ -56,11 +57,15 @@ class LocalBatch:
         elif arguments.unmasked:
             raise typer.BadParameter("it goes with --rejected", param_hint="--unmasked")
         self._properties = _properties(arguments.properties, inputs, self.targets)
+        if_missing = _if_missing(arguments.if_missing, inputs)
         document = {
             "kind": "batch",
             "name": "local",
             "pipeline": self.pipeline.name,
-            "inputs": {name: self._dataset("input", name, path) for name, path in inputs.items()},
+            "inputs": {
+                name: self._dataset("input", name, path) | if_missing.get(name, {})
+                for name, path in inputs.items()
+            },
             "outputs": {name: self._target(name) for name in plan.outputs},
             "rejected": self._target(REJECTED) | {"unmasked": arguments.unmasked}
             if arguments.rejected
@@ -133,6 +138,18 @@ def _paths(what: str, given: list[str], names: Collection[str]) -> dict[str, Pat
         wanted = " ".join(f"{option} {name}=PATH" for name in names)
         raise typer.BadParameter(f"the pipeline needs exactly {wanted}", param_hint=option)
     return paths | dict(zip(left, unnamed, strict=True))
+
+
+def _if_missing(given: list[str], inputs: Collection[str]) -> dict[str, dict[str, str]]:
+    found = {}
+    for text in given:
+        name, _, value = text.partition("=")
+        if value not in ("empty", "fail"):
+            raise typer.BadParameter("write NAME=empty, with the name of an input", param_hint="--if-missing")
+        if name not in inputs:
+            raise typer.BadParameter(unknown("input", name, inputs), param_hint="--if-missing")
+        found[name] = {"if_missing": value}
+    return found
 
 
 def _properties(

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.databases import writing
-from tests.runs.site import batch, pipeline
+from tests.runs.site import ROWS, batch, pipeline
 from tests.warehouses.suite import table
 
 
@@ -25,3 +25,14 @@ def test_an_output_that_replaces_its_input_loses_no_later_row(site, tmp_path, en
     record = site.resume(record)
     assert record.status == "succeeded", record.error
     assert sorted(row["id"] for row in site.read("rows")) == ["a", "c"]
+
+
+@pytest.mark.parametrize("engine", ["cloud/lake", "cloud"])
+def test_an_output_may_replace_an_input_that_does_not_exist_yet(site, engine):
+    site.load("rows", {"id": ["a"], "n": [1]})
+    steps = [{"union": {"with": "seen"}}]
+    inputs = {"rows": table("rows"), "seen": table("seen", if_missing="empty")}
+    bound = batch(engine=engine, inputs=inputs, outputs={"result": table("seen", "truncate")})
+    for night in (1, 2):
+        record = site.run(pipeline(inputs={"rows": ROWS, "seen": ROWS}, steps=steps), bound)
+        assert (record.error, len(site.read("seen"))) == (None, night)

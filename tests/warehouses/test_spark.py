@@ -556,3 +556,16 @@ def test_the_breweries_on_an_agent_and_on_spark(cluster, shared_data, warehouse,
     assert "takes no SQL" in cluster.cli("explain", "here", code=1).stderr
     checked = cluster.cli("engines", "check", "plant-1/lake", "--step", "trim", "--step", "match").stdout
     assert "refused: match" in checked and "same" in checked.splitlines()[-1]
+
+
+def test_the_similarity_functions_run_in_python(warehouse):
+    values = ("levenshtein(a, b)", "jaro_winkler(a, b)", "soundex(a)")
+    steps = [{"derive": {"column": f"x{place}", "value": each}} for place, each in enumerate(values)]
+    pairs = [("Ashcraft", "Ashcroft"), ("É😀", "e"), ("1", None), ("a" * 10_001, "a")]
+    warehouse.agrees(plan_of({"a": "text", "b": "text"}, steps), [{"a": a, "b": b} for a, b in pairs])
+
+
+def test_a_missing_schema_is_no_empty_input(site):
+    inputs = {"rows": table("nowhere.rows", if_missing="empty")}
+    bound = batch(inputs=inputs, outputs={"result": table("out", "append")})
+    assert "there is no table" in site.run(pipeline(rerun_attempts=0), bound).error

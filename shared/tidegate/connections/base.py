@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, ClassVar, Protocol
 from tidegate.connections.caller import Caller
 from tidegate.schema.cells import Row
 from tidegate.schema.columns import Schema
-from tidegate.schema.errors import Conflict, Failed, Invalid
+from tidegate.schema.errors import Conflict, Failed, Invalid, NotFound
 from tidegate.schema.names import quoted
 from tidegate.spec.dataset import Mode, Properties
 
@@ -53,6 +53,10 @@ class Source:
     """Whether later rows may average over `LONG_ROW_BYTES`, however short the first ones are."""
     layout: LayoutNote | None = None
     """None for a dataset that states its own columns, as a table does."""
+
+
+class NoDataset(NotFound):
+    """The dataset does not exist, though the connection and the dataset's folder or schema do."""
 
 
 class SourceChanged(Failed):
@@ -173,7 +177,8 @@ class Connection(ABC):
         """Reads the declared columns, and the others only with `extra`. A missing declared column and
         two columns of one name are `BadData`. Cells are not converted to the declared types.
 
-        The rows are those of one moment. If a change prevents that, it raises `SourceChanged`."""
+        The rows are those of one moment. If a change prevents that, it raises `SourceChanged`. A dataset
+        that is missing raises `NoDataset` if only the dataset itself is, and else `NotFound`."""
 
     def lookup(self, dataset: str, declared: Schema, keys: tuple[str, ...]) -> Lookup | None:
         """None if this kind cannot read by key, and the dataset must be read whole."""

@@ -11,7 +11,7 @@ import msgspec
 import pyarrow as pa
 from msgspec.structs import replace
 
-from tidegate.connections.base import SourceChanged
+from tidegate.connections.base import NoDataset, SourceChanged
 from tidegate.connections.catalog import Entry
 from tidegate.connections.sql.batches import arrow_type
 from tidegate.connections.warehouse.connection import warehouse_of
@@ -29,11 +29,11 @@ from tidegate.plugins.loader import plan_of
 from tidegate.runs import guards
 from tidegate.runs.checkpoints import Checkpoints, Seal
 from tidegate.runs.graph import Computation, Delivery
-from tidegate.runs.inputs import of_earlier_steps
+from tidegate.runs.inputs import empty_schema, of_earlier_steps
 from tidegate.runs.jobs import Job, stamp_of, unchanged_check
 from tidegate.runs.leftovers import note_engine, noted_session
 from tidegate.runs.record import NodeRecord
-from tidegate.runs.rereading import remember
+from tidegate.runs.rereading import remember, table_digest
 from tidegate.runs.warehouse_checkpoints import (
     Listing,
     Spare,
@@ -45,7 +45,7 @@ from tidegate.runs.warehouse_checkpoints import (
 )
 from tidegate.schema.errors import BadData, Invalid
 from tidegate.schema.names import fold, quoted
-from tidegate.schema.types import TEXT, Type
+from tidegate.schema.types import INTEGER, TEXT, Type
 from tidegate.workers.child import ask
 
 
@@ -117,17 +117,25 @@ def compute(job: Job, node: Computation, entry: Entry) -> tuple[NodeRecord, Seal
 def _remembered(job: Job, node: str, input_: str, session: Session) -> Iterator[None]:
     """Keeps the digest of an input that an output replaces. No query shares a snapshot with another, so the
     digest is taken before and after the node's own."""
-    dataset, started = job.graph.batch.inputs[input_].dataset, time.monotonic()
-    digest = session.digest(dataset)
+    dataset, started = job.graph.batch.inputs[input_], time.monotonic()
+    digest = table_digest(session, dataset)
     yield
-    if session.digest(dataset) != digest:
-        raise SourceChanged.during_read(dataset)
+    if table_digest(session, dataset) != digest:
+        raise SourceChanged.during_read(dataset.dataset)
     remember(job.checkpoints, node, started, digest)
 
 
 def _read(job: Job, plan: Plan, name: str, session: Session, store: Tables, skipped: Counter[str]) -> Flow:
     dataset = job.graph.batch.inputs[name]
-    path, schema = session.path(dataset.dataset), session.existing(dataset.dataset)
+    try:
+        path, schema = session.path(dataset.dataset), session.existing(dataset.dataset)
+    except NoDataset:
+        if dataset.if_missing != "empty":
+            raise
+        schema, syntax = empty_schema(plan, name), session.syntax
+        nulls = ", ".join(f"{syntax.constant(None, TEXT)} AS {syntax.name(each)}" for each in schema.names)
+        nothing = f"(SELECT {nulls} LIMIT 0) AS _none", schema, syntax.constant(None, INTEGER)
+        return read(store, plan.inputs[name], dataset, nothing, extra=False)
     path = _own_rows(session, path, schema.names, plan, name, skipped)
     without, foreign = of_earlier_steps(plan, name, schema.names)
     if doubtful := sorted(foreign - without):

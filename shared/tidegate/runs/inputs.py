@@ -1,21 +1,21 @@
 """Opens an input's dataset, which may be the mended rejected rows of an earlier run."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
 import pyarrow as pa
 
-from tidegate.connections.base import Connection, Source, SourceChanged
+from tidegate.connections.base import Connection, NoDataset, Source, SourceChanged
 from tidegate.plan.model import Plan
 from tidegate.schema.columns import REJECTED_COLUMNS
 from tidegate.schema.errors import BadData
 from tidegate.schema.names import fold, quoted
-from tidegate.spec.dataset import Dataset
+from tidegate.spec.batch import BatchInput
 
 
 @contextmanager
-def open_input(connection: Connection, dataset: Dataset, plan: Plan, name: str) -> Iterator[Source]:
+def open_input(connection: Connection, dataset: BatchInput, plan: Plan, name: str) -> Iterator[Source]:
     """Rejected rows have the columns of every node, and not all of those are the input's own extras.
 
     One that a step would make beside those extras is left out, to be made anew. So is any other that the
@@ -24,7 +24,13 @@ def open_input(connection: Connection, dataset: Dataset, plan: Plan, name: str) 
     declared = plan.inputs[name].schema
     extra = plan.reads_extra(name)
     arguments = dataset.dataset, dataset.properties, declared
-    with connection.read(*arguments, extra=extra) as source:
+    with ExitStack() as stack:
+        try:
+            source = stack.enter_context(connection.read(*arguments, extra=extra))
+        except NoDataset:
+            if dataset.if_missing != "empty":
+                raise
+            source = Source(empty_schema(plan, name), iter(()))
         made, foreign = of_earlier_steps(plan, name, source.schema.names)
         if foreign <= made:
             yield _without(_own_rows(source, plan, name), made)
@@ -36,6 +42,11 @@ def open_input(connection: Connection, dataset: Dataset, plan: Plan, name: str) 
             raise SourceChanged.during_read(dataset.dataset)
         own = _still_empty(_own_rows(again, plan, name), foreign - made, dataset.dataset)
         yield _without(own, made | foreign)
+
+
+def empty_schema(plan: Plan, name: str) -> pa.Schema:
+    """Gives the columns of an input whose dataset does not exist yet."""
+    return pa.schema((column, pa.string()) for column in plan.inputs[name].schema)
 
 
 def _still_empty(source: Source, columns: set[str], dataset: str) -> Source:

@@ -71,7 +71,8 @@ def check(job: Job, node: Delivery, target: Entry, counts: Mapping[str, NodeReco
 
 def _require_no_only_copy(job: Job, node: Delivery, target: Entry) -> None:
     """A run that replaces its input takes the rejected rows out of it, and no later run finds them again."""
-    inputs = [name for name in job.graph.batch.inputs if job.replaces(name)]
+    delivered = {name for each in job.graph.computations.values() if each.is_output for name in each.origins}
+    inputs = [name for name in job.graph.batch.inputs if name in delivered and job.replaces(name)]
     if not inputs or node.target.mode == "append":
         return
     dataset = node.target.dataset

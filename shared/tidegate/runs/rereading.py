@@ -20,16 +20,20 @@ import msgspec
 from tidegate.connections.base import Source
 from tidegate.connections.catalog import Entry
 from tidegate.connections.warehouse.connection import warehouse_of
+from tidegate.connections.warehouse.session import Session
 from tidegate.plugins.loader import plan_of
 from tidegate.runs.checkpoints import Checkpoints
 from tidegate.runs.graph import Graph
 from tidegate.schema.errors import BadData, Conflict, Failed, NotFound
 from tidegate.schema.names import quoted
+from tidegate.spec.batch import BatchInput
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 _PATIENCE_SECONDS, _PATIENCE_FACTOR = 60, 5
+_NO_ROWS = "no rows"
+"""The digest of an empty dataset. It is also that of a missing one, which the write itself may have made."""
 
 
 class _Reading(msgspec.Struct):
@@ -62,9 +66,15 @@ def digested(source: Source, on_end: Callable[[str], None]) -> Source:
             if batch.num_columns:
                 total += int(frame_of(batch).hash_rows().cast(pl.Int128).sum())
             yield batch
-        on_end(f"{rows} {total} {source.schema.names}")
+        on_end(f"{rows} {total} {source.schema.names}" if rows else _NO_ROWS)
 
     return replace(source, batches=batches())
+
+
+def table_digest(session: Session, dataset: BatchInput) -> str:
+    """Gives the digest of an input that a warehouse reads itself."""
+    is_empty = dataset.if_missing == "empty" and not session.has_rows(dataset.dataset)
+    return _NO_ROWS if is_empty else session.digest(dataset.dataset)
 
 
 def require_unchanged(graph: Graph, checkpoints: Checkpoints, inputs: Mapping[str, Entry]) -> None:
@@ -115,7 +125,7 @@ def _digest(graph: Graph, name: str, entry: Entry) -> str:
     dataset, digests = graph.batch.inputs[name], list[str]()
     with closing(entry.open()) as connection:
         if graph.batch.warehouse:
-            return warehouse_of(connection).pooled(lambda session: session.digest(dataset.dataset))
+            return warehouse_of(connection).pooled(lambda session: table_digest(session, dataset))
         with open_input(connection, dataset, plan_of(graph.pipeline, graph.plugins), name) as source:
             for _ in digested(source, digests.append).batches:
                 pass

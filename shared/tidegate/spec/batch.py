@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, Field
 
 from tidegate.schema.errors import Invalid
 from tidegate.spec.dataset import Dataset, Mode
@@ -35,6 +35,8 @@ Limit = Annotated[str, AfterValidator(_limit)]
 class BatchInput(Dataset):
     max_rejected: Limit | None = None
     """Overrides the batch's, for this input."""
+    if_missing: Literal["fail", "empty"] = Field("fail", exclude_if=lambda value: value == "fail")
+    """With `empty`, a dataset that does not exist yet has no rows. Its folder or schema must exist."""
 
 
 class Target(Dataset):

@@ -16,7 +16,7 @@ from urllib.parse import unquote
 from deltalake import CommitProperties, DeltaTable, Transaction
 from deltalake.exceptions import CommitFailedError, DeltaProtocolError, TableNotFoundError
 
-from tidegate.connections.base import Connection, Source, Stamp, Write, already_written
+from tidegate.connections.base import Connection, NoDataset, Source, Stamp, Write, already_written
 from tidegate.connections.columns import select_columns
 from tidegate.connections.files import formats
 from tidegate.connections.files.journal import beside, locked
@@ -130,7 +130,8 @@ class Delta(Connection):
         with _explained("read", dataset):
             table = self._table(dataset)
             if table is None:
-                raise NotFound(unknown("dataset", dataset, self.datasets()))
+                missing = NoDataset if self._path(dataset).parent.is_dir() else NotFound
+                raise missing(unknown("dataset", dataset, self.datasets()))
             # A log may name files anywhere.
             for file in map(unquote, pa.table(table.get_add_actions())["path"].to_pylist()):
                 if "://" in file or file.startswith(("/", "file:")):

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import BinaryIO
 from urllib.parse import unquote
 
-from tidegate.connections.base import Connection, Source, Stamp, Write, already_written, watched
+from tidegate.connections.base import Connection, NoDataset, Source, Stamp, Write, already_written, watched
 from tidegate.connections.files import formats
 from tidegate.connections.files.journal import Journal
 from tidegate.connections.files.request import Read
@@ -60,7 +60,8 @@ class Folder(Connection):
     ) -> Iterator[Source]:
         with self._open(dataset) as file:
             if file is None:
-                raise NotFound(unknown("dataset", dataset, self._neighbours(dataset)))
+                missing = NoDataset if self._path(dataset).parent.is_dir() else NotFound
+                raise missing(unknown("dataset", dataset, self._neighbours(dataset)))
             with formats.explained("read", dataset):
                 require_unchanged = watch(file, self._path(dataset), dataset)
             request = Read(dataset, properties, declared, extra)

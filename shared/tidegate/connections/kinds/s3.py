@@ -19,12 +19,20 @@ import boto3
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
 
-from tidegate.connections.base import Connection, Source, SourceChanged, Stamp, Write, already_written
+from tidegate.connections.base import (
+    Connection,
+    NoDataset,
+    Source,
+    SourceChanged,
+    Stamp,
+    Write,
+    already_written,
+)
 from tidegate.connections.files import formats
 from tidegate.connections.files.request import MIB, Read
 from tidegate.connections.files.s3_object import Ranges, Stamps
 from tidegate.schema.columns import Schema
-from tidegate.schema.errors import BadData, Failed, Invalid, NotFound
+from tidegate.schema.errors import BadData, Failed, Invalid
 from tidegate.schema.names import quoted, unknown
 from tidegate.spec.dataset import Properties
 
@@ -97,7 +105,7 @@ class S3(Connection):
     ) -> Iterator[Source]:
         file = self._open(dataset, self._head(dataset))
         if file is None:
-            raise NotFound(unknown("dataset", dataset, ()))
+            raise NoDataset(unknown("dataset", dataset, ()))
         with file:
             yield formats.read(file, Read(dataset, properties, declared, extra))
 

@@ -7,11 +7,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
-from tidegate.connections.base import Source
+from tidegate.connections.base import NoDataset, Source
 from tidegate.connections.columns import select_columns
 from tidegate.connections.sql.table import Column, Table
 from tidegate.schema.columns import Schema
-from tidegate.schema.errors import BadData, NotFound
+from tidegate.schema.errors import BadData
 from tidegate.schema.names import quoted, unknown
 from tidegate.schema.types import Type
 
@@ -98,7 +98,7 @@ class Session(ABC, Generic[AnyColumn]):
     def existing(self, dataset: str) -> Table:
         table = self.locate(dataset)
         if not table.exists:
-            raise NotFound(unknown("table", dataset, self.datasets()))
+            raise NoDataset(unknown("table", dataset, self.datasets()))
         return table
 
     def selected(self, table: Table, declared: Schema, *, extra: bool) -> list[AnyColumn]:

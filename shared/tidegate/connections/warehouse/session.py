@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
-from tidegate.connections.base import Stamp, already_written
+from tidegate.connections.base import NoDataset, Stamp, already_written
 from tidegate.connections.columns import require_match
 from tidegate.connections.sql.target import Target
 from tidegate.schema.errors import Failed, Invalid, NotFound
@@ -186,8 +186,13 @@ class Session(ABC):
     def existing(self, table: str) -> pa.Schema:
         schema = self.schema(table)
         if schema is None:
-            raise NotFound(f"there is no table {quoted(table)}")
+            missing = NoDataset if self.is_yet_to_make(table) else NotFound
+            raise missing(f"there is no table {quoted(table)}")
         return schema
+
+    @abstractmethod
+    def is_yet_to_make(self, table: str) -> bool:
+        """Says of a missing table that its schema exists, and that no write has only set it aside."""
 
     def restore(self, table: str) -> bool:
         """Puts back a target that is missing because a write was cut off, and says whether it was."""

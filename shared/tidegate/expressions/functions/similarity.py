@@ -1,4 +1,4 @@
-"""Functions that say how alike two texts are. Warehouses define their own differently, so none is used."""
+"""Functions that say how alike two texts are. They run in Python, since warehouses' own versions differ."""
 
 import unicodedata
 from collections.abc import Callable

@@ -22,7 +22,11 @@ function likelyEngine({ engines: all, samples, equipped, refusal, outputs }) {
 
 function source(legend, engine, given) {
   const picker = datasetPicker(engine, engine?.connections ?? [], given);
-  return { element: h("fieldset.group", h("legend", legend), picker.element, picker.properties), read: picker.read };
+  const empty = h("input", { type: "checkbox", checked: given?.if_missing === "empty" });
+  return {
+    element: h("fieldset.group", h("legend", legend), picker.element, tick("Empty if it does not exist yet", empty), picker.properties),
+    read: () => picker.read() && { ...picker.read(), if_missing: empty.checked ? "empty" : undefined },
+  };
 }
 
 function target(legend, engine, given, hint) {

@@ -175,6 +175,10 @@ class SnowflakeSession(Session):
             return None
         return pa.schema((column.name, _arrow_type(column)) for column in columns)
 
+    def is_yet_to_make(self, table: str) -> bool:
+        found = "SELECT 1 FROM information_schema.schemata WHERE schema_name = CURRENT_SCHEMA()"
+        return bool(self.run(found)) and self._name(table) not in map(self._name, self.tables())
+
     def numbering(self, table: str) -> str:
         return "ROW_NUMBER() OVER (ORDER BY 1)"
 

@@ -296,6 +296,12 @@ class SparkConnect(Session):
     def last_write(self, table: str, configuration: str, output: str) -> Stamp | None:
         return self._format(table).last_write(configuration, output)
 
+    def is_yet_to_make(self, table: str) -> bool:
+        try:
+            return not Swapped(self, table, "", None).present()
+        except NotFound:  # Of its schema.
+            return False
+
     def restore(self, table: str) -> bool:
         return Swapped(self, table, "", None).restore()
 

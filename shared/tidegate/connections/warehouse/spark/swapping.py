@@ -78,7 +78,7 @@ class Swapped:
 
     def restore(self) -> bool:
         """As `Session.restore`. A writer that is still at work then fails."""
-        if is_aside := self._present() == {self._aside}:
+        if is_aside := self.present() == {self._aside}:
             self._rename(self._aside, self._table)
         return is_aside
 
@@ -165,7 +165,7 @@ class Swapped:
         delivery.before_commit()
         try:
             if before is None:
-                is_unchanged = files is None and not self._present()
+                is_unchanged = files is None and not self.present()
             else:
                 self._rename(self._table, self._aside)
                 is_unchanged = self._stamps(self._aside) == before
@@ -184,7 +184,7 @@ class Swapped:
 
     def _tidy(self, run: str) -> None:
         """After a writer that failed. Only a table with stamps can have been made of the one set aside."""
-        present = self._present()
+        present = self.present()
         if present == {self._aside}:
             self._rename(self._aside, self._table)
         elif self._aside in present:
@@ -200,7 +200,7 @@ class Swapped:
         taken = self._new_name(run)
         with suppress(NotFound):
             self._rename(self._aside, taken)
-            if self._present():
+            if self.present():
                 self._session.drop(taken)
             else:
                 self._rename(taken, self._table)
@@ -208,7 +208,7 @@ class Swapped:
     def _new_name(self, run: str) -> str:
         return beside(self._table, passing_prefix_of(run) + uuid.uuid4().hex[:8])
 
-    def _present(self) -> set[str]:
+    def present(self) -> set[str]:
         """Which of the table and the one set aside exist, at one moment."""
         names = {each.rpartition(".")[2].lower(): each for each in (self._table, self._aside)}
         found = self._session.tables(self._table, "|".join(names))
