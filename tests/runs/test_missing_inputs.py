@@ -43,12 +43,13 @@ def test_a_missing_dataset_is_an_error_by_default(site):
     assert 'no dataset "seen.csv"' in site.run(ONLY_NEW, nightly(file("seen.csv"), "append")).error
 
 
-def test_a_missing_folder_or_database_is_still_an_error(site, tmp_path):
+def test_a_missing_folder_or_database_is_still_an_error(site, tmp_path, sqlite_url):
     site.put("in.csv", "id,n", "a,1")
     (tmp_path / "gone").mkdir()
     site.connect("gone", str(tmp_path / "gone"))
     (tmp_path / "gone").rmdir()
-    site.connect("db", f"sqlite:///{tmp_path}/none.db")
+    site.connect("db", sqlite_url)
+    (tmp_path / "test.db").unlink()
     for seen in (file("no/seen.csv"), file("seen.csv", connection="gone"), table("seen")):
         record = site.run(ONLY_NEW, nightly(seen, "append", if_missing="empty"))
         assert record.nodes["seen"].status == "failed", seen
