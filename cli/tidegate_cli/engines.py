@@ -9,6 +9,7 @@ import typer
 from tidegate.schema.errors import Invalid, NotFound
 from tidegate.schema.names import fold, quoted, unknown
 from tidegate_cli.client import Client, path_of
+from tidegate_cli.dataset_arguments import parse_properties
 from tidegate_cli.output import Json, print_json, print_table
 
 app = typer.Typer()
@@ -110,7 +111,7 @@ def datasets(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    given = {key: value for key, _, value in (each.partition("=") for each in properties or [])}
+    given = parse_properties(properties).as_written()
     if home:
         found = _from_home(home, connection, dataset, given)
     else:
