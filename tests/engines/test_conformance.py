@@ -144,7 +144,7 @@ CASES = [
     ("try_cast(s as float)", "s", [("nan", None), ("inf", None), ("1e999", None), ("1e0002", "100.0")]),
     ("try_cast(s as decimal(4,2))", "s", [("1.005", None), ("100", None), ("-0", "0.00"), ("1e1", "10.00")]),
     ("try_cast(s as boolean)", "s", [("yEs", "true"), ("0", "false"), ("2", None)]),
-    ("try_cast(s as date)", "s", [("2023-02-29", None), ("2024-1-1", "2024-01-01"), ("0000-01-01", None)]),
+    ("try_cast(s as date)", "s", [("2023-02-29", None), ("2024-1-1", None), ("0000-01-01", None)]),
     (
         "try_cast(s as timestamp)",
         "s",

@@ -24,12 +24,16 @@ def test_a_declared_column(run, type_):
 
 @pytest.mark.parametrize("run", ENGINES)
 @pytest.mark.parametrize("type_", SPELLINGS)
-def test_convert_and_casts_read_as_a_declared_column_does(run, type_):
-    expected = SPELLINGS[type_]
-    assert_gives(run, "convert", {"column": "s", "to": type_}, expected)
-    assert_gives(run, "derive", {"column": "s", "value": f"cast(s as {type_})"}, expected)
-    or_null = {cell: None if (value or "!")[0] == "!" else value for cell, value in expected.items()}
-    assert_gives(run, "derive", {"column": "s", "value": f"try_cast(s as {type_})"}, or_null)
+def test_parse_date_reads_what_a_declared_column_does(run, type_):
+    expected = {cell: "!" if value and value[0] == "!" else value for cell, value in SPELLINGS[type_].items()}
+    assert_gives(run, "parse_date", {"column": "s", "to": type_}, expected)
+
+
+@pytest.mark.parametrize("run", ENGINES)
+def test_convert_takes_only_iso_and_says_so(run):
+    assert_gives(
+        run, "convert", {"column": "s", "to": "date"}, {"3 Feb 2024": "!not a valid date in ISO 8601"}
+    )
 
 
 @pytest.mark.parametrize("run", ENGINES)

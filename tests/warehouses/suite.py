@@ -307,7 +307,7 @@ def test_a_batch_hides_masked_values_and_counts_cleared_cells(site):
 
 @pytest.mark.parametrize("type_", SPELLINGS)
 def test_dates_in_any_spelling_are_read_alike(warehouse, type_):
-    plan = plan_of({"s": "text"}, [{"convert": {"column": "s", "to": type_}}])
+    plan = plan_of({"s": "text"}, [{"parse_date": {"column": "s", "to": type_}}])
     warehouse.agrees(plan, [{"s": cell} for cell in SPELLINGS[type_]])
 
 

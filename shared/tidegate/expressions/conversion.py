@@ -1,4 +1,4 @@
-"""Builds the conversions that users ask for: of an input's cells to their declared types, and casts."""
+"""Builds the conversion of a cell to a declared type. Every engine reads its inputs through this."""
 
 from collections.abc import Callable
 from datetime import date
@@ -26,20 +26,15 @@ def _with_decimal_point(text: Expression) -> Expression:
     return build.refusing(texts.translated(ungrouped, {",": ".", ".": ","}), (is_doubtful, _HAS_POINT))
 
 
-def cast(value: Expression, type_: Type, *, fails: bool = True) -> Expression:
-    """Unlike `build.cast`, it reads dates in any spelling. Without `fails`, a failure is null."""
-    if value.type == TEXT and type_.kind in build.TIMES and not (value.is_constant or value.is_untyped):
-        return written_times.read(value, type_, fails=fails)
-    return build.cast(value, type_) if fails else build.try_cast(value, type_)
-
-
 def declared(cell: Expression, type_: Type, has_decimal_comma: bool = False) -> Expression:
     """Reads a dataset's cell, which has the type that the dataset stores it in."""
     if cell.type == TEXT and has_decimal_comma and type_.kind in build.NUMBERS:
         cell = _with_decimal_point(cell)
     elif cell.type != type_ and not {cell.type.kind, type_.kind} <= set(build.NUMBERS):
         cell = build.cast(cell, TEXT)
-    return cast(cell, type_)
+    if cell.type == TEXT and type_.kind in build.TIMES:
+        return written_times.read(cell, type_)
+    return build.cast(cell, type_)
 
 
 @cache

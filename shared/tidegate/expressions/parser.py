@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlglot import exp
 
-from tidegate.expressions import arithmetic, build, conversion, functions, patterns, syntax, texts
+from tidegate.expressions import arithmetic, build, functions, patterns, syntax, texts
 from tidegate.expressions.tree import Expression, constant
 from tidegate.schema.errors import Invalid
 from tidegate.schema.names import quoted
@@ -131,7 +131,7 @@ def _translate(node: Any, column: Callable[[str], Expression], depth: int) -> Ex
             return build.case(branches, of(default) if default else build.NULL)
         case exp.Cast():
             type_ = parse_type("integer" if node.to.is_type("int") else node.to.sql())
-            return conversion.cast(of(node.this), type_, fails=not isinstance(node, exp.TryCast))
+            return (build.try_cast if isinstance(node, exp.TryCast) else build.cast)(of(node.this), type_)
         case exp.Anonymous():
             return functions.call(
                 node.name.removeprefix(syntax.CALL), [of(each) for each in node.expressions]

@@ -1,6 +1,6 @@
 """Builds the reading of dates and times as people and programs write them.
 
-Declared columns, `cast` and the step `parse_date` all read through this. The time of day is cut out of the
+Declared columns and the step `parse_date` both read through this. The time of day is cut out of the
 text, the rest is reduced to three fields, and both are respelt in ISO 8601. A text that could mean two things
 is a failure, so no cell's value depends on the other cells of its column.
 """
@@ -85,7 +85,7 @@ class _Clock:
 
 @dataclass(frozen=True)
 class Options:
-    """What the step `parse_date` can be told. A declared column and a cast have the defaults."""
+    """What the step `parse_date` can be told. A declared column has the defaults."""
 
     is_step: bool = False
     order: str | None = None
@@ -165,7 +165,7 @@ class _Reading:
         return texts.joined(_only_if(_is_set(self._clock.written), self._day), "T", self._clock.time)
 
     @cached_property
-    def value(self) -> Expression:
+    def _value(self) -> Expression:
         clock = self._clock
         if self._type == TIMESTAMPTZ:
             return build.try_cast(texts.joined(self._local, clock.zone), TIMESTAMPTZ)
@@ -246,18 +246,17 @@ class _Reading:
             ],
             build.refusing(invalid, *self._time_faults()),
         )
-        return build.coalesce(self.value, failure)
+        return build.coalesce(self._value, failure)
 
 
 _reading = cache(_Reading)
 
 
-def read(text: Expression, type_: Type, options: Options | None = None, *, fails: bool = True) -> Expression:
+def read(text: Expression, type_: Type, options: Options | None = None) -> Expression:
     """Reads text as a date, a timestamp or a timestamptz. Blank text gives null.
 
-    Only the cells that are not in ISO 8601 take the longer way. Without `fails`, a failure is null.
+    Only the cells that are not in ISO 8601 take the longer way.
     """
     reading = _Reading(type_, options) if options else _reading(type_, Options())
     iso = build.try_cast(text, type_)
-    body = reading.value_or_failure if fails else reading.value
-    return build.coalesce(iso, applied(body, _only_if(build.is_null(iso), text)))
+    return build.coalesce(iso, applied(reading.value_or_failure, _only_if(build.is_null(iso), text)))

@@ -3,7 +3,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from tidegate.expressions import build, conversion, times
+from tidegate.expressions import build, times
 from tidegate.expressions.time_formats import TimeFormat
 from tidegate.expressions.tree import Expression
 from tidegate.schema.errors import Invalid
@@ -17,8 +17,9 @@ from tidegate.steps.scope import Scope
 class Convert(CellStep):
     """Changes a column's type, without rounding, cutting or guessing.
 
-    Text is read as a declared column's is, or by `formats`. Blank text becomes null. If two formats read one
-    cell as different dates, that is a failure: their order never decides.
+    Text is read as a declared column's is, but dates and times only in ISO 8601 or by `formats`. For any
+    spelling, use `parse_date`. Blank text becomes null. If two formats read one cell as different dates, that
+    is a failure: their order never decides.
 
     A format is made of `%Y` (four digits), `%y` (two), `%m`, `%d`, `%b` (Jan) and `%B` (January) in English
     and any case, `%H`, `%I` with `%p` (AM, PM), `%M`, `%S`, `%f` (up to six places), `%z` (Z, +02:00, +0200)
@@ -33,7 +34,7 @@ class Convert(CellStep):
     to: TypeName
     """The new type."""
     formats: list[Annotated[str, Field(max_length=100)]] | None = Field(None, min_length=1, max_length=32)
-    """The layouts that dates or timestamps are written in. The default is any unambiguous one."""
+    """The layouts that dates or timestamps are written in. The default is ISO 8601."""
     first_year: int | None = Field(None, ge=1, le=9900)
     """The earliest year that `%y` can mean: with 1950, `49` is 2049 and `50` is 1950."""
 
@@ -48,7 +49,7 @@ class Convert(CellStep):
             value = scope.column(self.column)
         if self.formats is None:
             with at("to"):
-                return {value.option: conversion.cast(value, type_)}
+                return {value.option: build.cast(value, type_)}
         if value.type != TEXT or type_.kind not in build.TIMES:
             raise Invalid("formats are for turning text into a date, timestamp or timestamptz", "formats")
         return {value.option: self._by_formats(build.trim(value), type_)}

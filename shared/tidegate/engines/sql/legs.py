@@ -139,6 +139,10 @@ class Store(ABC):
         """`replan` makes the plan anew in the warehouse's Python, where it has plug-ins."""
         self.dialect, self.replan = dialect, replan
 
+    def ask(self, query: str) -> Sequence[object] | None:
+        """The one row of a query, or None if this store does not look at the data beforehand."""
+        return None
+
     @abstractmethod
     def keep(self, leg: Leg) -> Kept: ...
 

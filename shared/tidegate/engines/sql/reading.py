@@ -7,10 +7,13 @@ import pyarrow as pa
 from tidegate.connections.columns import select_columns
 from tidegate.connections.warehouse.connection import require_not_own
 from tidegate.connections.warehouse.dialect import when
+from tidegate.engines.sql import casts
 from tidegate.engines.sql.abilities import first_lack
 from tidegate.engines.sql.cells import Cell, adopt
 from tidegate.engines.sql.flow import Flow
 from tidegate.engines.sql.legs import ORDER, ROW, Rows, Store
+from tidegate.engines.sql.sheet import Sheet
+from tidegate.expressions import build
 from tidegate.expressions.conversion import declared
 from tidegate.expressions.tree import column
 from tidegate.plan.model import READ, PlannedInput
@@ -57,9 +60,34 @@ def read(
     flow.step, flow.hidden[input_.name] = READ, input_.hidden
     if input_.has_secrets or REJECTED_COLUMNS[0] in map(fold, schema.names):
         _stop_masked_rows(flow, input_)
+    in_iso = _times_in_iso(store, input_, path, fields)
     for name, type_ in input_.schema.items():
-        flow.columns[name] = _typed(flow, input_, name, type_, dataset.properties.decimal == ",")
+        flow.columns[name] = _typed(
+            flow, input_, name, type_, dataset.properties.decimal == ",", name in in_iso
+        )
     return flow
+
+
+def _times_in_iso(store: Store, input_: PlannedInput, path: str, fields: list[pa.Field]) -> set[str]:
+    """Finds the text columns that are declared as dates or times, and hold only ISO 8601.
+
+    The SQL for other spellings is long, and a warehouse pays for it whether or not a cell needs it.
+    """
+    sheet, unread = Sheet(path), {}
+    dialect = store.dialect(sheet.let)
+    for each in fields:
+        name = input_.schema.find(each.name)
+        if name and each.type == pa.string() and input_.schema[name].kind in build.TIMES:
+            text = sheet.let(adopt(dialect, Cell(sheet.given(dialect.syntax.name(each.name)), each.type))[0])
+            time = casts.from_text(dialect, text, input_.schema[name])
+            unread[name] = when(f"{time} IS NULL AND TRIM({text}) <> ''", "1")
+    if not unread:
+        return set()
+    flags = {f"_u{at}": sql for at, sql in enumerate(unread.values())}
+    counts = store.ask(
+        f"SELECT {', '.join(f'COUNT({each})' for each in flags)} FROM ({sheet.select(flags)}) AS _t"
+    )
+    return {name for name, count in zip(unread, counts, strict=True) if not count} if counts else set()
 
 
 def _stop_masked_rows(flow: Flow, input_: PlannedInput) -> None:
@@ -70,7 +98,9 @@ def _stop_masked_rows(flow: Flow, input_: PlannedInput) -> None:
             flow.stop(when(f"LEFT({cell.sql}, {len(MASKED)}) = {flow.dialect.text(MASKED)}", code))
 
 
-def _typed(flow: Flow, input_: PlannedInput, name: str, type_: Type, has_decimal_comma: bool) -> Cell:
+def _typed(
+    flow: Flow, input_: PlannedInput, name: str, type_: Type, has_decimal_comma: bool, is_iso: bool
+) -> Cell:
     cell = flow.columns[name]
     value, given, is_whole = adopt(flow.dialect, cell)
     value = flow.sheet.let(value)
@@ -79,7 +109,8 @@ def _typed(flow: Flow, input_: PlannedInput, name: str, type_: Type, has_decimal
     elif not is_whole:
         unfit = flow.code_of(input_.on_error, name, f"not a valid {type_}")
         flow.stop(when(f"{cell.sql} IS NOT NULL AND {value} IS NULL", unfit))
-    source = declared(column(name, given), type_, has_decimal_comma)
+    stored = column(name, given)
+    source = build.cast(stored, type_) if is_iso else declared(stored, type_, has_decimal_comma)
     if not flow.dialect.runs_python and (lack := first_lack(flow.store.dialect, [source])):
         raise BadData(
             f"{quoted(name)} is stored as {given} but declared as {type_}, "

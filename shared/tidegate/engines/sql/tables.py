@@ -1,6 +1,6 @@
 """A batch's legs as tables. No row leaves the warehouse."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import pyarrow as pa
@@ -63,6 +63,9 @@ class Tables(Store):
 
     def register(self, function: Batched, returns: pa.DataType) -> str:
         return self._session.register(function, returns)
+
+    def ask(self, query: str) -> Sequence[object]:
+        return self._session.run(query)[0]
 
     def keep(self, leg: Leg) -> Kept:
         self.names.append(table := f"{self._prefix}{len(self.names)}")
