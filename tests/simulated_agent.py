@@ -5,8 +5,8 @@ from contextlib import nullcontext, suppress
 
 import grpc
 
-from tidegate.site.call_counts import CallCounts
-from tidegate.site.messages import News, Signature
+from tidegate.protocol.call_counts import CallCounts
+from tidegate.protocol.messages import News, Signature
 from tidegate.tunnel.greeting import Hello, Welcome
 from tidegate.tunnel.host import SiteHost
 from tidegate_agent.dialling import dial

@@ -91,8 +91,8 @@ def site_with(client: Client, connection: str) -> str:
 def _from_home(home: Path, connection: str, dataset: str | None, properties: dict[str, Any]) -> Any:
     import msgspec
 
-    from tidegate.site.datasets import describe
-    from tidegate.site.messages import DatasetQuery
+    from tidegate.previews.datasets import describe
+    from tidegate.protocol.messages import DatasetQuery
 
     found = msgspec.to_builtins(describe(home, DatasetQuery(connection, dataset, properties)))
     return found[0] if dataset else found

@@ -3,8 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
-from tidegate.plugins.settings_files import read_settings
 from tidegate.plugins.snapshot import Snapshot, take_snapshot
+from tidegate.settings_tables.files import read_settings
 
 
 def borrowed(home: Path | None) -> Snapshot:

@@ -8,11 +8,11 @@ import msgspec
 import typer
 
 from tidegate.plugins.loader import Loader, standard_steps
+from tidegate.protocol.messages import StepSummary
 from tidegate.schema.errors import Invalid
 from tidegate.schema.names import quoted, unknown
-from tidegate.site.messages import StepSummary
-from tidegate.site.step_summaries import summaries
 from tidegate.steps.json_schema import documents_schema
+from tidegate.validation.step_summaries import summaries
 from tidegate_cli.lending import borrowed
 from tidegate_cli.options import LentHome
 from tidegate_cli.output import Json, print_json, print_table, report, tell

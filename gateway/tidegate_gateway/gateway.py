@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import msgspec
 
+from tidegate.protocol.messages import News, Registration
 from tidegate.schema.errors import Unavailable
-from tidegate.site.messages import News, Registration
 from tidegate.spec.run_configuration import CLOUD
 from tidegate_gateway.auth.authority import Authority
 from tidegate_gateway.auth.issuer import Issuer

@@ -8,8 +8,8 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 from tidegate.disk import write_private
+from tidegate.protocol.messages import Replica
 from tidegate.schema.errors import Unavailable
-from tidegate.site.messages import Replica
 from tidegate.spec.run_configuration import CLOUD
 from tidegate_gateway.chores import repeating
 from tidegate_gateway.gateway import Gateway

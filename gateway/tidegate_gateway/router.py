@@ -9,9 +9,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
+from tidegate.protocol.messages import Deployment, SiteLink, SiteState, Trust
 from tidegate.schema.errors import NotFound, TidegateError, Unavailable
 from tidegate.schema.names import quoted
-from tidegate.site.messages import Deployment, SiteLink, SiteState, Trust
 from tidegate.spec.run_configuration import CLOUD
 from tidegate.tunnel.remote import Lost, NotSent
 from tidegate_gateway.auth.issuer import Issuer

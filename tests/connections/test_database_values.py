@@ -15,8 +15,8 @@ from tidegate.engines.frame.reading import read_input
 from tidegate.engines.frame.sources import scan
 from tidegate.plugins.loader import plan_of
 from tidegate.schema.errors import BadData
-from tidegate.site.copy_file import Layout
-from tidegate.site.further_inputs import BoundInput, LiveDataset, caller
+from tidegate.services.lookups.copy_file import Layout
+from tidegate.services.lookups.further_inputs import BoundInput, LiveDataset, caller
 from tidegate.spec.dataset import Properties
 from tidegate.spec.pipeline import Pipeline
 from tidegate.spec.service import ServiceInput

@@ -11,7 +11,7 @@ import pytest
 
 from tests.cluster import free_port
 from tests.nginx import nginx
-from tidegate.site.wire import MAX_REQUEST_BYTES
+from tidegate.services.bodies import MAX_REQUEST_BYTES
 
 
 class Replica(BaseHTTPRequestHandler):

@@ -8,7 +8,7 @@ import pytest
 from tests.engines.running import further_inputs, plan_of
 from tidegate.engines.row.program import RowProgram
 from tidegate.schema.errors import TidegateError
-from tidegate.site.wire import MAX_RECORDS, RequestReader, write_answer
+from tidegate.services.bodies import MAX_RECORDS, RequestReader, write_answer
 
 STEPS = [
     {"derive": {"column": "wörter", "value": "upper(a)"}},

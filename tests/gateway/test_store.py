@@ -12,8 +12,8 @@ from alembic.migration import MigrationContext
 
 from tests.cluster import eventually
 from tests.replicas.relay import Relay
+from tidegate.protocol.messages import Deployment, Signature
 from tidegate.schema.errors import Conflict, Invalid, Overloaded, Unavailable
-from tidegate.site.messages import Deployment, Signature
 from tidegate.spec.batch import Batch
 from tidegate.spec.pipeline import Pipeline
 from tidegate.spec.service import Service

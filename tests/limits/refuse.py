@@ -24,7 +24,7 @@ from tidegate.connections.files.request import Read
 from tidegate.plugins.loader import plan_of
 from tidegate.schema.columns import Schema
 from tidegate.schema.errors import BadData, TidegateError
-from tidegate.site.wire import RequestReader
+from tidegate.services.bodies import RequestReader
 from tidegate.spec import yaml_text
 from tidegate.spec.dataset import Properties
 from tidegate.spec.pipeline import Pipeline

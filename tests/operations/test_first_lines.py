@@ -4,9 +4,9 @@ import polars as pl
 import pytest
 
 from tidegate.connections.catalog import Catalog, Entry
+from tidegate.previews.datasets import describe
+from tidegate.protocol.messages import DatasetQuery
 from tidegate.schema.errors import Forbidden
-from tidegate.site.datasets import describe
-from tidegate.site.messages import DatasetQuery
 
 
 def test_a_line_that_may_be_a_row_is_shown_only_with_previews(tmp_path):

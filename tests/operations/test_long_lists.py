@@ -9,7 +9,7 @@ import msgspec
 import pytest
 import sqlalchemy as sa
 
-from tidegate.site.messages import Deployment, Signature
+from tidegate.protocol.messages import Deployment, Signature
 from tidegate.spec.batch import Batch
 from tidegate.spec.pipeline import Pipeline
 from tidegate_gateway.api.app import management_app

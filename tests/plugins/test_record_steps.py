@@ -19,9 +19,9 @@ from tidegate.plan.secrets import MASKED
 from tidegate.plugins.loader import plan_of
 from tidegate.plugins.snapshot import take_snapshot
 from tidegate.plugins.step import running
+from tidegate.protocol.messages import Proposal
 from tidegate.schema.errors import BadData, Failed, Invalid
-from tidegate.site.messages import Proposal
-from tidegate.site.responder import Responder
+from tidegate.services.responder import Responder
 from tidegate.spec.pipeline import Pipeline
 
 STEPS = """

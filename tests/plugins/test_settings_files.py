@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.plugins.homes import step, write_settings
-from tidegate.plugins.settings_files import read_settings
+from tidegate.settings_tables.files import read_settings
 
 
 def order(table):

@@ -7,9 +7,9 @@ import polars as pl
 
 from tests.cluster import TIDEGATE
 from tidegate.connections.catalog import Catalog, Entry
-from tidegate.site.preview_messages import DatasetSample, PreviewQuery
-from tidegate.site.samples import read_upload
-from tidegate.site.step_preview import preview
+from tidegate.previews.samples import read_upload
+from tidegate.previews.step_preview import preview
+from tidegate.protocol.previews import DatasetSample, PreviewQuery
 from tidegate.spec.dataset import Properties
 
 

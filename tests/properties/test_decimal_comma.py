@@ -12,8 +12,8 @@ from tidegate.profiling.rows import TextRows
 from tidegate.profiling.suggest import suggest
 from tidegate.schema.columns import Schema
 from tidegate.schema.types import decimal
-from tidegate.site.copy_file import Layout
-from tidegate.site.further_inputs import BoundInput, LiveDataset
+from tidegate.services.lookups.copy_file import Layout
+from tidegate.services.lookups.further_inputs import BoundInput, LiveDataset
 from tidegate.spec.dataset import Properties
 from tidegate.spec.service import ServiceInput
 

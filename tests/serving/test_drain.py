@@ -11,9 +11,9 @@ import pytest
 import uvloop
 
 from tests.cluster import free_port
+from tidegate.protocol.messages import Trust
 from tidegate.serving import server
 from tidegate.serving.app import ServicesApp
-from tidegate.site.messages import Trust
 
 READY = b"GET /readyz HTTP/1.1\r\n\r\n"
 HEALTH = b"GET /healthz HTTP/1.1\r\n\r\n"

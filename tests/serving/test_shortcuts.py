@@ -8,10 +8,10 @@ from types import SimpleNamespace
 import pytest
 import uvloop
 
+from tidegate.protocol.messages import Trust
 from tidegate.serving import server
 from tidegate.serving.app import ServicesApp
 from tidegate.serving.tokens import Grant, TokenChecker
-from tidegate.site.messages import Trust
 
 
 class Echo:

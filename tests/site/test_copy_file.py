@@ -8,7 +8,7 @@ import pytest
 from tidegate.connections.caller import TooManyRows
 from tidegate.schema.columns import Schema
 from tidegate.schema.types import parse_type
-from tidegate.site.copy_file import CopyFile, Layout, write_copy
+from tidegate.services.lookups.copy_file import CopyFile, Layout, write_copy
 
 NOON = datetime(2024, 2, 29, 12, tzinfo=UTC)
 

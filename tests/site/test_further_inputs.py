@@ -14,7 +14,7 @@ import pytest
 
 from tests.cluster import children_of, eventually, is_running
 from tidegate.connections.sql.pool import POOL_SIZE
-from tidegate.site.searches import MOST_SHARED_KEYS, THREADS
+from tidegate.services.lookups.searches import MOST_SHARED_KEYS, THREADS
 
 PIPELINE = """
 kind: pipeline

@@ -14,12 +14,12 @@ import pytest
 from tests.cluster import children_of, eventually, is_running
 from tests.object_store import below, s3_client
 from tidegate.connections.catalog import Catalog, Entry
+from tidegate.protocol.messages import Proposal
 from tidegate.schema.errors import BadData, Failed
-from tidegate.site import copy_sources
-from tidegate.site.copies import Copies
-from tidegate.site.copy_sources import CopySources
-from tidegate.site.messages import Proposal
-from tidegate.site.service import StartedService
+from tidegate.services.lookups import copy_sources
+from tidegate.services.lookups.copies import Copies
+from tidegate.services.lookups.copy_sources import CopySources
+from tidegate.services.service import StartedService
 from tidegate.workers.pool import Pool
 
 BLOCK = {"join": {"with": "blocked", "on": ["id"], "how": "anti"}}

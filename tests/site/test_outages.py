@@ -6,8 +6,8 @@ import subprocess
 import pytest
 
 from tests.cluster import TIDEGATE, children_of, eventually, free_port, is_running
+from tidegate.protocol.messages import SiteState, Trust
 from tidegate.schema.errors import Forbidden
-from tidegate.site.messages import SiteState, Trust
 from tidegate.site.site import Site
 
 DOCUMENTS = """

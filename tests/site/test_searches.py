@@ -7,8 +7,8 @@ import time
 import pytest
 
 from tidegate.schema.errors import BadData
-from tidegate.site.further_inputs import caller
-from tidegate.site.searches import MOST_SHARED_KEYS, THREADS, Searches
+from tidegate.services.lookups.further_inputs import caller
+from tidegate.services.lookups.searches import MOST_SHARED_KEYS, THREADS, Searches
 
 
 class Table:

@@ -10,8 +10,8 @@ import pytest
 from tests.batches.jobs import batch, ended, start
 from tests.cluster import eventually
 from tests.simulated_agent import SimulatedAgent
+from tidegate.protocol.messages import ConnectionSummary, Signature, TableOffer
 from tidegate.runs.record import RunRecord
-from tidegate.site.messages import ConnectionSummary, Signature, TableOffer
 from tidegate.tunnel import tunnel_pb2 as pb
 from tidegate.tunnel.greeting import Hello
 from tidegate_agent.dialling import dial, probe

@@ -20,10 +20,10 @@ from tidegate.connections.catalog import Catalog, Entry
 from tidegate.connections.warehouse.snowflake.address import arguments
 from tidegate.connections.warehouse.snowflake.dialect import SnowflakeSql
 from tidegate.engines.sql.abilities import refusals
+from tidegate.protocol.messages import Proposal
 from tidegate.schema.errors import Failed, Invalid
 from tidegate.schema.types import decimal
-from tidegate.site.messages import Proposal
-from tidegate.site.responder import Responder
+from tidegate.services.responder import Responder
 
 REFUSED = [
     *("match", "parse_address", "parse_email", "parse_name"),

@@ -39,13 +39,13 @@ from tidegate.engines.sql.nodes import run_steps
 from tidegate.engines.sql.reading import read as read_table
 from tidegate.engines.sql.tables import Tables
 from tidegate.plugins.snapshot import take_snapshot
+from tidegate.protocol.messages import Proposal
 from tidegate.runs import in_warehouse, leftovers, runs
 from tidegate.runs.checkpoints import Checkpoints
 from tidegate.runs.graph import graph_of
 from tidegate.runs.jobs import Job
 from tidegate.schema.errors import BadData, Conflict, Failed, Invalid, TimedOut
-from tidegate.site.messages import Proposal
-from tidegate.site.responder import Responder
+from tidegate.services.responder import Responder
 from tidegate.spec.batch import Target
 from tidegate.spec.dataset import Dataset
 

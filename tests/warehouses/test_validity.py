@@ -15,11 +15,11 @@ from tidegate.connections.catalog import Catalog
 from tidegate.connections.warehouse.snowflake.address import arguments
 from tidegate.connections.warehouse.spark.address import SparkAddress
 from tidegate.engines.sql.abilities import steps_by_engine
+from tidegate.protocol.messages import Proposal
 from tidegate.schema.errors import Invalid
-from tidegate.site.checks import binding_problems, connection_problems, warehouse_kind
-from tidegate.site.messages import Proposal
 from tidegate.spec import yaml_text
 from tidegate.spec.documents import parse_configuration
+from tidegate.validation.configurations import binding_problems, connection_problems, warehouse_kind
 
 ROOT = Path(__file__).parents[2]
 MANUAL = (ROOT / "docs" / "warehouses.md").read_text()

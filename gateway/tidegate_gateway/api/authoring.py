@@ -11,8 +11,8 @@ from pydantic import Field
 from tidegate.plan.excerpt import RESULT, up_to
 from tidegate.plugins.loader import standard_steps
 from tidegate.plugins.use import foreign_steps
+from tidegate.protocol.messages import Json
 from tidegate.schema.errors import Invalid
-from tidegate.site.messages import Json
 from tidegate.spec import yaml_text
 from tidegate.spec.documents import Places
 from tidegate.spec.pipeline import Pipeline

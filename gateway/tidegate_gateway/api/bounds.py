@@ -4,11 +4,11 @@ import asyncio
 
 from tidegate.schema.errors import Overloaded, TidegateError, TooLarge
 from tidegate.schema.json_size import has_more
+from tidegate.services.bodies import MAX_REQUEST_BYTES
 from tidegate.serving import asgi
 from tidegate.serving.protocol import Serving
 from tidegate.serving.room import SMALL_BYTES, Hold, Room
 from tidegate.serving.tokens import TokenChecker
-from tidegate.site.wire import MAX_REQUEST_BYTES
 from tidegate.spec.yaml_text import MAX_VALUES
 from tidegate.steps import reference_data
 from tidegate_gateway.api.failed_sign_ins import PATHS, FailedSignIns

@@ -6,10 +6,10 @@ from typing import Literal
 
 from fastapi import APIRouter
 
+from tidegate.protocol.messages import Deployment, Json
 from tidegate.schema.errors import Conflict, Invalid, Problem
 from tidegate.schema.names import fold, quoted
 from tidegate.serving.openapi import PREFIX
-from tidegate.site.messages import Deployment, Json
 from tidegate.spec.documents import Configuration, parse_document
 from tidegate.spec.pipeline import Pipeline
 from tidegate_gateway.api.access import OPERATE, Body, PathName, QueryName, TheGateway

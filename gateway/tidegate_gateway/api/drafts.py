@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 from fastapi import APIRouter
 
+from tidegate.protocol.messages import Json
 from tidegate.schema.errors import Invalid, Problem
-from tidegate.site.messages import Json
 from tidegate.spec.pipeline import Pipeline
 from tidegate_gateway.api.access import OPERATE, Body, PathName, TheGateway
 from tidegate_gateway.gateway import Gateway

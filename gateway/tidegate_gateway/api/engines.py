@@ -8,9 +8,9 @@ from typing import Annotated, Literal
 import msgspec
 from fastapi import APIRouter, Query
 
+from tidegate.protocol.messages import DatasetQuery, EngineTrial, Json, Proposal, SiteLink
 from tidegate.schema.errors import Conflict, Invalid
 from tidegate.schema.names import fold, quoted
-from tidegate.site.messages import DatasetQuery, EngineTrial, Json, Proposal, SiteLink
 from tidegate.spec.dataset import Dataset
 from tidegate.spec.documents import parse_configuration
 from tidegate_gateway.api.access import OPERATE, Body, PathName, TheGateway, within

@@ -9,10 +9,10 @@ from pydantic import Base64Bytes, Field
 from tidegate.connections.base import FAULT
 from tidegate.plan.excerpt import up_to
 from tidegate.plugins.use import foreign_steps
+from tidegate.protocol.messages import Json
+from tidegate.protocol.previews import DatasetSample, PreviewQuery, Sample, Upload
 from tidegate.schema.errors import Conflict
 from tidegate.schema.names import quoted
-from tidegate.site.messages import Json
-from tidegate.site.preview_messages import DatasetSample, PreviewQuery, Sample, Upload
 from tidegate.site.site import Site
 from tidegate.spec.dataset import Dataset, Properties
 from tidegate.spec.model import Name

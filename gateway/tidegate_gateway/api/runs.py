@@ -2,8 +2,8 @@
 
 from fastapi import APIRouter
 
+from tidegate.protocol.messages import Json
 from tidegate.runs.record import RunStatus
-from tidegate.site.messages import Json
 from tidegate_gateway.api.access import OPERATE, Limit, PathName, QueryName, TheGateway
 from tidegate_gateway.api.configurations import Applied, expected
 from tidegate_gateway.store import runs

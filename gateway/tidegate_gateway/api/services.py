@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from fastapi import APIRouter
 
+from tidegate.protocol.call_counts import CallCounts, total
 from tidegate.schema.errors import Conflict, Invalid, TidegateError
 from tidegate.schema.names import quoted
-from tidegate.site.call_counts import CallCounts, total
 from tidegate.spec.service import Service, check_identifier
 from tidegate_gateway.api.access import OPERATE, Limit, PathName, QueryName, Skip, TheGateway
 from tidegate_gateway.api.configurations import ConfigurationView, view_of

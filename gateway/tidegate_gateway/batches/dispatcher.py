@@ -8,10 +8,10 @@ from datetime import UTC, datetime
 
 import msgspec
 
+from tidegate.protocol.messages import Json
 from tidegate.runs.record import STOPPED, RunOrder, datasets_of
 from tidegate.schema.errors import Conflict, Failed, Invalid, NotFound, Overloaded, TidegateError, Unavailable
 from tidegate.schema.names import fold, quoted
-from tidegate.site.messages import Json
 from tidegate.spec.batch import Batch
 from tidegate.spec.durations import seconds
 from tidegate.spec.pipeline import Pipeline

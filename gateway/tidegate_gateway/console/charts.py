@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from tidegate.protocol.messages import Json
 from tidegate.runs.record import WRITE
-from tidegate.site.messages import Json
 
 
 @dataclass(frozen=True)

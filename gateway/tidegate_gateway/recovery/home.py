@@ -11,8 +11,8 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from alembic.util import CommandError
 
+from tidegate.protocol.messages import Json
 from tidegate.schema.errors import Failed, Invalid, NotFound
-from tidegate.site.messages import Json
 from tidegate_gateway.home_files import STORE_FILE
 from tidegate_gateway.store import audit
 from tidegate_gateway.store.database import Database, Db, migration_config

@@ -5,10 +5,10 @@ import uuid
 from collections import defaultdict
 
 from tidegate.plugins.use import foreign_steps
+from tidegate.protocol.messages import Deployment, Proposal
 from tidegate.schema.errors import Conflict, Invalid, TidegateError, TimedOut
 from tidegate.schema.names import quoted
-from tidegate.site.messages import Deployment, Proposal
-from tidegate.site.service import START_SECONDS
+from tidegate.services.service import START_SECONDS
 from tidegate.spec.durations import seconds
 from tidegate.spec.pipeline import Pipeline
 from tidegate.spec.service import Service

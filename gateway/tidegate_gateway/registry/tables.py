@@ -4,12 +4,12 @@ import uuid
 from collections.abc import Mapping
 from contextlib import suppress
 
-from tidegate.plugins.settings_files import MAX_TABLES
 from tidegate.plugins.use import outline
+from tidegate.protocol.messages import Deployment, Signature, TableOffer
 from tidegate.schema.errors import Conflict, Invalid
 from tidegate.schema.names import quoted
 from tidegate.schema.types import parse_type
-from tidegate.site.messages import Deployment, Signature, TableOffer
+from tidegate.settings_tables.files import MAX_TABLES
 from tidegate.spec.durations import seconds
 from tidegate.spec.pipeline import Pipeline
 from tidegate.spec.service import Service

@@ -5,14 +5,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from tidegate.engines.sql.abilities import DIALECTS
+from tidegate.protocol.messages import ConnectionSummary, Json, Proposal, StepSummary
 from tidegate.schema.errors import Conflict, Invalid, NotFound, Problem, TidegateError, TimedOut
 from tidegate.schema.names import fold, quoted, unknown
-from tidegate.site.checks import outline_problems
-from tidegate.site.messages import ConnectionSummary, Json, Proposal, StepSummary
 from tidegate.spec.batch import Batch
 from tidegate.spec.documents import Configuration, parse_configuration
 from tidegate.spec.run_configuration import CLOUD, site_of_engine
 from tidegate.spec.service import Service
+from tidegate.validation.configurations import outline_problems
 from tidegate_gateway.router import Router
 from tidegate_gateway.store import agents, configurations, connections, pipelines, reference, steps
 from tidegate_gateway.store.database import Database, Db

@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 import sqlalchemy as sa
 
+from tidegate.protocol.messages import Json
 from tidegate.schema.names import fold
-from tidegate.site.messages import Json
 from tidegate_gateway.store.database import Db
 from tidegate_gateway.store.tables import api_keys, audit, audit_objects
 

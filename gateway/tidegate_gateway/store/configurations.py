@@ -9,9 +9,9 @@ from typing import Any
 import msgspec
 import sqlalchemy as sa
 
+from tidegate.protocol.messages import Deployment, Json
 from tidegate.schema.errors import Conflict, NotFound, Problem
 from tidegate.schema.names import fold, quoted, unknown
-from tidegate.site.messages import Deployment, Json
 from tidegate.spec.batch import Batch
 from tidegate.spec.documents import Configuration
 from tidegate.spec.schedule import Schedule

@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-from tidegate.site.messages import ConnectionSummary
+from tidegate.protocol.messages import ConnectionSummary
 from tidegate_gateway.store.database import Db
 from tidegate_gateway.store.tables import connections
 

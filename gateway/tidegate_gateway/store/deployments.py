@@ -3,9 +3,9 @@
 import msgspec
 import sqlalchemy as sa
 
+from tidegate.protocol.messages import Deployment
 from tidegate.schema.errors import Conflict
 from tidegate.schema.names import fold, quoted
-from tidegate.site.messages import Deployment
 from tidegate_gateway.store.database import Db
 from tidegate_gateway.store.reference import require_kept
 from tidegate_gateway.store.state import revise

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
+from tidegate.protocol.messages import Json
 from tidegate.schema.errors import Conflict, Invalid
 from tidegate.schema.names import fold, quoted
-from tidegate.site.messages import Json
 from tidegate.spec.pipeline import SETTINGS, Pipeline
 from tidegate_gateway.store import pipelines
 from tidegate_gateway.store.database import Db

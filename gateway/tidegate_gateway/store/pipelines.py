@@ -9,9 +9,9 @@ from typing import Any, Literal
 
 import sqlalchemy as sa
 
+from tidegate.protocol.messages import Json
 from tidegate.schema.errors import Conflict, NotFound
 from tidegate.schema.names import fold, quoted, unknown
-from tidegate.site.messages import Json
 from tidegate.spec.pipeline import SETTINGS, Pipeline
 from tidegate_gateway.store.database import Db
 from tidegate_gateway.store.tables import configurations, deployments, pipelines, versions

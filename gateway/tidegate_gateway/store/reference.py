@@ -14,9 +14,9 @@ from typing import Any, Literal
 
 import sqlalchemy as sa
 
+from tidegate.protocol.messages import Json
 from tidegate.schema.errors import Conflict, Invalid, KeyPath, NotFound, Problem
 from tidegate.schema.names import fold, quoted, unknown
-from tidegate.site.messages import Json
 from tidegate.steps.enrich import Enrich
 from tidegate.steps.reference_data import BUILT_IN, ReferenceData
 from tidegate_gateway.store.database import Db

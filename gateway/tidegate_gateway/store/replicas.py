@@ -4,8 +4,8 @@ import time
 
 import sqlalchemy as sa
 
+from tidegate.protocol.messages import Replica
 from tidegate.runs.record import KEPT_FOR
-from tidegate.site.messages import Replica
 from tidegate_gateway.store.database import Db
 from tidegate_gateway.store.state import revise
 from tidegate_gateway.store.tables import replicas

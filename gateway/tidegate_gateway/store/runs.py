@@ -11,10 +11,10 @@ import msgspec
 import sqlalchemy as sa
 from msgspec.structs import replace
 
+from tidegate.protocol.messages import Json
 from tidegate.runs.record import ACTIVE, STOPPED, WRITE, Earlier, NodeRecord, RunRecord, RunStatus
 from tidegate.schema.errors import Conflict, NotFound, Overloaded
 from tidegate.schema.names import fold, quoted
-from tidegate.site.messages import Json
 from tidegate.spec.run_configuration import site_of_engine
 from tidegate_gateway.store import stopped_runs
 from tidegate_gateway.store.configurations import Saved

@@ -3,8 +3,8 @@
 import msgspec
 import sqlalchemy as sa
 
+from tidegate.protocol.previews import Sample
 from tidegate.schema.names import fold
-from tidegate.site.preview_messages import Sample
 from tidegate_gateway.store import drafts
 from tidegate_gateway.store.database import Db
 from tidegate_gateway.store.tables import samples

@@ -7,8 +7,8 @@ from typing import TypeVar
 import msgspec
 import sqlalchemy as sa
 
+from tidegate.protocol.messages import Deployment, Json, Replica
 from tidegate.serving.tokens import MAX_SECONDS
-from tidegate.site.messages import Deployment, Json, Replica
 from tidegate_gateway.store import agents, keys, replicas, signing_keys
 from tidegate_gateway.store.database import Db
 from tidegate_gateway.store.reference import with_data

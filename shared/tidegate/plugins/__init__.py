@@ -1,1 +1,1 @@
-"""Steps that a site's owner installs, and the settings files that order them."""
+"""Steps that a site's owner installs."""

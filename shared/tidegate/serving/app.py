@@ -14,9 +14,12 @@ import msgspec
 
 from tidegate import logs
 from tidegate.logs import request_id
+from tidegate.protocol.call_counts import CALLER_LEFT, CallCounts
+from tidegate.protocol.messages import Deployment, Trust
 from tidegate.rates import Rates
 from tidegate.schema.errors import Failed, Forbidden, Malformed, NotFound, Overloaded, TidegateError, TooOften
 from tidegate.schema.names import quoted, unknown
+from tidegate.services.bodies import MAX_REQUEST_BYTES
 from tidegate.serving import openapi, shortcuts, swagger
 from tidegate.serving.asgi import (
     App,
@@ -37,9 +40,6 @@ from tidegate.serving.room import SMALL_BYTES, Hold, Room
 from tidegate.serving.scrape import Scrape
 from tidegate.serving.tokens import Grant, TokenChecker
 from tidegate.serving.watch import Watch, Watches
-from tidegate.site.call_counts import CALLER_LEFT, CallCounts
-from tidegate.site.messages import Deployment, Trust
-from tidegate.site.wire import MAX_REQUEST_BYTES
 
 log = logging.getLogger(__name__)
 

@@ -8,8 +8,8 @@ from prometheus_client import CollectorRegistry, ProcessCollector, generate_late
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from tidegate.protocol.call_counts import BOUNDS, CallCounts
 from tidegate.serving.asgi import Response
-from tidegate.site.call_counts import BOUNDS, CallCounts
 
 _BUCKETS = {f"{BOUNDS[index]:.3g}": index for index in range(11, 72, 4)} | {"+Inf": len(BOUNDS)}
 _CAUSES = ("rate", "concurrency", "memory", "connections", "slow_caller", "sign_in")

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable
 
+from tidegate.protocol.messages import Deployment, Json
 from tidegate.schema.types import parse_type
-from tidegate.site.messages import Deployment, Json
-from tidegate.site.wire import MAX_RECORDS, MAX_REQUEST_BYTES
+from tidegate.services.bodies import MAX_RECORDS, MAX_REQUEST_BYTES
 
 PREFIX = "/v1/api/services"
 

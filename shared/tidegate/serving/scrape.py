@@ -4,11 +4,11 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from itertools import chain
 
+from tidegate.protocol.call_counts import CallCounts
+from tidegate.protocol.messages import SiteLink
 from tidegate.serving.asgi import Response
 from tidegate.serving.protocol import Serving
 from tidegate.serving.tokens import Grant
-from tidegate.site.call_counts import CallCounts
-from tidegate.site.messages import SiteLink
 
 Gauge = tuple[str, str, float | Mapping[str, float], str]
 """A name, its meaning, a value or one for each value of a label, and that label."""

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import jwt
 
+from tidegate.protocol.messages import Trust
 from tidegate.schema.errors import Forbidden, Unauthenticated
-from tidegate.site.messages import Trust
 
 ALGORITHM = "EdDSA"
 TYPE = "at+jwt"

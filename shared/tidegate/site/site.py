@@ -8,15 +8,13 @@ from contextlib import AbstractContextManager, asynccontextmanager
 from pathlib import Path
 
 from tidegate.connections.catalog import Catalog
+from tidegate.previews import jobs as preview_jobs
+from tidegate.previews import warehouses
+from tidegate.previews.datasets import describe
+from tidegate.previews.profiles import Profiles, advice_for, profile_of
 from tidegate.profiling.model import Advice, Profile
-from tidegate.runs.record import RunOrder
-from tidegate.runs.runs import Runs
-from tidegate.schema.errors import Forbidden, Invalid, Problem
-from tidegate.site import preview_jobs, warehouses
-from tidegate.site.call_counts import CallCounts
-from tidegate.site.checks import connection_problems, warehouse_kind
-from tidegate.site.datasets import describe
-from tidegate.site.messages import (
+from tidegate.protocol.call_counts import CallCounts
+from tidegate.protocol.messages import (
     ConnectionSummary,
     DatasetQuery,
     DatasetSummary,
@@ -34,14 +32,17 @@ from tidegate.site.messages import (
     StepSummary,
     Trust,
 )
-from tidegate.site.plugins import Plugins
-from tidegate.site.preview_messages import Preview, PreviewQuery, Upload
-from tidegate.site.profiles import Profiles, advice_for, profile_of
-from tidegate.site.reloads import Reloads
-from tidegate.site.services import Services
+from tidegate.protocol.previews import Preview, PreviewQuery, Upload
+from tidegate.runs.record import RunOrder
+from tidegate.runs.runs import Runs
+from tidegate.schema.errors import Forbidden, Invalid, Problem
+from tidegate.services.services import Services
+from tidegate.settings_tables.reloads import Reloads
+from tidegate.settings_tables.running import Tables
 from tidegate.site.state_file import save_state, saved_state
-from tidegate.site.tables import Tables
 from tidegate.spec.run_configuration import Permission
+from tidegate.validation.configurations import connection_problems, warehouse_kind
+from tidegate.validation.plugins import Plugins
 from tidegate.workers.pool import Pool
 
 log = logging.getLogger(__name__)

@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from tidegate.disk import write_private
-from tidegate.site.messages import SiteState
+from tidegate.protocol.messages import SiteState
 
 log = logging.getLogger(__name__)
 

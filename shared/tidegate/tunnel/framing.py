@@ -4,7 +4,7 @@ import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable
 
-from tidegate.site.wire import MAX_ANSWER_BYTES
+from tidegate.services.bodies import MAX_ANSWER_BYTES
 from tidegate.tunnel.tunnel_pb2 import Frame, Frames
 
 CHUNK_BYTES = 128 << 10

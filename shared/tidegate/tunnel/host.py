@@ -8,11 +8,11 @@ from typing import Any, Protocol
 import msgspec
 
 from tidegate.logs import log_call, request_id
+from tidegate.protocol.call_counts import CALLER_LEFT
+from tidegate.protocol.messages import DatasetQuery, EngineTrial, Proposal, Registration, SiteLink, SiteState
+from tidegate.protocol.previews import PreviewQuery
 from tidegate.runs.record import RunOrder
 from tidegate.schema.errors import TidegateError
-from tidegate.site.call_counts import CALLER_LEFT
-from tidegate.site.messages import DatasetQuery, EngineTrial, Proposal, Registration, SiteLink, SiteState
-from tidegate.site.preview_messages import PreviewQuery
 from tidegate.tunnel import tunnel_pb2 as pb
 from tidegate.tunnel.framing import Inbox, Outbox
 from tidegate.tunnel.stream import Stream, drive

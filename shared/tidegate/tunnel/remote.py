@@ -8,11 +8,8 @@ import msgspec
 
 from tidegate.logs import request_id
 from tidegate.profiling.model import Advice, Profile
-from tidegate.runs.record import RunOrder
-from tidegate.schema.errors import Failed, Problem, Unavailable, error_for
-from tidegate.schema.names import quoted
-from tidegate.site.call_counts import CallCounts
-from tidegate.site.messages import (
+from tidegate.protocol.call_counts import CallCounts
+from tidegate.protocol.messages import (
     DatasetQuery,
     DatasetSummary,
     EngineTrial,
@@ -25,7 +22,10 @@ from tidegate.site.messages import (
     SiteState,
     StepSummary,
 )
-from tidegate.site.preview_messages import Preview, PreviewQuery
+from tidegate.protocol.previews import Preview, PreviewQuery
+from tidegate.runs.record import RunOrder
+from tidegate.schema.errors import Failed, Problem, Unavailable, error_for
+from tidegate.schema.names import quoted
 from tidegate.tunnel import tunnel_pb2 as pb
 from tidegate.tunnel.framing import Inbox, Outbox
 from tidegate.tunnel.stream import Stream, drive

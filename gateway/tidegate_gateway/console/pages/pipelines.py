@@ -6,7 +6,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
-from tidegate.site.messages import Json
+from tidegate.protocol.messages import Json
 from tidegate.spec import yaml_text
 from tidegate_gateway.api import drafts, pipelines, services
 from tidegate_gateway.api.access import PathName, QueryName, Skip, TheGateway

@@ -6,14 +6,15 @@ from pathlib import Path
 
 import msgspec
 
+from tidegate.plugins.loader import loader_for, standard_steps
 from tidegate.plugins.snapshot import Snapshot, installed, take_snapshot
 from tidegate.plugins.use import foreign_steps, uses_tables
+from tidegate.protocol.messages import Json, Proposal, StepSummary
 from tidegate.schema.errors import Failed, Invalid, Problem, TidegateError, TimedOut
-from tidegate.site import plugin_jobs
-from tidegate.site.checks import binding_problems
-from tidegate.site.messages import Json, Proposal, StepSummary
 from tidegate.spec.documents import parse_configuration
 from tidegate.spec.pipeline import Pipeline
+from tidegate.validation.configurations import binding_problems
+from tidegate.validation.step_summaries import summaries
 from tidegate.workers.process import Arguments, Result, Worker
 
 _SECONDS = 25
@@ -65,7 +66,7 @@ class Plugins:
         if self._named[0] == key:
             return self._named[1]
         try:
-            steps = await self.ask(plugin_jobs.named_steps, snapshot)
+            steps = await self.ask(_named_steps, snapshot)
         except TidegateError as error:
             return [StepSummary(keyword, problem=str(error)) for keyword in snapshot.keywords()]
         if not any(step.problem for step in steps):
@@ -101,3 +102,9 @@ class Plugins:
                     worker.kill()
         except TimeoutError:
             raise TimedOut(f"the plug-ins were not imported within {_SECONDS} s") from None
+
+
+def _named_steps(snapshot: Snapshot) -> list[StepSummary]:
+    """Runs in a worker, since it imports the plug-ins."""
+    steps, problems = loader_for(snapshot).survey()
+    return summaries({name: step for name, step in steps.items() if name not in standard_steps()}, problems)

@@ -13,10 +13,10 @@ from tidegate.plan.service import bind_service
 from tidegate.plugins.loader import plan_of
 from tidegate.plugins.snapshot import Snapshot
 from tidegate.plugins.use import foreign_steps, outline
+from tidegate.protocol.messages import Json, Proposal
 from tidegate.schema.errors import Invalid, Problem
 from tidegate.schema.names import quoted
 from tidegate.schema.problems import Problems
-from tidegate.site.messages import Json, Proposal
 from tidegate.spec.batch import Batch
 from tidegate.spec.documents import Configuration, parse_configuration
 from tidegate.spec.pipeline import Pipeline

@@ -18,11 +18,11 @@ from tidegate.engines.frame.reading import read_input
 from tidegate.plan.excerpt import RESULT, up_to
 from tidegate.plan.model import Plan
 from tidegate.plan.resolve import resolve
+from tidegate.previews.samples import cell_text, frame_of
 from tidegate.profiling.rows import TextRows
 from tidegate.profiling.suggest import suggest
+from tidegate.protocol.previews import SHOWN_ROWS, Preview, PreviewQuery, PreviewRow
 from tidegate.schema.columns import Schema
-from tidegate.site.preview_messages import SHOWN_ROWS, Preview, PreviewQuery, PreviewRow
-from tidegate.site.samples import cell_text, frame_of
 from tidegate.spec.dataset import Properties
 from tidegate.spec.pipeline import Pipeline
 from tidegate.spec.run_configuration import Permission

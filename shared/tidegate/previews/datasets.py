@@ -7,10 +7,10 @@ from pathlib import Path
 from tidegate.connections.arrow_types import type_name
 from tidegate.connections.base import FAULT
 from tidegate.connections.catalog import Catalog
+from tidegate.protocol.messages import DatasetQuery, DatasetSummary
 from tidegate.schema.columns import Schema
 from tidegate.schema.errors import Forbidden
 from tidegate.schema.names import quoted
-from tidegate.site.messages import DatasetQuery, DatasetSummary
 from tidegate.spec.dataset import Properties
 from tidegate.spec.run_configuration import Permission
 

@@ -6,15 +6,15 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from tidegate.plugins.settings_files import SettingsFiles, read_settings
 from tidegate.plugins.snapshot import Snapshot, take_snapshot
-from tidegate.plugins.tables import SettingsTable
+from tidegate.protocol.messages import Proposal, TableOffer
 from tidegate.schema.errors import Invalid, Problem, TidegateError
 from tidegate.schema.names import quoted
-from tidegate.site.messages import Proposal, TableOffer
-from tidegate.site.plugin_service import PluginService
-from tidegate.site.plugins import Plugins
-from tidegate.site.services import Services, Started
+from tidegate.services.plugin_service import PluginService
+from tidegate.services.services import Services, Started
+from tidegate.settings_tables.files import SettingsFiles, read_settings
+from tidegate.settings_tables.table import SettingsTable
+from tidegate.validation.plugins import Plugins
 
 log = logging.getLogger(__name__)
 

@@ -13,9 +13,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from tidegate.plugins.tables import SettingsTable, Written, find, table_of
 from tidegate.schema.errors import Invalid, Problem
 from tidegate.schema.names import fold, quoted
+from tidegate.settings_tables.table import SettingsTable, Written, find, table_of
 
 FOLDER = "settings"
 MAX_BYTES = 16 << 20

@@ -5,9 +5,9 @@ import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from tidegate.site.messages import Json, Registration
-from tidegate.site.services import Services
-from tidegate.site.tables import Tables
+from tidegate.protocol.messages import Json, Registration
+from tidegate.services.services import Services
+from tidegate.settings_tables.running import Tables
 
 log = logging.getLogger(__name__)
 

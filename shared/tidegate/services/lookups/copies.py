@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from tidegate.schema.errors import Failed, TimedOut
-from tidegate.site.copy_file import CopyFile, Layout
+from tidegate.services.lookups.copy_file import CopyFile, Layout
 from tidegate.workers.pool import Pool
 from tidegate.workers.process import Arguments, Result
 

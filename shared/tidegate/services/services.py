@@ -10,17 +10,17 @@ from pathlib import Path
 from tidegate.connections.catalog import Catalog
 from tidegate.plugins.snapshot import Snapshot
 from tidegate.plugins.use import uses_tables
+from tidegate.protocol.call_counts import CALLER_LEFT, CallCounts
+from tidegate.protocol.messages import Deployment, Proposal, Signature, SiteState
 from tidegate.schema.errors import Failed, NotFound, TidegateError
 from tidegate.schema.names import quoted
-from tidegate.site.call_counts import CALLER_LEFT, CallCounts
-from tidegate.site.copies import Copies
-from tidegate.site.copy_sources import CopySources
-from tidegate.site.messages import Deployment, Proposal, Signature, SiteState
-from tidegate.site.plugin_service import TEAR_DOWN_SECONDS, PluginService
-from tidegate.site.plugins import Plugins
-from tidegate.site.service import START_SECONDS, StartedService
+from tidegate.services.lookups.copies import Copies
+from tidegate.services.lookups.copy_sources import CopySources
+from tidegate.services.plugin_service import TEAR_DOWN_SECONDS, PluginService
+from tidegate.services.service import START_SECONDS, StartedService
 from tidegate.spec.pipeline import Pipeline
 from tidegate.tasks import Tasks
+from tidegate.validation.plugins import Plugins
 from tidegate.workers.pool import Pool
 
 log = logging.getLogger(__name__)

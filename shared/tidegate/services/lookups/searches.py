@@ -11,8 +11,8 @@ from typing import TypeVar
 from tidegate.connections.caller import Caller
 from tidegate.engines.program import Found, FurtherInput, Search
 from tidegate.schema.cells import Row
-from tidegate.site.copies import FEW_ROWS
-from tidegate.site.further_inputs import caller
+from tidegate.services.lookups.copies import FEW_ROWS
+from tidegate.services.lookups.further_inputs import caller
 
 Result = TypeVar("Result")
 

@@ -14,7 +14,7 @@ from tidegate.expressions.conversion import declared_reader
 from tidegate.schema.cells import BadCell, Row, Value
 from tidegate.schema.errors import BadData, Failed, Forbidden, Invalid, NotFound
 from tidegate.schema.names import fold, quoted
-from tidegate.site.copy_file import Layout, looks_partial, write_copy
+from tidegate.services.lookups.copy_file import Layout, looks_partial, write_copy
 from tidegate.spec.service import ServiceInput
 
 caller: ContextVar[Caller] = ContextVar("caller")

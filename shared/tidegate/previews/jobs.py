@@ -2,19 +2,19 @@
 
 from pathlib import Path
 
-from tidegate.site.messages import Json
-from tidegate.site.preview_messages import Preview, PreviewQuery, Upload
+from tidegate.protocol.messages import Json
+from tidegate.protocol.previews import Preview, PreviewQuery, Upload
 from tidegate.spec.dataset import Properties
 from tidegate.spec.run_configuration import Permission
 
 
 def preview(home: Path, query: PreviewQuery, need: Permission | None) -> Preview:
-    from tidegate.site import step_preview
+    from tidegate.previews import step_preview
 
     return step_preview.preview(home, query, need)
 
 
 def read_upload(file: str, content: bytes, properties: Json) -> Upload:
-    from tidegate.site import samples
+    from tidegate.previews import samples
 
     return samples.read_upload(file, content, Properties.parse(properties))

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from tidegate.connections.catalog import Catalog
 from tidegate.schema.errors import BadData, Unavailable
-from tidegate.site.copies import Copy
-from tidegate.site.copy_sources import CopySource, CopySources
-from tidegate.site.further_inputs import NOT_THE_CALLERS, Needs
+from tidegate.services.lookups.copies import Copy
+from tidegate.services.lookups.copy_sources import CopySource, CopySources
+from tidegate.services.lookups.further_inputs import NOT_THE_CALLERS, Needs
 
 Paths = dict[str, Path]
 Compute = Callable[[Paths, Paths], Awaitable[None]]

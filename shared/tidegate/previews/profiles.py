@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from tidegate.connections.catalog import Catalog
 from tidegate.profiling.model import Advice, Profile
-from tidegate.site.messages import DatasetQuery
+from tidegate.protocol.messages import DatasetQuery
 from tidegate.spec.dataset import Properties
 from tidegate.workers.process import Result, Worker
 

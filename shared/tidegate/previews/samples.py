@@ -12,9 +12,9 @@ from tidegate.connections.files.layout_names import names_in_order
 from tidegate.connections.files.request import Read
 from tidegate.engines.frame.outcome import collect
 from tidegate.engines.frame.sources import scan
+from tidegate.protocol.previews import SAMPLE_ROWS, Cells, Sample, Upload
 from tidegate.schema.cells import BadCell, to_text
 from tidegate.schema.columns import Schema
-from tidegate.site.preview_messages import SAMPLE_ROWS, Cells, Sample, Upload
 from tidegate.spec.dataset import Dataset, Properties
 from tidegate.spec.run_configuration import Permission
 

@@ -1,4 +1,4 @@
-"""What a site has workers do with its plug-ins. A worker is given one snapshot, and one service at most."""
+"""The functions that a plug-in service runs in its workers. A worker serves only that one service."""
 
 import gc
 from contextlib import ExitStack
@@ -6,13 +6,12 @@ from pathlib import Path
 
 from tidegate.connections.caller import Caller
 from tidegate.connections.catalog import Catalog
-from tidegate.plugins.loader import loader_for, standard_steps
+from tidegate.plugins.loader import loader_for
 from tidegate.plugins.snapshot import Snapshot
 from tidegate.plugins.step import running
-from tidegate.site.further_inputs import Needs
-from tidegate.site.messages import Proposal, Signature, StepSummary
-from tidegate.site.responder import Responder
-from tidegate.site.step_summaries import summaries
+from tidegate.protocol.messages import Proposal, Signature
+from tidegate.services.lookups.further_inputs import Needs
+from tidegate.services.responder import Responder
 
 _responder: Responder
 _steps = ExitStack()
@@ -48,8 +47,3 @@ def tear_down() -> None:
 
 def recent_faults(snapshot: Snapshot) -> list[str]:
     return list(loader_for(snapshot).faults.recent)
-
-
-def named_steps(snapshot: Snapshot) -> list[StepSummary]:
-    steps, problems = loader_for(snapshot).survey()
-    return summaries({name: step for name, step in steps.items() if name not in standard_steps()}, problems)

@@ -14,8 +14,8 @@ from typing import TypeVar
 from tidegate.connections.base import Connection, SourceChanged
 from tidegate.schema.errors import Failed, NotFound, TidegateError
 from tidegate.schema.names import quoted
-from tidegate.site.copies import Copies, Copy
-from tidegate.site.further_inputs import BoundInput, copy_in_worker
+from tidegate.services.lookups.copies import Copies, Copy
+from tidegate.services.lookups.further_inputs import BoundInput, copy_in_worker
 from tidegate.spec.durations import seconds
 
 log = logging.getLogger(__name__)

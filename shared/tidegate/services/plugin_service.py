@@ -9,13 +9,13 @@ from functools import partial
 
 from tidegate.connections.catalog import Catalog
 from tidegate.plugins.snapshot import LOAD_SECONDS, Snapshot
+from tidegate.protocol.messages import Proposal, Signature
 from tidegate.schema.errors import Failed, TidegateError, TimedOut, Unavailable
-from tidegate.site import plugin_jobs
-from tidegate.site.copies import Copy
-from tidegate.site.copy_sources import CopySources
-from tidegate.site.messages import Proposal, Signature
-from tidegate.site.service import START_SECONDS
-from tidegate.site.service_inputs import ServiceInputs, paths_of
+from tidegate.services import plugin_jobs
+from tidegate.services.lookups.copies import Copy
+from tidegate.services.lookups.copy_sources import CopySources
+from tidegate.services.lookups.service_inputs import ServiceInputs, paths_of
+from tidegate.services.service import START_SECONDS
 from tidegate.tasks import Tasks
 from tidegate.workers.process import Worker
 

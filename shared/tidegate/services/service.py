@@ -12,13 +12,13 @@ import msgspec
 from tidegate.connections.caller import TooManyRows
 from tidegate.connections.catalog import Catalog
 from tidegate.engines.program import Found, Search
+from tidegate.protocol.messages import Proposal
 from tidegate.schema.errors import TimedOut, Unavailable
-from tidegate.site.copies import FEW_BYTES, Copy
-from tidegate.site.copy_sources import CopySources
-from tidegate.site.messages import Proposal
-from tidegate.site.responder import Responder, answer_in_worker, compute_in_worker, warm_in_worker
-from tidegate.site.searches import Searches
-from tidegate.site.service_inputs import Paths, ServiceInputs, paths_of
+from tidegate.services.lookups.copies import FEW_BYTES, Copy
+from tidegate.services.lookups.copy_sources import CopySources
+from tidegate.services.lookups.searches import Searches
+from tidegate.services.lookups.service_inputs import Paths, ServiceInputs, paths_of
+from tidegate.services.responder import Responder, answer_in_worker, compute_in_worker, warm_in_worker
 from tidegate.workers.pool import Pool
 from tidegate.workers.process import Arguments, Result
 

@@ -5,10 +5,10 @@ from typing import Any, Literal, Protocol
 from msgspec import Struct
 
 from tidegate.profiling.model import Advice, Profile
+from tidegate.protocol.call_counts import CallCounts
+from tidegate.protocol.previews import Preview, PreviewQuery
 from tidegate.runs.record import RunOrder, RunRecord
 from tidegate.schema.errors import Problem
-from tidegate.site.call_counts import CallCounts
-from tidegate.site.preview_messages import Preview, PreviewQuery
 
 Json = dict[str, Any]
 

@@ -19,13 +19,13 @@ from tidegate.plan.service import bind_service
 from tidegate.plugins.loader import plan_of
 from tidegate.plugins.snapshot import Snapshot
 from tidegate.plugins.use import uses_tables
+from tidegate.protocol.messages import Proposal, Signature
 from tidegate.schema.cells import Row
 from tidegate.schema.errors import BadData
-from tidegate.site.copy_file import CopyFile, Layout, size_of, write_copy
-from tidegate.site.further_inputs import NOT_THE_CALLERS, BoundInput, LiveDataset, Needs, caller
-from tidegate.site.messages import Proposal, Signature
-from tidegate.site.warehouses import WarehouseProgram
-from tidegate.site.wire import RequestReader, write_answer
+from tidegate.services.bodies import RequestReader, write_answer
+from tidegate.services.lookups.copy_file import CopyFile, Layout, size_of, write_copy
+from tidegate.services.lookups.further_inputs import NOT_THE_CALLERS, BoundInput, LiveDataset, Needs, caller
+from tidegate.services.warehouse_program import WarehouseProgram
 from tidegate.spec.pipeline import Pipeline
 from tidegate.spec.service import Service
 

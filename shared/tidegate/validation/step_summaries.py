@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from tidegate.site.messages import StepSummary
+from tidegate.protocol.messages import StepSummary
 from tidegate.steps import manual
 from tidegate.steps.catalog import StepCatalog
 
