@@ -17,6 +17,20 @@ name: plugged
 inputs: {rows: {columns: {id: text}}}
 steps: [{plugin: {module: only_here, class: Step}}]
 """
+CARDS = """
+kind: pipeline
+name: cards
+inputs: {rows: {columns: {n: integer, card: text}, on_error: clear}}
+steps: [{mask: {columns: [card]}}, {check: {rule: n > 0}}]
+---
+kind: batch
+name: cards
+pipeline: cards
+engine: plant-1
+inputs: {rows: {connection: files, dataset: cards.csv}}
+outputs: {result: {connection: files, dataset: masked.csv, mode: append}}
+rejected: {connection: files, dataset: refused.csv, mode: append}
+"""
 PHONES = """
 kind: pipeline
 name: phones
@@ -80,3 +94,15 @@ def test_a_warehouse_that_cannot_run_a_step_is_not_preselected_and_says_why(clus
     expect(reason).to_have_count(0)
     page.get_by_label("Answer").select_option("parsed")
     expect(reason).to_be_visible()
+
+
+def test_a_batch_is_set_to_keep_masked_values_and_its_run_shows_cleared_cells(cluster, page):
+    (cluster.files / "cards.csv").write_text("n,card\nx,4222\n")
+    cluster.apply(CARDS)
+    page.visit("/pipelines/cards/run/form?edit=cards")
+    page.get_by_label("Keep masked values in clear").check()
+    press(page, "Save and Run")
+    cells = page.get_by_role("row", name="Cleared").get_by_role("cell")
+    expect(cells).to_have_text(["main", "read", "Cleared", "1"], timeout=60_000)
+    expect(page.locator("#status")).to_contain_text("succeeded", ignore_case=True, timeout=60_000)
+    assert (cluster.files / "refused.csv").read_text().endswith(",,4222\n")
