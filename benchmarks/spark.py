@@ -12,7 +12,7 @@ from contextlib import closing
 from pathlib import Path
 
 from benchmarks.results import Figure, keep
-from tidegate.connections.kinds.spark import Spark
+from tidegate.connections.sql.spark.connection import Spark
 
 _REASON = """
     CASE WHEN trim(joined) <> '' AND try_cast(joined AS DATE) IS NULL THEN 'not a date'

@@ -8,7 +8,7 @@ import pytest
 
 from tests.databases import connect, reading, sql, writing
 from tidegate.connections.caller import Caller
-from tidegate.connections.kinds.sqlite import Sqlite
+from tidegate.connections.sql.sqlite.connection import Sqlite
 from tidegate.connections.sql.sqlite.session import SqliteSession
 from tidegate.schema.columns import Schema
 from tidegate.schema.errors import BadData, Failed, Invalid, TimedOut

@@ -17,7 +17,7 @@ from tests.engines.running import exactly, on_frames, plan_of
 from tests.expressions.written_times import SPELLINGS
 from tests.runs.site import Site, batch, pipeline
 from tidegate.connections.kinds import kind_of
-from tidegate.connections.warehouse.syntax import Syntax
+from tidegate.connections.sql.warehouse.syntax import Syntax
 from tidegate.engines.sql.abilities import DIALECTS, refusals
 from tidegate.engines.sql.calls import Calls
 from tidegate.engines.sql.examples import differences
@@ -141,7 +141,7 @@ def test_values_that_are_shown_in_place_read_the_same(warehouse, monkeypatch):
         warehouse.dialect.syntax,
     )
     query = "SELECT " + ", ".join(f"{syntax.text(each)} AS c{place}" for place, each in enumerate(texts))
-    monkeypatch.setattr("tidegate.connections.warehouse.syntax.MOST_PARAMETERS", 2)
+    monkeypatch.setattr("tidegate.connections.sql.warehouse.syntax.MOST_PARAMETERS", 2)
     assert syntax.bound(query)[1] == texts[:2]
     for statement in (query, syntax.shown(query)):
         assert warehouse.connection.pooled(lambda session, sql=statement: session.run(sql)) == [tuple(texts)]

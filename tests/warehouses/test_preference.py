@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from tidegate.connections.warehouse.snowflake.preference import depends_on_preference
+from tidegate.connections.sql.snowflake.preference import depends_on_preference
 from tidegate.expressions.patterns import extracting
 
 

@@ -17,8 +17,8 @@ from tests.warehouses.suite import *  # noqa: F403
 from tests.warehouses.suite import IN_EACH_MODE, Refused, Warehouse, mangled_cells, seeded, table
 from tidegate.connections.caller import Caller
 from tidegate.connections.catalog import Catalog, Entry
-from tidegate.connections.warehouse.snowflake.address import arguments
-from tidegate.connections.warehouse.snowflake.dialect import SnowflakeSql
+from tidegate.connections.sql.snowflake.address import arguments
+from tidegate.connections.sql.snowflake.dialect import SnowflakeSql
 from tidegate.engines.sql.abilities import refusals
 from tidegate.protocol.messages import Proposal
 from tidegate.schema.errors import Failed, Invalid
@@ -118,7 +118,7 @@ def test_an_append_happens_once_or_not_at_all(target, test):
 @pytest.fixture
 def sent(warehouse, monkeypatch):
     """Each statement with its session, for what the emulator does not act on."""
-    from tidegate.connections.warehouse.snowflake.session import SnowflakeSession
+    from tidegate.connections.sql.snowflake.session import SnowflakeSession
 
     sent, run = [], SnowflakeSession.run
     monkeypatch.setattr(SnowflakeSession, "run", lambda *all_: sent.append(all_[:2]) or run(*all_))
@@ -145,7 +145,7 @@ def test_the_stamp_is_read_by_a_session_that_is_new_once_the_lock_is_held(target
 
 
 def test_the_lock_is_renewed_while_a_table_is_made(target, monkeypatch):
-    from tidegate.connections.warehouse.snowflake import session as snowflake_session
+    from tidegate.connections.sql.snowflake import session as snowflake_session
 
     run, locks = snowflake_session.SnowflakeSession.run, threading.Semaphore(0)
 

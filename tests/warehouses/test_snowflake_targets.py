@@ -34,7 +34,7 @@ def sql(connection, statement):
 
 @pytest.fixture
 def protect(connection, monkeypatch):
-    from tidegate.connections.warehouse.snowflake.session import SnowflakeSession
+    from tidegate.connections.sql.snowflake.session import SnowflakeSession
 
     def protect(policy):
         sql(connection, "CREATE TABLE t AS SELECT CAST(1 AS NUMBER(38, 0)) AS id")

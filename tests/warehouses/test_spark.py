@@ -31,10 +31,10 @@ from tidegate.connections.base import Stamp
 from tidegate.connections.caller import Caller
 from tidegate.connections.catalog import Catalog, Entry
 from tidegate.connections.kinds import kind_of
-from tidegate.connections.warehouse import stamps
-from tidegate.connections.warehouse.spark.delta import Delta
-from tidegate.connections.warehouse.spark.description import described
-from tidegate.connections.warehouse.spark.swapping import Swapped
+from tidegate.connections.sql.spark.delta_table import DeltaTable
+from tidegate.connections.sql.spark.description import described
+from tidegate.connections.sql.spark.plain_table import PlainTable
+from tidegate.connections.sql.warehouse import stamps
 from tidegate.engines.sql.nodes import run_steps
 from tidegate.engines.sql.reading import read as read_table
 from tidegate.engines.sql.tables import Tables
@@ -123,9 +123,9 @@ def crash(monkeypatch):
     """Calls a write, and cuts it off between its two renamings."""
 
     def crash(write, *arguments):
-        rename = Swapped._rename
+        rename = PlainTable._rename
         with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-            patch.setattr(Swapped, "_rename", lambda *given: (rename(*given), 1 / 0))
+            patch.setattr(PlainTable, "_rename", lambda *given: (rename(*given), 1 / 0))
             write(*arguments)
 
     return crash
@@ -139,7 +139,7 @@ def test_what_follows_a_crash_between_the_renamings_finds_the_table(target, cras
     leftovers._end(target.connection, note)
     assert target.rows() == OLD
 
-    aside = target.connection.pooled(lambda session: Swapped(session, "people", "", None)._aside)
+    aside = target.connection.pooled(lambda session: PlainTable(session, "people", "", None)._aside)
     sql(target, f"ALTER TABLE people RENAME TO {aside}")
     assert target.connection.has_rows("people", rows.properties)
     sql(target, f"ALTER TABLE people RENAME TO {aside}")
@@ -159,7 +159,7 @@ def test_a_table_that_another_makes_between_the_renamings_costs_no_old_row(targe
 
 def test_a_renaming_that_spark_left_half_done_is_named_and_can_be_undone(target):
     target.write(people(OLD))
-    aside = target.connection.pooled(lambda session: Swapped(session, "people", "", None)._aside)
+    aside = target.connection.pooled(lambda session: PlainTable(session, "people", "", None)._aside)
     folder = Path(urlsplit(sql(target, "SELECT INPUT_FILE_NAME() FROM people")[0][0]).path).parent
     moved = folder.rename(folder.with_name(aside))
     with pytest.raises(Failed, match=f"a folder named {aside} that belongs to no table"):
@@ -204,7 +204,7 @@ def test_a_column_with_a_default_may_be_left_out(target):
     ],
 )
 def test_a_write_that_would_strip_a_target_is_refused(target, monkeypatch, clause, mode, cause):
-    monkeypatch.setattr(Swapped, "_moves_partitions", lambda _: True)
+    monkeypatch.setattr(PlainTable, "_moves_partitions", lambda _: True)
     sql(target, f"CREATE TABLE people (id BIGINT, name STRING) USING parquet {clause}")
     with pytest.raises(BadData, match=cause):
         target.write(people(OLD), mode)
@@ -218,7 +218,7 @@ def test_a_target_of_another_owner_is_left_alone(target, monkeypatch):
         found = described(session, name)
         return found._replace(details=found.details | {"Owner": "ada"}) if name == "people" else found
 
-    monkeypatch.setattr("tidegate.connections.warehouse.spark.swapping.described", of_another)
+    monkeypatch.setattr("tidegate.connections.sql.spark.plain_table.described", of_another)
     with pytest.raises(Invalid, match="belongs to another user"):
         target.write(people(NEW), "append")
     assert target.rows() == OLD
@@ -236,7 +236,7 @@ def test_a_partitioned_target_is_refused_where_it_would_lose_rows_or_empty_text(
     sql(target, "CREATE TABLE people (id BIGINT, name STRING) USING parquet PARTITIONED BY (name)")
     with pytest.raises(Invalid, match="this catalog loses the partitions"):
         target.write(people(OLD), "append")
-    monkeypatch.setattr(Swapped, "_moves_partitions", lambda _: True)
+    monkeypatch.setattr(PlainTable, "_moves_partitions", lambda _: True)
     with pytest.raises(BadData, match="would make null of empty text in 1 of the rows"):
         target.write({"id": [1, 2], "name": ["", "a"]}, "append")
 
@@ -283,7 +283,7 @@ def test_the_query_that_replaces_a_delta_input_fails_once_that_has_changed(targe
     """This server has no Delta, so the query runs on a Parquet table."""
     target.write(people(OLD))
     query = target.connection.pooled(
-        lambda session: Delta(session, "people", exists=True)._if_unchanged("SELECT 7 AS n")
+        lambda session: DeltaTable(session, "people", exists=True)._if_unchanged("SELECT 7 AS n")
     )
     assert sql(target, query) == [(7,)]
     sql(target, "INSERT INTO people VALUES (3, 'Grace')")
@@ -294,8 +294,8 @@ def test_the_query_that_replaces_a_delta_input_fails_once_that_has_changed(targe
 def test_a_first_write_to_delta_is_one_that_the_client_can_send(target, monkeypatch):
     """This server has no Delta, so the write gets as far as its saying so."""
     monkeypatch.setattr(
-        "tidegate.connections.warehouse.spark.session.SparkConnect._format",
-        lambda session, name: Delta(session, name, exists=False),
+        "tidegate.connections.sql.spark.session.SparkConnect._format",
+        lambda session, name: DeltaTable(session, name, exists=False),
     )
     with pytest.raises(Failed, match="DATA_SOURCE_NOT_FOUND"):
         target.write(people(OLD), "append")
@@ -391,7 +391,7 @@ def test_delta_s_history_is_read_by_a_statement_of_its_own(warehouse, monkeypatc
         notes = f"VALUES (1, NULL), (2, {note}) AS h(version, userMetadata)"
         history = {"DESCRIBE HISTORY `people`": session.frame(f"SELECT * FROM {notes}")}
         monkeypatch.setattr(session, "frame", history.get)
-        assert Delta(session, "people", exists=True).last_write("c", "result") == stamp
+        assert DeltaTable(session, "people", exists=True).last_write("c", "result") == stamp
 
 
 def test_a_table_has_one_place_however_it_is_spelt(warehouse, spark_url):

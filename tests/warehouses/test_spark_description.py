@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from tidegate.connections.warehouse.spark.description import described
+from tidegate.connections.sql.spark.description import described
 from tidegate.schema.errors import BadData
 
 BLANK = ("", "", "")

@@ -12,8 +12,8 @@ from tests.docs.pages import PAGES
 from tests.runs.site import batch, file, pipeline
 from tests.warehouses.suite import table
 from tidegate.connections.catalog import Catalog
-from tidegate.connections.warehouse.snowflake.address import arguments
-from tidegate.connections.warehouse.spark.address import SparkAddress
+from tidegate.connections.sql.snowflake.address import arguments
+from tidegate.connections.sql.spark.address import SparkAddress
 from tidegate.engines.sql.abilities import steps_by_engine
 from tidegate.protocol.messages import Proposal
 from tidegate.schema.errors import Invalid

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from tidegate.connections.warehouse.dialect import Dialect
+from tidegate.connections.sql.warehouse.dialect import Dialect
 from tidegate.engines.sql.abilities import DIALECTS, refusals
 from tidegate.plugins.step import Plugin
 from tidegate.plugins.use import foreign_steps

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from tidegate.connections.catalog import Catalog
-from tidegate.connections.warehouse.connection import Warehouse, warehouse_of
+from tidegate.connections.sql.warehouse.connection import Warehouse, warehouse_of
 from tidegate.engines.sql.abilities import DIALECTS
 from tidegate.plan.service import bind_service
 from tidegate.plugins.loader import plan_of

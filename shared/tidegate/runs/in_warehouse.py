@@ -13,10 +13,9 @@ from msgspec.structs import replace
 
 from tidegate.connections.base import NoDataset, SourceChanged
 from tidegate.connections.catalog import Entry
-from tidegate.connections.sql.batches import arrow_type
-from tidegate.connections.warehouse.connection import warehouse_of
-from tidegate.connections.warehouse.session import Delivery as Staged
-from tidegate.connections.warehouse.session import Session, prefix_of
+from tidegate.connections.sql.types import arrow_type
+from tidegate.connections.sql.warehouse.connection import warehouse_of
+from tidegate.connections.sql.warehouse.session import StagedWrite, WarehouseSession, prefix_of
 from tidegate.engines.sql.abilities import DIALECTS, refusals
 from tidegate.engines.sql.flow import Flow
 from tidegate.engines.sql.legs import ROW
@@ -50,7 +49,7 @@ from tidegate.workers.child import ask
 
 
 @contextmanager
-def _session(job: Job, entry: Entry, node: str, target: str | None = None) -> Iterator[Session]:
+def _session(job: Job, entry: Entry, node: str, target: str | None = None) -> Iterator[WarehouseSession]:
     with job.checkpoints.in_use(), closing(warehouse_of(entry.open())) as warehouse:
         if target:
             warehouse.require_target(target)
@@ -78,7 +77,7 @@ def compute(job: Job, node: Computation, entry: Entry) -> tuple[NodeRecord, Seal
         others = {name: rows_of(job, session, name, marked=len(node.origins) > 1) for name in node.reads}
         if node.input:
             for delivery in job.graph.deliveries.values():  # Before hours of work.
-                session.require(delivery.target.dataset)
+                session.require_atomic(delivery.target.dataset)
             if job.replaces(node.input):
                 reading.enter_context(_remembered(job, node.name, node.input, session))
             flow = _read(job, plan, node.input, session, store, skipped)
@@ -114,7 +113,7 @@ def compute(job: Job, node: Computation, entry: Entry) -> tuple[NodeRecord, Seal
 
 
 @contextmanager
-def _remembered(job: Job, node: str, input_: str, session: Session) -> Iterator[None]:
+def _remembered(job: Job, node: str, input_: str, session: WarehouseSession) -> Iterator[None]:
     """Keeps the digest of an input that an output replaces. No query shares a snapshot with another, so the
     digest is taken before and after the node's own."""
     dataset, started = job.graph.batch.inputs[input_], time.monotonic()
@@ -125,7 +124,9 @@ def _remembered(job: Job, node: str, input_: str, session: Session) -> Iterator[
     remember(job.checkpoints, node, started, digest)
 
 
-def _read(job: Job, plan: Plan, name: str, session: Session, store: Tables, skipped: Counter[str]) -> Flow:
+def _read(
+    job: Job, plan: Plan, name: str, session: WarehouseSession, store: Tables, skipped: Counter[str]
+) -> Flow:
     dataset = job.graph.batch.inputs[name]
     try:
         path, schema = session.path(dataset.dataset), session.existing(dataset.dataset)
@@ -147,7 +148,7 @@ def _read(job: Job, plan: Plan, name: str, session: Session, store: Tables, skip
 
 
 def _own_rows(
-    session: Session, path: str, columns: list[str], plan: Plan, input_: str, skipped: Counter[str]
+    session: WarehouseSession, path: str, columns: list[str], plan: Plan, input_: str, skipped: Counter[str]
 ) -> str:
     """Of rejected rows, skips those of other inputs, and refuses one that would go in twice."""
     syntax, spellings = session.syntax, {fold(name): name for name in columns}
@@ -216,7 +217,7 @@ def _spare(job: Job, node: Delivery) -> Spare | None:
     return None if node.of_rejected else listing_of(job.checkpoints, node.reads[0]).spare
 
 
-def _staged(job: Job, node: Delivery, session: Session) -> Staged:
+def _staged(job: Job, node: Delivery, session: WarehouseSession) -> StagedWrite:
     rows = rejected_rows(job, session) if node.of_rejected else rows_of(job, session, node.reads[0])
     schema = pa.schema(
         (name, arrow_type(type_) if isinstance(type_, Type) else type_)
@@ -225,7 +226,7 @@ def _staged(job: Job, node: Delivery, session: Session) -> Staged:
     columns = {name: cell.sql for name, cell in rows.columns.items()}
     spare, stamp = _spare(job, node), stamp_of(job, node)
     table = spare.table if spare else None
-    return Staged(
+    return StagedWrite(
         rows.source(),
         columns,
         schema,

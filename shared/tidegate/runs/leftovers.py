@@ -16,8 +16,13 @@ import msgspec
 
 from tidegate.connections.base import Connection, Write
 from tidegate.connections.catalog import Catalog, Entry
-from tidegate.connections.warehouse.connection import Warehouse, warehouse_of
-from tidegate.connections.warehouse.session import Session, beside, passing_prefix_of, prefix_of
+from tidegate.connections.sql.warehouse.connection import Warehouse, warehouse_of
+from tidegate.connections.sql.warehouse.session import (
+    WarehouseSession,
+    beside,
+    prefix_of,
+    temporary_prefix_of,
+)
 from tidegate.disk import write_private
 from tidegate.runs.checkpoints import Checkpoints
 from tidegate.schema.errors import TidegateError, TimedOut
@@ -51,7 +56,7 @@ def note_engine(checkpoints: Checkpoints, connection: str) -> None:
 @contextmanager
 def noted_session(
     checkpoints: Checkpoints, connection: str, warehouse: Warehouse, run: str, node: str, target: str | None
-) -> Iterator[Session]:
+) -> Iterator[WarehouseSession]:
     """`target` is the table that it may write. First it ends what an earlier attempt of the node has left."""
     stem = f"session.{checkpoints.stem(node)}"
     for earlier in list(checkpoints.folder.glob(f"{stem}.*.json")):
@@ -87,11 +92,11 @@ def _end(warehouse: Warehouse, path: Path) -> None:
         with closing(warehouse.connect()) as session:
             session.restore(note.target)
             for near in {"", note.target.rpartition(".")[0] and note.target}:
-                _drop(session, passing_prefix_of(note.run), near)
+                _drop(session, temporary_prefix_of(note.run), near)
     path.unlink()
 
 
-def _drop(session: Session, prefix: str, near: str = "") -> None:
+def _drop(session: WarehouseSession, prefix: str, near: str = "") -> None:
     for table in session.tables(near):
         if table.startswith(prefix):
             session.drop(beside(near, table))

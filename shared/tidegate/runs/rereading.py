@@ -19,8 +19,8 @@ import msgspec
 
 from tidegate.connections.base import Source
 from tidegate.connections.catalog import Entry
-from tidegate.connections.warehouse.connection import warehouse_of
-from tidegate.connections.warehouse.session import Session
+from tidegate.connections.sql.warehouse.connection import warehouse_of
+from tidegate.connections.sql.warehouse.session import WarehouseSession
 from tidegate.plugins.loader import plan_of
 from tidegate.runs.checkpoints import Checkpoints
 from tidegate.runs.graph import Graph
@@ -71,7 +71,7 @@ def digested(source: Source, on_end: Callable[[str], None]) -> Source:
     return replace(source, batches=batches())
 
 
-def table_digest(session: Session, dataset: BatchInput) -> str:
+def table_digest(session: WarehouseSession, dataset: BatchInput) -> str:
     """Gives the digest of an input that a warehouse reads itself."""
     is_empty = dataset.if_missing == "empty" and not session.has_rows(dataset.dataset)
     return _NO_ROWS if is_empty else session.digest(dataset.dataset)

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import msgspec
 
 from tidegate.connections.base import Stamp, already_written
-from tidegate.connections.warehouse.session import Session
+from tidegate.connections.sql.warehouse.session import WarehouseSession
 from tidegate.engines.failures import PLACES
 from tidegate.engines.sql.cells import Cell
 from tidegate.engines.sql.legs import ORDER, ROW, Rows, going_on, inner_name
@@ -26,7 +26,7 @@ class Spare(msgspec.Struct):
     target: str
     stamp: Stamp
 
-    def has_landed(self, session: Session) -> bool:
+    def has_landed(self, session: WarehouseSession) -> bool:
         last = session.last_write(self.target, self.stamp.configuration, self.stamp.output)
         return already_written(last, self.stamp, self.target)
 
@@ -52,7 +52,7 @@ def _marked(place: str, node: Computation, job: Job) -> str:
     return f"CASE WHEN {place} < {PLACES} THEN {place} + {mark} ELSE {place} END"
 
 
-def rows_of(job: Job, session: Session, node: str, *, marked: bool = False) -> Rows:
+def rows_of(job: Job, session: WarehouseSession, node: str, *, marked: bool = False) -> Rows:
     kept = listing_of(job.checkpoints, node)
     if kept.spare:
         spare = kept.spare.table
@@ -70,7 +70,7 @@ def rows_of(job: Job, session: Session, node: str, *, marked: bool = False) -> R
     return Rows(lambda: f"(SELECT {columns} FROM {going_on(session.path(kept.tables[-1]))} AS _m)", cells)
 
 
-def rejected_rows(job: Job, session: Session) -> Rows:
+def rejected_rows(job: Job, session: WarehouseSession) -> Rows:
     """Nodes that rejected nothing give their columns too, so that every run has the same ones."""
     nodes, syntax = job.graph.computations.values(), session.syntax
     delivered = {name for node in nodes if node.is_output for name in node.origins}
@@ -100,7 +100,7 @@ def rejected_rows(job: Job, session: Session) -> Rows:
     return Rows(lambda: f"({source})", cells)
 
 
-def causes_of(job: Job, session: Session, node: Computation) -> list[Cause]:
+def causes_of(job: Job, session: WarehouseSession, node: Computation) -> list[Cause]:
     """The reasons for the node's rejected rows. No cell leaves the warehouse."""
     text, selects = session.syntax.text, []
     for part in listing_of(job.checkpoints, node.name).rejects:
@@ -123,7 +123,7 @@ def causes_of(job: Job, session: Session, node: Computation) -> list[Cause]:
     return [Cause(node, *key, sorted(first)) for key, first in places.items()]
 
 
-def count_by_input(job: Job, session: Session) -> Counter[frozenset[str]]:
+def count_by_input(job: Job, session: WarehouseSession) -> Counter[frozenset[str]]:
     """As `rejected_rows.count_by_input`."""
     inputs, found, places = sorted(job.graph.batch.inputs), Counter[frozenset[str]](), []
     for node in job.graph.computations.values():

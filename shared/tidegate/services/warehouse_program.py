@@ -5,8 +5,8 @@ from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 
 from tidegate.connections.catalog import Catalog
-from tidegate.connections.warehouse.connection import warehouse_of
-from tidegate.connections.warehouse.session import Session
+from tidegate.connections.sql.warehouse.connection import warehouse_of
+from tidegate.connections.sql.warehouse.session import WarehouseSession
 from tidegate.engines.answers import Record
 from tidegate.engines.program import Answer, FurtherInput
 from tidegate.engines.sql.abilities import DIALECTS, refusals
@@ -44,7 +44,7 @@ class WarehouseProgram:
             raise Invalid("\n".join(refused))
         calls = Calls(plan, self._request, self._node, dialect, self._service.inputs, self._replan)
 
-        def answer(session: Session) -> Answer:
+        def answer(session: WarehouseSession) -> Answer:
             seconds = waiting.seconds_left()
             timer = threading.Timer(max(seconds - _STOPPING_SECONDS, seconds / 2), _interrupt, [session])
             timer.start()
@@ -63,6 +63,6 @@ class WarehouseProgram:
         return warehouse.pooled(answer)
 
 
-def _interrupt(session: Session) -> None:
+def _interrupt(session: WarehouseSession) -> None:
     with suppress(TidegateError):
         session.interrupt()

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from tidegate.connections.catalog import Catalog
-from tidegate.connections.warehouse.connection import warehouse_of
+from tidegate.connections.sql.warehouse.connection import warehouse_of
 from tidegate.engines.sql.abilities import DIALECTS, refusals
 from tidegate.plan.batch import bind_batch
 from tidegate.plan.engine import require_own_datasets

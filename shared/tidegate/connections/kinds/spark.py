@@ -1,34 +1,6 @@
-"""`sc://host:port/;token=...;schema=...`: a Spark Connect server, which is also how Databricks is reached."""
+"""The kind `spark`."""
 
-from contextlib import closing, suppress
-
-from tidegate.connections.warehouse.connection import Warehouse
-from tidegate.connections.warehouse.session import Session, SessionLost
-from tidegate.connections.warehouse.spark.address import SparkAddress
-from tidegate.connections.warehouse.spark.dialect import SparkSql
-from tidegate.schema.errors import Invalid
-from tidegate.schema.names import quoted
-
-
-class Spark(Warehouse):
-    kind = "spark"
-    dialect = SparkSql
-
-    def _connect(self, handle: str | None = None) -> Session:
-        address = SparkAddress.parse(self.url)
-        from tidegate.connections.warehouse.spark.session import SparkConnect
-
-        return SparkConnect(address, handle)
-
-    def stop(self, handle: str) -> None:
-        with suppress(SessionLost), closing(self._connect(handle)) as session:
-            session.interrupt()
-
-    def require_target(self, dataset: str) -> None:
-        super().require_target(dataset)
-        if SparkAddress.parse(self.url).is_databricks and dataset != dataset.lower():
-            raise Invalid(f"a Databricks table's name is in lower case; write {quoted(dataset.lower())}")
-
+from tidegate.connections.sql.spark.connection import Spark
 
 CONNECTION = Spark
 IS_ENGINE = True

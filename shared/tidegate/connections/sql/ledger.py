@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from tidegate.connections.base import Stamp
-from tidegate.connections.sql.session import Session
+from tidegate.connections.sql.database.session import DatabaseSession
 from tidegate.connections.sql.table import LEDGER, Table
 
 PRIVILEGES = ("SELECT", "INSERT", "DELETE")
@@ -19,7 +19,7 @@ def definition(text: str) -> str:
     return f"({', '.join(columns)}, PRIMARY KEY (dataset, configuration, output))"
 
 
-def read(session: Session[Any], table: Table, configuration: str, output: str) -> Stamp | None:
+def read(session: DatabaseSession[Any], table: Table, configuration: str, output: str) -> Stamp | None:
     if not session.has_ledger(table):
         return None
     statement = f"SELECT run, started FROM {session.path(table, LEDGER)} WHERE {_ROW}"
@@ -28,7 +28,7 @@ def read(session: Session[Any], table: Table, configuration: str, output: str) -
     return None
 
 
-def record(session: Session[Any], table: Table, stamp: Stamp, ledger: str = LEDGER) -> None:
+def record(session: DatabaseSession[Any], table: Table, stamp: Stamp, ledger: str = LEDGER) -> None:
     """The caller is the table's only writer."""
     path, key = session.path(table, ledger), (table.name, stamp.configuration, stamp.output)
     started = stamp.started.astimezone(UTC).isoformat(timespec="microseconds")

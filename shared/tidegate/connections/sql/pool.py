@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from tidegate.connections.caller import Caller
-from tidegate.connections.sql.session import Search, Session
+from tidegate.connections.sql.database.session import DatabaseSession, Search
 from tidegate.schema.errors import TimedOut
 from tidegate.schema.names import fold, quoted
 
@@ -16,7 +16,7 @@ _LOOK_SECONDS = 0.1
 
 
 class Pooled:
-    def __init__(self, session: Session[Any], generation: int) -> None:
+    def __init__(self, session: DatabaseSession[Any], generation: int) -> None:
         self.session = session
         self.generation = generation
         self.searches: dict[str, tuple[Search, object]] = {}
@@ -27,7 +27,7 @@ class Pool:
     """The lookups in one table share at most `TABLE_SHARE` sessions. A table that has none gets one even
     when the pool is full, so that tables that are locked or slow hold up no other."""
 
-    def __init__(self, connect: Callable[[], Session[Any]]) -> None:
+    def __init__(self, connect: Callable[[], DatabaseSession[Any]]) -> None:
         self._connect = connect
         self._lock = threading.Condition()
         self._busy = Counter[str]()

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from tidegate.connections.sql.session import Session
+from tidegate.connections.sql.database.session import DatabaseSession
 from tidegate.connections.sql.table import Table
 
 _POSTGRESQL = """
@@ -24,12 +24,12 @@ _MYSQL = "SELECT view_definition FROM information_schema.views WHERE table_schem
 _MYSQL_NAME = r"`((?:[^`]|``)+)`"
 
 
-def in_postgresql(session: Session[Any], table: Table) -> set[tuple[str, str]]:
+def in_postgresql(session: DatabaseSession[Any], table: Table) -> set[tuple[str, str]]:
     """A table also shares rows with its partitions, and with the table that it is a partition of."""
     return {(schema, name) for schema, name in session.run(_POSTGRESQL, session.path(table))}
 
 
-def in_mysql(session: Session[Any], table: Table) -> set[tuple[str, str]]:
+def in_mysql(session: DatabaseSession[Any], table: Table) -> set[tuple[str, str]]:
     """The server spells out each table's database in a view's text, which it shows only with `SHOW VIEW`."""
     found, waiting = set[tuple[str, str]](), [(table.schema, table.name)] if table.is_view else []
     while waiting:
@@ -41,7 +41,7 @@ def in_mysql(session: Session[Any], table: Table) -> set[tuple[str, str]]:
     return found
 
 
-def in_sqlite(session: Session[Any], table: Table) -> set[tuple[str, str]]:
+def in_sqlite(session: DatabaseSession[Any], table: Table) -> set[tuple[str, str]]:
     """A query's program opens each table or index that it reads, by the number of its first page."""
     program = session.run(f"EXPLAIN SELECT * FROM {session.path(table)}") if table.is_view else ()
     pages = {page for _, operation, _, page, *_ in program if operation in ("OpenRead", "ReopenIdx")}

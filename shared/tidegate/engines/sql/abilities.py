@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import fields, is_dataclass
 
-from tidegate.connections.warehouse.connection import warehouse_kinds
-from tidegate.connections.warehouse.dialect import Dialect
+from tidegate.connections.sql.warehouse.connection import warehouse_kinds
+from tidegate.connections.sql.warehouse.dialect import Dialect
 from tidegate.expressions.tree import Expression, parts_of
 from tidegate.plan.model import Plan
 from tidegate.plan.resolve import resolve

@@ -8,9 +8,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from tidegate.connections.sql.batches import arrow_type
-from tidegate.connections.warehouse.dialect import Dialect
-from tidegate.connections.warehouse.session import Batched, Session
+from tidegate.connections.sql.types import arrow_type
+from tidegate.connections.sql.warehouse.dialect import Dialect
+from tidegate.connections.sql.warehouse.session import Batched, WarehouseSession
 from tidegate.engines import failures
 from tidegate.engines.answers import Record
 from tidegate.engines.program import Answer
@@ -42,7 +42,9 @@ from tidegate.spec.dataset import Dataset
 
 
 class _InSession(Store):
-    def __init__(self, dialect: type[Dialect], replan: Callable[[], Plan] | None, session: Session) -> None:
+    def __init__(
+        self, dialect: type[Dialect], replan: Callable[[], Plan] | None, session: WarehouseSession
+    ) -> None:
         super().__init__(dialect, replan)
         self.session = session
 
@@ -70,7 +72,11 @@ class _Fetched(_InSession):
     """For rows of the request. They are sent again only if a later leg needs them."""
 
     def __init__(
-        self, dialect: type[Dialect], replan: Callable[[], Plan] | None, session: Session, stack: ExitStack
+        self,
+        dialect: type[Dialect],
+        replan: Callable[[], Plan] | None,
+        session: WarehouseSession,
+        stack: ExitStack,
     ) -> None:
         super().__init__(dialect, replan, session)
         self._stack = stack
@@ -128,7 +134,7 @@ class Calls:
         self._requests = Requests(plan, request, node)
 
     def __call__(
-        self, session: Session, records: list[Record], given: Mapping[str, Sequence[Record]] = {}
+        self, session: WarehouseSession, records: list[Record], given: Mapping[str, Sequence[Record]] = {}
     ) -> Answer:
         """`given` has the records of further inputs that are bound to no table."""
         inputs = {}
@@ -153,7 +159,9 @@ class Calls:
         ]
         return Rows(store.sending({ROW: INTEGER, ORDER: INTEGER, **dict(cells.values())}, rows), cells)
 
-    def _run(self, session: Session, stack: ExitStack, sent: Mapping[str, Columns]) -> dict[str, Result]:
+    def _run(
+        self, session: WarehouseSession, stack: ExitStack, sent: Mapping[str, Columns]
+    ) -> dict[str, Result]:
         plan, needed = self._plan, self._plan.needs(self._node)
         unkept = _Unkept(self._dialect, self._replan, session)
         sender = _Fetched(self._dialect, self._replan, session, stack)

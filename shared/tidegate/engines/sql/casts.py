@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from tidegate.connections.warehouse.dialect import Dialect, when
+from tidegate.connections.sql.warehouse.dialect import Dialect, when
 from tidegate.expressions.time_formats import MONTHS, TimeFormat
 from tidegate.schema.cells import (
     BOOLEANS,

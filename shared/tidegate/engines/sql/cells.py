@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from tidegate.connections.warehouse.dialect import Dialect, when
-from tidegate.connections.warehouse.session import own_type
+from tidegate.connections.sql.types import own_type
+from tidegate.connections.sql.warehouse.dialect import Dialect, when
 from tidegate.engines.sql import casts
 from tidegate.schema.types import FLOAT, INTEGER, TEXT, Type
 

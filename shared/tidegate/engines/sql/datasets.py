@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from tidegate.connections.warehouse.dialect import when
+from tidegate.connections.sql.warehouse.dialect import when
 from tidegate.engines import failures
 from tidegate.engines.sql.cells import Cell, spelt
 from tidegate.engines.sql.flow import Flow

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 
-from tidegate.connections.warehouse.dialect import Dialect
-from tidegate.connections.warehouse.session import Session
+from tidegate.connections.sql.warehouse.dialect import Dialect
+from tidegate.connections.sql.warehouse.session import WarehouseSession
 from tidegate.engines.sql.abilities import plan_of_example, refusals
 from tidegate.engines.sql.calls import Calls
 from tidegate.schema.cells import reader, to_text
@@ -16,7 +16,9 @@ def _spelt(row: Mapping[str, object]) -> dict[str, str]:
     return {name: "null" if cell is None else quoted(to_text(cell)) for name, cell in row.items()}
 
 
-def differences(session: Session, dialect: type[Dialect], keyword: str, example: Example) -> Iterator[str]:
+def differences(
+    session: WarehouseSession, dialect: type[Dialect], keyword: str, example: Example
+) -> Iterator[str]:
     """Raises `Invalid` for an example that the engine refuses. Only the example's own cells are shown."""
     plan = plan_of_example(keyword, example)
     for refusal in refusals(dialect, plan, plan.nodes):

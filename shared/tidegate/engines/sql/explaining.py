@@ -4,8 +4,8 @@ from collections.abc import Callable, Collection, Mapping
 
 import pyarrow as pa
 
-from tidegate.connections.warehouse.dialect import Dialect
-from tidegate.connections.warehouse.session import Batched, Session
+from tidegate.connections.sql.warehouse.dialect import Dialect
+from tidegate.connections.sql.warehouse.session import Batched, WarehouseSession
 from tidegate.engines.sql.cells import Cell
 from tidegate.engines.sql.flow import Flow
 from tidegate.engines.sql.legs import Kept, Leg, Rows, Store, Tally, going_on, inner_name
@@ -35,7 +35,7 @@ class _Noted(Store):
 def legs_of(
     plan: Plan,
     wanted: Collection[str],
-    session: Session,
+    session: WarehouseSession,
     dialect: type[Dialect],
     bound: Mapping[str, Dataset],
     replan: Callable[[], Plan] | None,

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
-from tidegate.connections.warehouse.dialect import Dialect, when
+from tidegate.connections.sql.warehouse.dialect import Dialect, when
 from tidegate.engines.sql import casts
 from tidegate.engines.sql.primitives import PRIMITIVES
 from tidegate.engines.sql.sheet import Sheet

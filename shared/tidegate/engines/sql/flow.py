@@ -8,8 +8,8 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import Literal, NamedTuple
 
-from tidegate.connections.sql.batches import arrow_type
-from tidegate.connections.warehouse.dialect import when
+from tidegate.connections.sql.types import arrow_type
+from tidegate.connections.sql.warehouse.dialect import when
 from tidegate.engines import failures
 from tidegate.engines.accounting import FirstCode, Recovery, cells_by_step
 from tidegate.engines.checks import CheckResult, judge, require_passed

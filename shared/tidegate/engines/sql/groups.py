@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from tidegate.connections.warehouse.dialect import when
+from tidegate.connections.sql.warehouse.dialect import when
 from tidegate.engines.sql.cells import Cell
 from tidegate.engines.sql.datasets import is_first
 from tidegate.engines.sql.flow import Flow, over

@@ -9,8 +9,8 @@ from typing import Any, Literal, NamedTuple
 
 import pyarrow as pa
 
-from tidegate.connections.warehouse.dialect import Dialect
-from tidegate.connections.warehouse.session import Batched
+from tidegate.connections.sql.warehouse.dialect import Dialect
+from tidegate.connections.sql.warehouse.session import Batched
 from tidegate.engines.sql.cells import Cell
 from tidegate.plan.model import Hidden, Plan
 

@@ -1,6 +1,6 @@
 """Runs a node's steps in a warehouse."""
 
-from tidegate.connections.warehouse.dialect import when
+from tidegate.connections.sql.warehouse.dialect import when
 from tidegate.engines.sql import datasets, python
 from tidegate.engines.sql.cells import Cell
 from tidegate.engines.sql.flow import FAULTS, Flow

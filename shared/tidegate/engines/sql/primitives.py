@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 
-from tidegate.connections.warehouse.dialect import Dialect, when
+from tidegate.connections.sql.warehouse.dialect import Dialect, when
 from tidegate.engines.sql import casts
 from tidegate.expressions.pattern_reader import literal
 from tidegate.expressions.table_search import SEPARATORS, WORD, TableSearch

@@ -5,8 +5,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from tidegate.connections.sql.batches import arrow_type
-from tidegate.connections.warehouse.session import Batched
+from tidegate.connections.sql.types import arrow_type
+from tidegate.connections.sql.warehouse.session import Batched
 from tidegate.engines.failures import PLACES
 from tidegate.engines.record_steps import applier
 from tidegate.plan.model import Plan

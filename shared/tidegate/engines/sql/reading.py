@@ -5,8 +5,8 @@ from collections.abc import Collection
 import pyarrow as pa
 
 from tidegate.connections.columns import select_columns
-from tidegate.connections.warehouse.connection import require_not_own
-from tidegate.connections.warehouse.dialect import when
+from tidegate.connections.sql.warehouse.connection import require_not_own
+from tidegate.connections.sql.warehouse.dialect import when
 from tidegate.engines.sql import casts
 from tidegate.engines.sql.abilities import first_lack
 from tidegate.engines.sql.cells import Cell, adopt

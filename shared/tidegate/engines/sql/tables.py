@@ -6,8 +6,8 @@ from dataclasses import replace
 import pyarrow as pa
 from msgspec import Struct
 
-from tidegate.connections.warehouse.dialect import Dialect, when
-from tidegate.connections.warehouse.session import Batched, Part, Session
+from tidegate.connections.sql.warehouse.dialect import Dialect, when
+from tidegate.connections.sql.warehouse.session import Batched, Part, WarehouseSession
 from tidegate.engines.sql.cells import Cell, spelt
 from tidegate.engines.sql.legs import (
     FATE,
@@ -47,7 +47,7 @@ class Tables(Store):
         self,
         dialect: type[Dialect],
         replan: Callable[[], Plan] | None,
-        session: Session,
+        session: WarehouseSession,
         prefix: str,
         titles: Mapping[str, str],
         target: Target | None = None,
@@ -70,8 +70,8 @@ class Tables(Store):
     def keep(self, leg: Leg) -> Kept:
         self.names.append(table := f"{self._prefix}{len(self.names)}")
         source = path = self._session.path(table)
-        if sifted := self._sifted(leg, table):
-            leg, source, tallies = sifted
+        if split := self._split(leg, table):
+            leg, source, tallies = split
         else:
             self._session.create(table, leg.query)
             tallies = tallies_of(self._session.run(tally_query(leg, path)))
@@ -81,14 +81,14 @@ class Tables(Store):
             self.rejects.append(self._rejects(leg, source, node, codes))
         return Kept(lambda: going_on(path), tallies)
 
-    def _sifted(self, leg: Leg, table: str) -> tuple[Leg, str, list[Tally]] | None:
+    def _split(self, leg: Leg, table: str) -> tuple[Leg, str, list[Tally]] | None:
         """Leaves only the rejected rows in the table, and writes the others as the target will have them.
         Gives the leg as it is in those rejected rows, and their source."""
         carrier = next((name for name, cell in leg.outgoing.items() if cell.type == TEXT), None)
         target, spare = self._target, f"{table}_out"
         if not (target and leg.is_last and carrier):
             return None
-        if not self._session.adopts(target.dataset, list(leg.outgoing), target.mode):
+        if not self._session.can_adopt(target.dataset, list(leg.outgoing), target.mode):
             return None
         sheet = Sheet(f"({leg.query}) AS _l")
         dialect, given = self.dialect(sheet.let), {name: sheet.given(name) for name in leg.columns}
@@ -105,14 +105,14 @@ class Tables(Store):
             for name, (_, type_) in leg.columns.items()
             if name in needed
         }
-        sifted = self._session.sift(
+        split = self._session.split_write(
             sheet.select(given | {f"_t{name}": sql for name, sql in texts.items()}),
             Part(spare, f"{FATE} IS NULL", {name: cell.sql for name, cell in leg.outgoing.items()}),
             Part(table, is_rejected.format(FATE), {name: f"_t{name}" for name in texts}),
             carrier,
             [] if is_told else tally_measures(leg),
         )
-        if sifted is None:
+        if split is None:
             return None
         self.spare = spare
         listed = (f"{dialect.cast(name, types.get(name, TEXT))} AS {name}" for name in texts)
@@ -120,14 +120,14 @@ class Tables(Store):
             node: {name: Cell(cell.sql, TEXT) for name, cell in row.items()}
             for node, row in leg.entered.items()
         }
-        source = f"(SELECT {', '.join(listed)} FROM {sifted.rest} AS _r)"
+        source = f"(SELECT {', '.join(listed)} FROM {split.rest} AS _r)"
         if is_told:
             live = Tally(
-                None, sifted.rows, None, None, [sifted.rows * leg.foregone[each] for each in leg.counters]
+                None, split.rows, None, None, [split.rows * leg.foregone[each] for each in leg.counters]
             )
             tallies = [live, *tallies_of(self._session.run(tally_query(leg, source)))]
         else:
-            tallies = measured_tallies(leg, sifted.rows, sifted.measures)
+            tallies = measured_tallies(leg, split.rows, split.measures)
         return replace(leg, entered=entered), source, tallies
 
     def _rejects(self, leg: Leg, source: str, node: str, codes: list[int]) -> Rejects:

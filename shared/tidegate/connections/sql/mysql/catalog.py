@@ -2,8 +2,8 @@
 
 import re
 
+from tidegate.connections.sql.database.sequences import Sequence
 from tidegate.connections.sql.mysql.session import MysqlSession
-from tidegate.connections.sql.sequences import Sequence
 from tidegate.connections.sql.table import Table
 from tidegate.connections.sql.target import Target
 from tidegate.schema.names import quoted

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import pymysql
 
-from tidegate.connections.sql.lookup import too_slow
+from tidegate.connections.sql.database.lookup import too_slow
 from tidegate.schema.errors import BadData, Failed, TidegateError
 from tidegate.schema.names import quoted
 

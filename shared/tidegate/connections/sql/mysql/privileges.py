@@ -11,11 +11,11 @@ from pymysql.constants import ER
 
 from tidegate.connections.base import Write
 from tidegate.connections.sql import ledger
+from tidegate.connections.sql.database.writer import keeps_table
 from tidegate.connections.sql.mysql import catalog
 from tidegate.connections.sql.mysql.errors import code
 from tidegate.connections.sql.mysql.session import MysqlSession
 from tidegate.connections.sql.table import LEDGER, OWN_PREFIX, Table
-from tidegate.connections.sql.writer import keeps_table
 
 _ABSENT = f"{OWN_PREFIX}absent"
 """No table or column has this name. What the user may do to it, the user may do in the whole database."""

@@ -7,20 +7,20 @@ import pyarrow as pa
 from pymysql.cursors import SSCursor
 
 from tidegate.connections.base import Source
-from tidegate.connections.sql.batches import (
+from tidegate.connections.sql.database.batches import (
     Converted,
     arrow_schema,
-    arrow_type,
     as_text,
     from_rows,
     no_such_value,
     record_batch,
     without_unfit,
 )
+from tidegate.connections.sql.database.session import Cells
 from tidegate.connections.sql.mysql.columns import MysqlColumn
 from tidegate.connections.sql.mysql.session import MysqlSession
-from tidegate.connections.sql.session import Cells
 from tidegate.connections.sql.table import Table
+from tidegate.connections.sql.types import arrow_type
 from tidegate.schema.columns import Schema
 from tidegate.schema.types import BOOLEAN, TEXT, Type
 

@@ -14,10 +14,10 @@ import pymysql
 from pymysql.constants import ER
 
 from tidegate.connections.base import Source
+from tidegate.connections.sql.database.session import Cells, DatabaseSession, Search
 from tidegate.connections.sql.mysql import guard
 from tidegate.connections.sql.mysql.columns import MysqlColumn, column
 from tidegate.connections.sql.mysql.errors import code, refusal
-from tidegate.connections.sql.session import Cells, Search, Session
 from tidegate.connections.sql.table import LEDGER, OWN_PREFIX, Table, require_name, spelt_as
 from tidegate.schema.columns import Schema
 from tidegate.schema.errors import Invalid
@@ -41,7 +41,7 @@ def is_name(name: str) -> bool:
     return 0 < len(name) <= 64 and max(name) <= "\uffff" and not name[-1].isspace()
 
 
-class MysqlSession(Session[MysqlColumn]):
+class MysqlSession(DatabaseSession[MysqlColumn]):
     quote_mark = "`"
 
     def __init__(self, options: dict[str, Any], *, guarded: bool = False) -> None:

@@ -14,16 +14,16 @@ from pymysql.constants import ER
 
 from tidegate.connections.base import Write
 from tidegate.connections.sql import ledger
+from tidegate.connections.sql.database.output import Output
+from tidegate.connections.sql.database.sequences import Sequence
+from tidegate.connections.sql.database.writer import DatabaseWriter, require_column_name
 from tidegate.connections.sql.mysql import catalog, privileges
 from tidegate.connections.sql.mysql.columns import MysqlColumn, new_column
 from tidegate.connections.sql.mysql.errors import CHANGED_VALUE, code, explain
-from tidegate.connections.sql.mysql.handover import renaming
+from tidegate.connections.sql.mysql.locked_rename import renaming
 from tidegate.connections.sql.mysql.session import NAME_RULE, OWN_KEY, MysqlSession, is_name
-from tidegate.connections.sql.output import Output
-from tidegate.connections.sql.sequences import Sequence
 from tidegate.connections.sql.table import LEDGER, OWN_PREFIX, Table
 from tidegate.connections.sql.target import Target
-from tidegate.connections.sql.writer import Writer, require_column_name
 from tidegate.schema.errors import Failed
 from tidegate.schema.names import quoted
 from tidegate.schema.types import TIMESTAMPTZ, Type
@@ -34,7 +34,7 @@ _LOCK_SECONDS = 7 * 86_400
 _SCRATCH = ("new", "old", "new_writes", "old_writes")
 
 
-class MysqlWriter(Writer[MysqlSession, MysqlColumn]):
+class MysqlWriter(DatabaseWriter[MysqlSession, MysqlColumn]):
     def write(self, dataset: str, write: Write) -> None:
         super().write(dataset, write)
         # A comment cannot be changed in a transaction. If this fails, the rerun comes straight back here.

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from tidegate.connections.base import Write
 from tidegate.connections.sql import ledger
-from tidegate.connections.sql.output import Output
+from tidegate.connections.sql.database.output import Output
+from tidegate.connections.sql.database.writer import keeps_table
 from tidegate.connections.sql.postgresql import sequences
 from tidegate.connections.sql.postgresql.session import PostgresSession
 from tidegate.connections.sql.table import LEDGER, Table
-from tidegate.connections.sql.writer import keeps_table
 
 # By name, the lookup of a table would itself need a privilege on the schema.
 _HAS_ON_TABLE = """

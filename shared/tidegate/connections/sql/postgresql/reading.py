@@ -11,11 +11,10 @@ from psycopg.pq import ExecStatus
 from pyarrow import csv
 
 from tidegate.connections.base import Source
-from tidegate.connections.sql.batches import (
+from tidegate.connections.sql.database.batches import (
     BATCH_BYTES,
     Converted,
     arrow_schema,
-    arrow_type,
     as_text,
     no_such_value,
     record_batch,
@@ -24,6 +23,7 @@ from tidegate.connections.sql.batches import (
 from tidegate.connections.sql.postgresql.columns import PostgresColumn
 from tidegate.connections.sql.postgresql.session import PostgresSession
 from tidegate.connections.sql.table import Table
+from tidegate.connections.sql.types import arrow_type
 from tidegate.schema.columns import Schema
 from tidegate.schema.types import BOOLEAN, FLOAT, TEXT, TIMESTAMPTZ, Type
 

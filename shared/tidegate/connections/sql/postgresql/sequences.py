@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from tidegate.connections.sql.output import Output
+from tidegate.connections.sql.database.output import Output
+from tidegate.connections.sql.database.sequences import Sequence
 from tidegate.connections.sql.postgresql.session import PostgresSession
-from tidegate.connections.sql.sequences import Sequence
 from tidegate.connections.sql.table import Table
 
 _MOST_DRAWN = 1000

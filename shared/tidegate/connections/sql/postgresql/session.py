@@ -11,9 +11,9 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
 from tidegate.connections.base import Source
+from tidegate.connections.sql.database.session import Cells, DatabaseSession, Search
 from tidegate.connections.sql.postgresql.columns import DESCRIBE, PostgresColumn, column
 from tidegate.connections.sql.postgresql.errors import refusal
-from tidegate.connections.sql.session import Cells, Search, Session
 from tidegate.connections.sql.table import LEDGER, OWN_PREFIX, Table, require_name, spelt_as
 from tidegate.schema.columns import Schema
 from tidegate.schema.errors import BadData, Invalid, NotFound
@@ -47,7 +47,7 @@ FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
 WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND {_OWN_SCHEMA}"""
 
 
-class PostgresSession(Session[PostgresColumn]):
+class PostgresSession(DatabaseSession[PostgresColumn]):
     def __init__(self, url: str, **defaults: int) -> None:
         try:
             given = conninfo_to_dict("postgresql://" + url.partition("://")[2])

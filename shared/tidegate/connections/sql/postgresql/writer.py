@@ -11,15 +11,15 @@ from psycopg import sql
 
 from tidegate.connections.base import Write
 from tidegate.connections.sql import ledger
-from tidegate.connections.sql.output import Output
+from tidegate.connections.sql.database.output import Output
+from tidegate.connections.sql.database.sequences import Sequence
+from tidegate.connections.sql.database.writer import DatabaseWriter, keeps_table, require_column_name
 from tidegate.connections.sql.postgresql import catalog, privileges, sequences
 from tidegate.connections.sql.postgresql.columns import PostgresColumn, new_column
 from tidegate.connections.sql.postgresql.errors import explain
 from tidegate.connections.sql.postgresql.session import LONGEST_NAME, PostgresSession
-from tidegate.connections.sql.sequences import Sequence
 from tidegate.connections.sql.table import LEDGER, OWN_PREFIX, Table
 from tidegate.connections.sql.target import Target
-from tidegate.connections.sql.writer import Writer, keeps_table, require_column_name
 from tidegate.schema.errors import BadData, Failed
 from tidegate.schema.names import quoted
 from tidegate.schema.types import Type
@@ -28,7 +28,7 @@ from tidegate.spec.dataset import Mode
 _ESCAPES = {"\\": "\\\\", "\t": "\\t", "\n": "\\n", "\r": "\\r"}
 
 
-class PostgresWriter(Writer[PostgresSession, PostgresColumn]):
+class PostgresWriter(DatabaseWriter[PostgresSession, PostgresColumn]):
     def claim(self, table: Table) -> None:
         session = self.session
         if not session.has_ledger(table):

@@ -3,7 +3,7 @@
 import re
 import sqlite3
 
-from tidegate.connections.sql.lookup import too_slow
+from tidegate.connections.sql.database.lookup import too_slow
 from tidegate.schema.errors import BadData, Failed, TidegateError
 from tidegate.schema.names import quoted
 

@@ -11,18 +11,18 @@ import pyarrow as pa
 
 from tidegate.connections.base import Source, SourceChanged, watched
 from tidegate.connections.files.watching import is_rewritten
-from tidegate.connections.sql.batches import (
+from tidegate.connections.sql.database.batches import (
     Converted,
     arrow_schema,
-    arrow_type,
     from_rows,
     record_batch,
     without_unfit,
 )
-from tidegate.connections.sql.session import Cells
+from tidegate.connections.sql.database.session import Cells
 from tidegate.connections.sql.sqlite.columns import SqliteColumn
 from tidegate.connections.sql.sqlite.session import SqliteSession
 from tidegate.connections.sql.table import Table
+from tidegate.connections.sql.types import arrow_type
 from tidegate.schema.cells import BadCell, Value, reader, to_text
 from tidegate.schema.columns import Schema
 from tidegate.schema.types import FLOAT, INTEGER, TEXT, Type

@@ -6,9 +6,9 @@ from contextlib import suppress
 from decimal import Decimal
 from itertools import chain, takewhile
 
-from tidegate.connections.sql import keys
-from tidegate.connections.sql.lookup import too_slow
-from tidegate.connections.sql.session import Candidates, Cells, Search
+from tidegate.connections.sql.database import keys
+from tidegate.connections.sql.database.lookup import too_slow
+from tidegate.connections.sql.database.session import Candidates, Cells, Search
 from tidegate.connections.sql.sqlite.columns import SqliteColumn
 from tidegate.connections.sql.sqlite.session import SqliteSession
 from tidegate.connections.sql.table import Table

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tidegate.connections.base import Source
-from tidegate.connections.sql.session import Cells, Search, Session
+from tidegate.connections.sql.database.session import Cells, DatabaseSession, Search
 from tidegate.connections.sql.sqlite.columns import SqliteColumn, column
 from tidegate.connections.sql.table import LEDGER, OWN_PREFIX, Table, require_name, spelt_as
 from tidegate.schema.columns import Schema
@@ -31,7 +31,7 @@ def identity(path: Path) -> tuple[int, int] | None:
     return status.st_dev, status.st_ino
 
 
-class SqliteSession(Session[SqliteColumn]):
+class SqliteSession(DatabaseSession[SqliteColumn]):
     def __init__(self, file: Path) -> None:
         self.file, self._identity = file, identity(file)
         if self._identity is None:

@@ -9,12 +9,12 @@ import polars as pl
 
 from tidegate.connections.base import Write
 from tidegate.connections.sql import ledger
-from tidegate.connections.sql.output import Output
+from tidegate.connections.sql.database.output import Output
+from tidegate.connections.sql.database.writer import DatabaseWriter, require_column_name
 from tidegate.connections.sql.sqlite.columns import SqliteColumn, column, spelling
 from tidegate.connections.sql.sqlite.session import SqliteSession
 from tidegate.connections.sql.table import LEDGER, Table
 from tidegate.connections.sql.target import Target
-from tidegate.connections.sql.writer import Writer, require_column_name
 from tidegate.schema.errors import BadData
 from tidegate.schema.names import quoted
 from tidegate.schema.types import MAX_INTEGER, MIN_INTEGER, Type
@@ -31,7 +31,7 @@ SELECT name FROM pragma_table_info(?)
 WHERE dflt_value IS NOT NULL OR pk AND NOT EXISTS (SELECT 1 FROM pragma_index_list(?) WHERE origin = 'pk')"""
 
 
-class SqliteWriter(Writer[SqliteSession, SqliteColumn]):
+class SqliteWriter(DatabaseWriter[SqliteSession, SqliteColumn]):
     def claim(self, table: Table) -> None:
         self.session.run("PRAGMA foreign_keys = ON")
         # Readers are locked out once changed pages leave the cache, so a large one shortens their wait.

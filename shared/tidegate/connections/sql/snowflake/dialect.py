@@ -5,10 +5,10 @@ Its arithmetic raises on overflow and has no `TRY_` forms, so operands that woul
 
 import sys
 
-from tidegate.connections.warehouse.dialect import Dialect, when
-from tidegate.connections.warehouse.snowflake.posix import is_lazy, posix
-from tidegate.connections.warehouse.snowflake.preference import depends_on_preference
-from tidegate.connections.warehouse.syntax import Syntax
+from tidegate.connections.sql.snowflake.posix import is_lazy, posix
+from tidegate.connections.sql.snowflake.preference import depends_on_preference
+from tidegate.connections.sql.warehouse.dialect import Dialect, when
+from tidegate.connections.sql.warehouse.syntax import Syntax
 from tidegate.expressions.patterns import Template
 from tidegate.expressions.tree import Expression
 from tidegate.schema.types import FLOAT, MAX_PRECISION, Type, decimal

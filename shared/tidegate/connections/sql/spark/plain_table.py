@@ -14,16 +14,16 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from tidegate.connections.base import Stamp, already_written
-from tidegate.connections.warehouse.session import OWN, Delivery, beside, passing_prefix_of
-from tidegate.connections.warehouse.spark.description import Description, described
-from tidegate.connections.warehouse.spark.errors import explaining
-from tidegate.connections.warehouse.stamps import newest, spelt, stamps_in
+from tidegate.connections.sql.spark.description import Description, described
+from tidegate.connections.sql.spark.errors import explaining
+from tidegate.connections.sql.warehouse.session import OWN, StagedWrite, beside, temporary_prefix_of
+from tidegate.connections.sql.warehouse.stamps import newest, spelt, stamps_in
 from tidegate.schema.errors import Conflict, Failed, Invalid, NotFound, TidegateError
 from tidegate.schema.names import fold, quoted
 from tidegate.spec.dataset import Mode
 
 if TYPE_CHECKING:
-    from tidegate.connections.warehouse.spark.session import SparkConnect
+    from tidegate.connections.sql.spark.session import SparkConnect
 
 _PROPERTY = "tidegate.writes"
 _SWAPPABLE = ("parquet", "orc")
@@ -32,13 +32,13 @@ _HIDDEN = "*********(redacted)"
 """What Spark shows in place of a property that it takes for a secret."""
 
 
-class Swapped:
+class PlainTable:
     def __init__(self, session: SparkConnect, table: str, provider: str, found: Description | None) -> None:
         self._session, self._table, self._provider, self._found = session, table, provider, found
         digest = hashlib.sha256(table.rpartition(".")[2].lower().encode()).hexdigest()[:16]
         self._aside = beside(table, f"{OWN}old_{digest}")
 
-    def require(self) -> None:
+    def require_atomic(self) -> None:
         if self._found is None:
             self.restore()
         is_managed = self._found is None or self._found.details["Type"] == "MANAGED"
@@ -82,8 +82,8 @@ class Swapped:
             self._rename(self._aside, self._table)
         return is_aside
 
-    def adopts(self, columns: Sequence[str], mode: Mode) -> bool:
-        """As `Session.adopts`. Spark renames no table into another schema."""
+    def can_adopt(self, columns: Sequence[str], mode: Mode) -> bool:
+        """As `Session.can_adopt`. Spark renames no table into another schema."""
         if self._provider != "parquet" or "." in self._table:
             return False
         if any(fold(name).startswith(OWN) for name in columns):
@@ -96,7 +96,7 @@ class Swapped:
         stamps = self._stamps(self._table if self._found else self._aside)
         return newest(stamps or [], configuration, output)
 
-    def deliver(self, delivery: Delivery) -> None:
+    def deliver(self, delivery: StagedWrite) -> None:
         session, run = self._session, delivery.stamp.run
         self._tidy(run)
         self._found = described(session, self._table)
@@ -117,8 +117,8 @@ class Swapped:
             with suppress(TidegateError):
                 session.drop(new)
 
-    def _fits(self, spare: str, delivery: Delivery) -> bool:
-        if not self.adopts(list(delivery.columns), delivery.mode):
+    def _fits(self, spare: str, delivery: StagedWrite) -> bool:
+        if not self.can_adopt(list(delivery.columns), delivery.mode):
             return False
         if self._found is None or delivery.mode == "drop":
             return True
@@ -133,7 +133,7 @@ class Swapped:
                 "left a folder named _temporary or .spark-staging-… in the table's folder: delete that one"
             )
 
-    def _fill(self, new: str, delivery: Delivery, *, keeps_rows: bool) -> None:
+    def _fill(self, new: str, delivery: StagedWrite, *, keeps_rows: bool) -> None:
         session, path = self._session, self._session.path(self._table)
         target = None if delivery.mode == "drop" else session.schema(self._table)
         if target is None:
@@ -145,7 +145,7 @@ class Swapped:
             session.run(f"INSERT INTO {session.path(new)} SELECT * FROM {path}")
         session.insert(new, delivery, target)
 
-    def _swap(self, new: str, delivery: Delivery, files: list[str] | None) -> None:
+    def _swap(self, new: str, delivery: StagedWrite, files: list[str] | None) -> None:
         """`files` are those of the table, if the new one is made of their rows."""
         session, stamp, literal = self._session, delivery.stamp, self._session.syntax.literal
         properties = self._properties(self._table)
@@ -206,7 +206,7 @@ class Swapped:
                 self._rename(taken, self._table)
 
     def _new_name(self, run: str) -> str:
-        return beside(self._table, passing_prefix_of(run) + uuid.uuid4().hex[:8])
+        return beside(self._table, temporary_prefix_of(run) + uuid.uuid4().hex[:8])
 
     def present(self) -> set[str]:
         """Which of the table and the one set aside exist, at one moment."""

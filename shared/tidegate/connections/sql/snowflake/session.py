@@ -16,14 +16,15 @@ from snowflake.connector.constants import FIELD_ID_TO_NAME
 
 from tidegate.connections.arrow_types import type_name
 from tidegate.connections.base import Stamp, already_written
+from tidegate.connections.sql.snowflake import catalog
+from tidegate.connections.sql.snowflake.address import arguments
+from tidegate.connections.sql.snowflake.dialect import SNOWFLAKE
 from tidegate.connections.sql.table import LEDGER
 from tidegate.connections.sql.target import Target
-from tidegate.connections.warehouse.session import OWN, Delivery, Session, SessionLost, own_type
-from tidegate.connections.warehouse.snowflake import catalog
-from tidegate.connections.warehouse.snowflake.address import arguments
-from tidegate.connections.warehouse.snowflake.dialect import SNOWFLAKE
-from tidegate.connections.warehouse.stamps import newest, spelt, stamps_in
-from tidegate.connections.warehouse.syntax import readable
+from tidegate.connections.sql.types import own_type
+from tidegate.connections.sql.warehouse.session import OWN, SessionLost, StagedWrite, WarehouseSession
+from tidegate.connections.sql.warehouse.stamps import newest, spelt, stamps_in
+from tidegate.connections.sql.warehouse.syntax import readable
 from tidegate.logs import private
 from tidegate.schema.errors import BadData, Failed, Forbidden, Invalid, NotFound, TidegateError
 from tidegate.schema.names import quoted
@@ -103,7 +104,7 @@ def _key(*key: str) -> str:
     return "dataset = {} AND configuration = {} AND output = {}".format(*map(SNOWFLAKE.text, key))
 
 
-def _unlimited(delivery: Delivery) -> Delivery:
+def _unlimited(delivery: StagedWrite) -> StagedWrite:
     """A new table's text would be only as wide as this query's can be, too narrow for a later run's."""
     texts = {field.name for field in delivery.schema if own_type(field.type) == TEXT}
     columns = {
@@ -121,7 +122,7 @@ def _keeping_alive(work: Callable[[], object], touch: Callable[[], object]) -> N
         doing.result()
 
 
-class SnowflakeSession(Session):
+class SnowflakeSession(WarehouseSession):
     syntax = SNOWFLAKE
 
     def __init__(self, url: str) -> None:
@@ -240,7 +241,7 @@ class SnowflakeSession(Session):
             stamps += (Stamp(configuration, output, run, datetime.fromisoformat(at)) for run, at in rows)
         return newest(stamps, configuration, output)
 
-    def deliver(self, table: str, delivery: Delivery) -> None:
+    def deliver(self, table: str, delivery: StagedWrite) -> None:
         """Writers take turns by a lock on the ledger. Making a table would end the transaction that holds it,
         so then a second session holds it, and the stamp is also the new table's comment."""
         ledger, stamp = self.path(LEDGER), delivery.stamp

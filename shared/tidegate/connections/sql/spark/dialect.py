@@ -3,8 +3,8 @@
 import re
 from collections.abc import Mapping
 
-from tidegate.connections.warehouse.dialect import Dialect
-from tidegate.connections.warehouse.syntax import Syntax
+from tidegate.connections.sql.warehouse.dialect import Dialect
+from tidegate.connections.sql.warehouse.syntax import Syntax
 from tidegate.expressions.patterns import Template
 from tidegate.expressions.tree import Expression
 from tidegate.schema.cells import WHITESPACE

@@ -7,12 +7,12 @@ from itertools import takewhile
 from typing import TYPE_CHECKING, NamedTuple
 
 from tidegate.connections.sql.target import Target
-from tidegate.connections.warehouse.session import Delivery
+from tidegate.connections.sql.warehouse.session import StagedWrite
 from tidegate.schema.errors import BadData, NotFound
 from tidegate.schema.names import fold, quoted
 
 if TYPE_CHECKING:
-    from tidegate.connections.warehouse.spark.session import SparkConnect
+    from tidegate.connections.sql.spark.session import SparkConnect
 
 _OF_LAYOUT = ("Provider", "Num Buckets", "Bucket Columns", "Sort Columns", "Storage Properties", "Collation")
 
@@ -77,7 +77,7 @@ def described(session: SparkConnect, table: str) -> Description | None:
     return Description(columns, {"Type": "VIEW", **{line[0]: line[1] for line in details}})
 
 
-def require_unchanged(session: SparkConnect, table: str, found: Description, delivery: Delivery) -> None:
+def require_unchanged(session: SparkConnect, table: str, found: Description, delivery: StagedWrite) -> None:
     """Raises if the table would store a text as another. Most have no column that could."""
     values, changes = {fold(name): sql for name, sql in delivery.columns.items()}, {}
     for name, type_, *_ in takewhile(lambda line: line[1], found.columns):

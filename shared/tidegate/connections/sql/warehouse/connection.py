@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, ClassVar, TypeVar
 from tidegate.connections import kinds
 from tidegate.connections.base import Connection, Source, Stamp, Write
 from tidegate.connections.columns import select_columns
-from tidegate.connections.warehouse.session import OWN, Delivery, Session, SessionLost
+from tidegate.connections.sql.warehouse.session import OWN, SessionLost, StagedWrite, WarehouseSession
 from tidegate.schema.columns import Schema
 from tidegate.schema.errors import Failed, Invalid
 from tidegate.schema.names import fold, quoted
@@ -21,7 +21,7 @@ from tidegate.spec.dataset import Properties
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from tidegate.connections.warehouse.dialect import Dialect
+    from tidegate.connections.sql.warehouse.dialect import Dialect
 
 Result = TypeVar("Result")
 _BATCH_ROWS = 50_000
@@ -35,11 +35,11 @@ class Warehouse(Connection):
 
     def __init__(self, url: str) -> None:
         super().__init__(url)
-        self._idle: list[Session] = []
+        self._idle: list[WarehouseSession] = []
         self._lock = threading.Lock()
 
     @abstractmethod
-    def _connect(self) -> Session: ...
+    def _connect(self) -> WarehouseSession: ...
 
     @abstractmethod
     def stop(self, handle: str) -> None:
@@ -49,7 +49,7 @@ class Warehouse(Connection):
         """Raises `Invalid` for a name that no output can have. It connects to nothing."""
         require_not_own(dataset)
 
-    def connect(self) -> Session:
+    def connect(self) -> WarehouseSession:
         """A session that its caller closes."""
         try:
             return self._connect()
@@ -58,7 +58,7 @@ class Warehouse(Connection):
                 f"{self.kind} connections need {error.name}: pip install 'tidegate[{self.kind}]'"
             ) from None
 
-    def pooled(self, work: Callable[[Session], Result]) -> Result:
+    def pooled(self, work: Callable[[WarehouseSession], Result]) -> Result:
         """Work that can safely be done twice, on an idle session, or on a new one if that has expired."""
         with self._lock:
             session = self._idle.pop() if self._idle else None
@@ -69,7 +69,7 @@ class Warehouse(Connection):
                 pass
         return self._using(self.connect(), work)
 
-    def _using(self, session: Session, work: Callable[[Session], Result]) -> Result:
+    def _using(self, session: WarehouseSession, work: Callable[[WarehouseSession], Result]) -> Result:
         is_sound = True
         try:
             return work(session)
@@ -131,7 +131,7 @@ class Warehouse(Connection):
         with closing(self.connect()) as session:
             self.write_in(session, dataset, write)
 
-    def write_in(self, session: Session, dataset: str, write: Write) -> None:
+    def write_in(self, session: WarehouseSession, dataset: str, write: Write) -> None:
         import pyarrow as pa
 
         self.require_target(dataset)
@@ -143,7 +143,7 @@ class Warehouse(Connection):
         sent = pa.schema(zip(inner, schema.types, strict=True))
         with session.uploaded(sent, batches, write.stamp.run) as source:
             columns = dict(zip(schema.names, inner, strict=True))
-            delivery = Delivery(source, columns, schema, write.mode, write.stamp, write.before_commit)
+            delivery = StagedWrite(source, columns, schema, write.mode, write.stamp, write.before_commit)
             session.deliver(dataset, delivery._replace(require_unchanged=write.require_unchanged))
 
     def close(self) -> None:

@@ -9,8 +9,8 @@ import pyarrow.parquet as pq
 
 from tidegate.connections.arrow_types import type_name
 from tidegate.connections.columns import mismatch, pair_columns, select_columns
-from tidegate.connections.sql.batches import BATCH_BYTES
-from tidegate.connections.sql.limits import breaches
+from tidegate.connections.sql.database.batches import BATCH_BYTES
+from tidegate.connections.sql.database.limits import breaches
 from tidegate.connections.sql.table import Column
 from tidegate.schema import types
 from tidegate.schema.columns import Schema

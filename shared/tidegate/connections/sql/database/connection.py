@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 from tidegate.connections.base import Connection, Lookup, Source, Stamp, Write
 from tidegate.connections.caller import Caller
 from tidegate.connections.sql import ledger
-from tidegate.connections.sql.lookup import KeyedLookup
+from tidegate.connections.sql.database.lookup import KeyedLookup
+from tidegate.connections.sql.database.session import DatabaseSession
 from tidegate.connections.sql.pool import Pool
-from tidegate.connections.sql.session import Session
 from tidegate.connections.sql.table import Table
 from tidegate.schema.columns import Schema
 from tidegate.schema.errors import TidegateError
@@ -32,13 +32,13 @@ class Database(Connection):
         self._pool = Pool(self._connect)
 
     @abstractmethod
-    def _connect(self) -> Session[Any]: ...
+    def _connect(self) -> DatabaseSession[Any]: ...
 
     @abstractmethod
     def _explain(self, error: Exception, dataset: str) -> TidegateError | None:
         """Says what the driver's error means, without its values. None if it is not the driver's."""
 
-    def _connect_for_batch(self) -> Session[Any]:
+    def _connect_for_batch(self) -> DatabaseSession[Any]:
         """A session for long statements, which stop on the server if this process is killed."""
         return self._connect()
 
@@ -65,7 +65,7 @@ class Database(Connection):
                 columns = session.selected(table, declared, extra=extra)
                 source = session.stream(table, columns, declared)
                 if properties.decimal == ",":
-                    from tidegate.connections.sql.batches import with_decimal_comma
+                    from tidegate.connections.sql.database.batches import with_decimal_comma
 
                     source = with_decimal_comma(source, columns, declared)
             yield Source(source.schema, batches())
@@ -88,7 +88,7 @@ class Database(Connection):
 
     @staticmethod
     @abstractmethod
-    def _tables_behind(session: Session[Any], table: Table) -> set[tuple[str, str]]:
+    def _tables_behind(session: DatabaseSession[Any], table: Table) -> set[tuple[str, str]]:
         """The schema and name of each table that shares rows with this one."""
 
     @abstractmethod

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from tidegate.connections.sql.output import Output
+from tidegate.connections.sql.database.output import Output
 from tidegate.schema.errors import BadData
 from tidegate.schema.names import quoted
 

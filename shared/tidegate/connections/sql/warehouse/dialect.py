@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from typing import ClassVar
 
-from tidegate.connections.warehouse.syntax import Syntax
+from tidegate.connections.sql.warehouse.syntax import Syntax
 from tidegate.expressions.patterns import Template
 from tidegate.expressions.tree import Expression
 from tidegate.schema.types import FLOAT, MAX_PRECISION, Type, decimal

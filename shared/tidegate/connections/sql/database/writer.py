@@ -6,9 +6,9 @@ from typing import Any, Generic, TypeVar
 
 from tidegate.connections.base import Write, already_written
 from tidegate.connections.sql import ledger
-from tidegate.connections.sql.output import Output
-from tidegate.connections.sql.sequences import Sequence
-from tidegate.connections.sql.session import AnyColumn, Session
+from tidegate.connections.sql.database.output import Output
+from tidegate.connections.sql.database.sequences import Sequence
+from tidegate.connections.sql.database.session import AnyColumn, DatabaseSession
 from tidegate.connections.sql.table import Table
 from tidegate.connections.sql.target import Target, require_independent
 from tidegate.schema.errors import BadData
@@ -16,10 +16,10 @@ from tidegate.schema.names import quoted
 from tidegate.schema.types import Type
 from tidegate.spec.dataset import Mode
 
-AnySession = TypeVar("AnySession", bound=Session[Any])
+AnySession = TypeVar("AnySession", bound=DatabaseSession[Any])
 
 
-class Writer(ABC, Generic[AnySession, AnyColumn]):
+class DatabaseWriter(ABC, Generic[AnySession, AnyColumn]):
     """Checks and makes writes. A database's subclass supplies the facts and the statements."""
 
     def __init__(self, session: AnySession) -> None:

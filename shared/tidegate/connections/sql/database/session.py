@@ -16,7 +16,7 @@ from tidegate.schema.names import quoted, unknown
 from tidegate.schema.types import Type
 
 if TYPE_CHECKING:
-    from tidegate.connections.sql.writer import Writer
+    from tidegate.connections.sql.database.writer import DatabaseWriter
 
 AnyColumn = TypeVar("AnyColumn", bound=Column)
 Cells = tuple[Any, ...]
@@ -38,7 +38,7 @@ class Search(ABC):
         types do."""
 
 
-class Session(ABC, Generic[AnyColumn]):
+class DatabaseSession(ABC, Generic[AnyColumn]):
     """One thread uses it at a time. Its methods raise the driver's errors; closing it rolls back."""
 
     quote_mark: ClassVar[str] = '"'
@@ -76,7 +76,7 @@ class Session(ABC, Generic[AnyColumn]):
         """`keys` pairs each key column with its declared type."""
 
     @abstractmethod
-    def writer(self) -> Writer[Any, AnyColumn]: ...
+    def writer(self) -> DatabaseWriter[Any, AnyColumn]: ...
 
     @abstractmethod
     def _set_time_limit(self, milliseconds: int) -> None: ...

@@ -12,32 +12,15 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from tidegate.connections.base import FAULT, Source
-from tidegate.connections.sql.session import Cells
+from tidegate.connections.sql.database.session import Cells
 from tidegate.connections.sql.table import Column
+from tidegate.connections.sql.types import arrow_type
 from tidegate.schema.cells import to_text
 from tidegate.schema.columns import Schema
 from tidegate.schema.names import quoted
-from tidegate.schema.types import Type
 
 BATCH_BYTES = 4 << 20
 _MOST_ROWS = 32_768
-_ARROW_TYPES = {
-    "text": pa.string(),
-    "integer": pa.int64(),
-    "float": pa.float64(),
-    "boolean": pa.bool_(),
-    "date": pa.date32(),
-    "timestamp": pa.timestamp("us"),
-    "timestamptz": pa.timestamp("us", "UTC"),
-}
-
-
-def arrow_type(type_: Type | None) -> pa.DataType:
-    if type_ is None:
-        return pa.binary()
-    return (
-        pa.decimal128(type_.precision, type_.scale) if type_.kind == "decimal" else _ARROW_TYPES[type_.kind]
-    )
 
 
 def arrow_schema(columns: Sequence[Column], *, with_faults: bool) -> pa.Schema:

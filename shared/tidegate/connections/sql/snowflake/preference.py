@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
 
-from tidegate.connections.warehouse.snowflake.posix import posix
+from tidegate.connections.sql.snowflake.posix import posix
 
 _TOKEN = re.compile(r"\[\^?[^]]+\]|\\x[0-9a-f]{2}|\\z|\(\?:|\{[0-9,]+\}|.", re.DOTALL)
 _SIGNS = {"*": "{0,}", "+": "{1,}"}

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import grpc
 from pyspark.errors import PySparkException
 
-from tidegate.connections.warehouse.session import SessionLost
+from tidegate.connections.sql.warehouse.session import SessionLost
 from tidegate.logs import private
 from tidegate.schema.errors import BadData, Failed, Forbidden, Invalid, NotFound, TidegateError
 

@@ -25,23 +25,23 @@ with warnings.catch_warnings():
     from pyspark.util import PythonEvalType
 
 from tidegate.connections.base import Stamp
+from tidegate.connections.sql.spark.address import SparkAddress
+from tidegate.connections.sql.spark.delta_table import DeltaTable
+from tidegate.connections.sql.spark.description import described, require_unchanged
+from tidegate.connections.sql.spark.dialect import SPARK
+from tidegate.connections.sql.spark.errors import explaining
+from tidegate.connections.sql.spark.plain_table import PlainTable
+from tidegate.connections.sql.spark.split_write import split_write
 from tidegate.connections.sql.target import Target
-from tidegate.connections.warehouse.session import (
+from tidegate.connections.sql.warehouse.session import (
     OWN,
     Batched,
-    Delivery,
     Part,
-    Session,
-    Sifted,
-    passing_prefix_of,
+    SplitResult,
+    StagedWrite,
+    WarehouseSession,
+    temporary_prefix_of,
 )
-from tidegate.connections.warehouse.spark.address import SparkAddress
-from tidegate.connections.warehouse.spark.delta import Delta
-from tidegate.connections.warehouse.spark.description import described, require_unchanged
-from tidegate.connections.warehouse.spark.dialect import SPARK
-from tidegate.connections.warehouse.spark.errors import explaining
-from tidegate.connections.warehouse.spark.sifting import sift
-from tidegate.connections.warehouse.spark.swapping import Swapped
 from tidegate.schema.errors import BadData, Failed, Invalid, NotFound, TidegateError
 from tidegate.schema.names import quoted
 from tidegate.spec.dataset import Mode
@@ -77,7 +77,7 @@ def _plain(type_: pa.DataType) -> pa.DataType:
     return pa.binary() if type_ in (pa.large_binary(), pa.binary_view()) else type_
 
 
-class SparkConnect(Session):
+class SparkConnect(WarehouseSession):
     syntax = SPARK
 
     def __init__(self, address: SparkAddress, handle: str | None = None) -> None:
@@ -221,7 +221,7 @@ class SparkConnect(Session):
                 return False
         return True
 
-    def _format(self, table: str) -> Delta | Swapped:
+    def _format(self, table: str) -> DeltaTable | PlainTable:
         if found := described(self, table):
             provider = found.details.get("Provider", "")
         elif self.address.is_databricks:
@@ -230,8 +230,8 @@ class SparkConnect(Session):
             with explaining():
                 provider = self.spark.conf.get("spark.sql.sources.default")
         if provider.lower() == "delta":
-            return Delta(self, table, exists=bool(found))
-        return Swapped(self, table, provider.lower(), found)
+            return DeltaTable(self, table, exists=bool(found))
+        return PlainTable(self, table, provider.lower(), found)
 
     def create(self, table: str, query: str) -> None:
         self.drop(table)
@@ -240,14 +240,14 @@ class SparkConnect(Session):
         with explaining():  # Before its runtime 18, Databricks takes no parameter in `CREATE`.
             self.frame(query).write.saveAsTable(self.path(table), using)
 
-    def adopts(self, table: str, columns: Sequence[str], mode: Mode) -> bool:
-        return isinstance(found := self._format(table), Swapped) and found.adopts(columns, mode)
+    def can_adopt(self, table: str, columns: Sequence[str], mode: Mode) -> bool:
+        return isinstance(found := self._format(table), PlainTable) and found.can_adopt(columns, mode)
 
-    def sift(
+    def split_write(
         self, query: str, most: Part, rest: Part, carrier: str, measures: Sequence[str]
-    ) -> Sifted | None:
+    ) -> SplitResult | None:
         with explaining():
-            return sift(self, query, most, rest, carrier, measures)
+            return split_write(self, query, most, rest, carrier, measures)
 
     @contextmanager
     def uploaded(self, schema: pa.Schema, batches: Iterator[pa.RecordBatch], run: str = "") -> Iterator[str]:
@@ -258,7 +258,7 @@ class SparkConnect(Session):
             self._show(view, schema, next(batches, None))
             for batch in batches:
                 if table is None:
-                    table = passing_prefix_of(run) + uuid.uuid4().hex[:8]
+                    table = temporary_prefix_of(run) + uuid.uuid4().hex[:8]
                     self.create(table, f"SELECT * FROM {view}")
                 self._show(view, schema, batch)
                 self.run(f"INSERT INTO {self.path(table)} SELECT * FROM {view}")
@@ -298,12 +298,12 @@ class SparkConnect(Session):
 
     def is_yet_to_make(self, table: str) -> bool:
         try:
-            return not Swapped(self, table, "", None).present()
+            return not PlainTable(self, table, "", None).present()
         except NotFound:  # Of its schema.
             return False
 
     def restore(self, table: str) -> bool:
-        return Swapped(self, table, "", None).restore()
+        return PlainTable(self, table, "", None).restore()
 
     def describe(self, table: str, mode: Mode) -> Target:
         found = described(self, table)
@@ -311,13 +311,13 @@ class SparkConnect(Session):
             return Target()
         if found.is_delta or mode == "drop":
             return found.target
-        return replace(found.target, against_insert=Swapped(self, table, "", found).lost_properties())
+        return replace(found.target, against_insert=PlainTable(self, table, "", found).lost_properties())
 
-    def require(self, table: str) -> None:
-        if isinstance(found := self._format(table), Swapped):
-            found.require()
+    def require_atomic(self, table: str) -> None:
+        if isinstance(found := self._format(table), PlainTable):
+            found.require_atomic()
 
-    def deliver(self, table: str, delivery: Delivery) -> None:
+    def deliver(self, table: str, delivery: StagedWrite) -> None:
         if self.is_due(table, delivery.schema, delivery.mode, delivery.stamp):
             if delivery.mode != "drop" and (found := described(self, table)):
                 require_unchanged(self, table, found, delivery)

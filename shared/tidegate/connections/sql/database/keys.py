@@ -7,7 +7,7 @@ as the key, or answers None where there is no end to them: " 7", "07" and "7.0" 
 import re
 from decimal import Decimal
 
-from tidegate.connections.sql.session import Candidates
+from tidegate.connections.sql.database.session import Candidates
 from tidegate.schema.cells import BadCell, reader, to_text
 from tidegate.schema.types import TEXT, Type
 

@@ -13,23 +13,23 @@ from typing import TYPE_CHECKING, Any
 from pyspark.sql.connect.functions import expr
 from pyspark.sql.connect.observation import Observation
 
-from tidegate.connections.warehouse.session import Part, Sifted
-from tidegate.connections.warehouse.spark.description import described
-from tidegate.connections.warehouse.spark.errors import explaining
+from tidegate.connections.sql.spark.description import described
+from tidegate.connections.sql.spark.errors import explaining
+from tidegate.connections.sql.warehouse.session import Part, SplitResult
 from tidegate.schema.errors import TidegateError
 
 if TYPE_CHECKING:
-    from tidegate.connections.warehouse.spark.session import SparkConnect
+    from tidegate.connections.sql.spark.session import SparkConnect
 
 _SIDE = "_tidegate_side"
 _COMMITTER = "org.apache.spark.sql.execution.datasources.SQLHadoopMapReduceCommitProtocol"
 """Spark's default. Those made for object stores write nothing outside a table's own folder."""
 
 
-def sift(
+def split_write(
     session: SparkConnect, query: str, most: Part, rest: Part, carrier: str, measures: Sequence[str]
-) -> Sifted | None:
-    """As `Session.sift`."""
+) -> SplitResult | None:
+    """As `Session.split_write`."""
     spark, both = session.spark, f"{rest.table}_both"
     if spark.conf.get("spark.sql.sources.commitProtocolClass") != _COMMITTER:
         return None
@@ -68,7 +68,7 @@ def sift(
     )
     cells = f"SELECT SPLIT({names[carrier]}, ',') AS _cells FROM {paths[1]}"
     measured = [seen.get[f"m{place}"] for place in range(len(measures))]
-    return Sifted(sizes[0], measured, f"(SELECT {unpacked} FROM ({cells}) AS _u)")
+    return SplitResult(sizes[0], measured, f"(SELECT {unpacked} FROM ({cells}) AS _u)")
 
 
 def _prepare(session: SparkConnect, rows: Any, most: str, rest: str, both: str) -> None:

@@ -9,16 +9,16 @@ import re
 from typing import TYPE_CHECKING
 
 from tidegate.connections.base import Stamp, already_written
-from tidegate.connections.warehouse.session import Delivery
-from tidegate.connections.warehouse.stamps import newest, spelt, stamps_in
+from tidegate.connections.sql.warehouse.session import StagedWrite
+from tidegate.connections.sql.warehouse.stamps import newest, spelt, stamps_in
 from tidegate.schema.errors import Conflict
 from tidegate.schema.names import quoted
 
 if TYPE_CHECKING:
-    from tidegate.connections.warehouse.spark.session import SparkConnect
+    from tidegate.connections.sql.spark.session import SparkConnect
 
 
-class Delta:
+class DeltaTable:
     def __init__(self, session: SparkConnect, table: str, *, exists: bool) -> None:
         self._session, self._table, self._exists = session, table, exists
 
@@ -36,7 +36,7 @@ class Delta:
         now, then = session.syntax.text(session.digest(self._table)), session.digest_query(self._table)
         return f"SELECT * FROM ({query}) AS _u WHERE ASSERT_TRUE(({then}) = {now}) IS NULL"
 
-    def deliver(self, delivery: Delivery) -> None:
+    def deliver(self, delivery: StagedWrite) -> None:
         session, stamp, path = self._session, delivery.stamp, self._session.path(self._table)
         target = None if delivery.mode == "drop" else session.schema(self._table)
         query = session.query_for(delivery, target)

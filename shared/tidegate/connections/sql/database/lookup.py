@@ -6,8 +6,8 @@ from itertools import product
 from typing import Any
 
 from tidegate.connections.caller import Caller, TooManyRows
+from tidegate.connections.sql.database.session import Cells, DatabaseSession, Search
 from tidegate.connections.sql.pool import Pool, Pooled
-from tidegate.connections.sql.session import Cells, Search, Session
 from tidegate.expressions.conversion import declared_reader
 from tidegate.schema.cells import BadCell, Row
 from tidegate.schema.columns import Schema
@@ -95,7 +95,7 @@ class KeyedLookup:
             rows += self._exactly(fetch(some, caller.most_rows - len(rows)), some)
         return rows
 
-    def _prepare(self, session: Session[Any]) -> tuple[Search, object]:
+    def _prepare(self, session: DatabaseSession[Any]) -> tuple[Search, object]:
         table = session.existing(self._dataset)
         session.hold(table)
         by_name = {fold(each.name): each for each in session.selected(table, self._declared, extra=False)}

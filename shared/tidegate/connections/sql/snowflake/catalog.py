@@ -2,9 +2,9 @@
 
 import re
 
+from tidegate.connections.sql.snowflake.dialect import SNOWFLAKE
 from tidegate.connections.sql.target import Target
-from tidegate.connections.warehouse.session import Delivery, Session
-from tidegate.connections.warehouse.snowflake.dialect import SNOWFLAKE
+from tidegate.connections.sql.warehouse.session import StagedWrite, WarehouseSession
 from tidegate.schema.errors import BadData
 from tidegate.schema.names import fold, quoted
 from tidegate.spec.dataset import Mode
@@ -13,7 +13,7 @@ _QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|"[^"]*\"""", re.DOTALL)
 _POLICY = re.compile(r"\bWITH\s+((?:[A-Z]+\s+){1,2}POLICY|TAG)\b")
 
 
-def describe(session: Session, name: str, mode: Mode) -> Target:
+def describe(session: WarehouseSession, name: str, mode: Mode) -> Target:
     """The facts about the table of this stored name that bear on a write in this mode."""
     defaulted = list(_defaults(session, name))
     if mode == "append":  # No policy hinders an insert.
@@ -30,7 +30,7 @@ def describe(session: Session, name: str, mode: Mode) -> Target:
     )
 
 
-def require_no_new_numbers(session: Session, table: str, name: str, delivery: Delivery) -> None:
+def require_no_new_numbers(session: WarehouseSession, table: str, name: str, delivery: StagedWrite) -> None:
     """Refuses new values for a column that a sequence numbers. Snowflake can neither move the sequence past
     them nor enforce a key, so a later row would get the same number in silence."""
     values = {fold(column): sql for column, sql in delivery.columns.items()}
@@ -45,7 +45,7 @@ def require_no_new_numbers(session: Session, table: str, name: str, delivery: De
                 )
 
 
-def _defaults(session: Session, name: str) -> dict[str, bool]:
+def _defaults(session: WarehouseSession, name: str) -> dict[str, bool]:
     """Each column that Snowflake fills by itself, with whether a sequence gives the values."""
     columns = session.run(
         "SELECT column_name, column_default, is_identity FROM information_schema.columns "

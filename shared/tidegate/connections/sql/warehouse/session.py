@@ -14,13 +14,12 @@ from tidegate.connections.columns import require_match
 from tidegate.connections.sql.target import Target
 from tidegate.schema.errors import Failed, Invalid, NotFound
 from tidegate.schema.names import fold, quoted
-from tidegate.schema.types import Type
 from tidegate.spec.dataset import Mode
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from tidegate.connections.warehouse.syntax import Syntax
+    from tidegate.connections.sql.warehouse.syntax import Syntax
 
 OWN = "_tidegate_"
 """Begins the name of every table that Tidegate keeps for itself."""
@@ -33,7 +32,7 @@ class SessionLost(Failed):
     """The warehouse has ended the session, and a new one may work."""
 
 
-class Delivery(NamedTuple):
+class StagedWrite(NamedTuple):
     """Rows that are in the warehouse already, and how they are to be written."""
 
     source: str
@@ -59,7 +58,7 @@ class Part(NamedTuple):
     """The SQL for each column's name."""
 
 
-class Sifted(NamedTuple):
+class SplitResult(NamedTuple):
     rows: int
     """Of the first part."""
     measures: Sequence[Any]
@@ -67,7 +66,7 @@ class Sifted(NamedTuple):
     """What follows `FROM`, for the rows of the second part."""
 
 
-class Session(ABC):
+class WarehouseSession(ABC):
     syntax: ClassVar[Syntax]
     functions = 0
     """How many Python functions are in use. Setting it back lets later ones take their names."""
@@ -150,13 +149,13 @@ class Session(ABC):
         """The name in SQL of these rows, which are there until the block ends. A table that would outlast
         a killed process is named as one of that run's passing ones."""
 
-    def adopts(self, table: str, columns: Sequence[str], mode: Mode) -> bool:
-        """Whether a table that `sift` makes with these columns is likely to become this one with no copy."""
+    def can_adopt(self, table: str, columns: Sequence[str], mode: Mode) -> bool:
+        """Says whether a table that `split_write` makes is likely to become this one without a copy."""
         return False
 
-    def sift(
+    def split_write(
         self, query: str, most: Part, rest: Part, carrier: str, measures: Sequence[str]
-    ) -> Sifted | None:
+    ) -> SplitResult | None:
         """Makes both tables in one pass, and computes the aggregates over all the query's rows. The columns
         of `rest` are text, as is `carrier` in `most`. With no aggregates, which is quicker, every row must
         be in a part. None if it cannot. Only for a session that adopts."""
@@ -170,7 +169,7 @@ class Session(ABC):
     def last_write(self, table: str, configuration: str, output: str) -> Stamp | None: ...
 
     @abstractmethod
-    def deliver(self, table: str, delivery: Delivery) -> None:
+    def deliver(self, table: str, delivery: StagedWrite) -> None:
         """As `Connection.write`."""
 
     @abstractmethod
@@ -203,13 +202,13 @@ class Session(ABC):
         exists = self.schema(table) is not None or self.restore(table)
         return exists and bool(self.run(f"SELECT 1 FROM {self.path(table)} LIMIT 1"))
 
-    def require(self, table: str) -> None:  # noqa: B027
+    def require_atomic(self, table: str) -> None:  # noqa: B027
         """Raises `Invalid` if the table's format cannot be written all or nothing. It restores it too."""
 
     def is_due(self, table: str, schema: pa.Schema, mode: Mode, stamp: Stamp) -> bool:
         """Whether the write is still to be done. Raises if the table cannot take it."""
         self.syntax.name(*schema.names)
-        self.require(table)
+        self.require_atomic(table)
         if already_written(self.last_write(table, stamp.configuration, stamp.output), stamp, table):
             return False
         if (columns := self.schema(table)) is not None:
@@ -226,20 +225,20 @@ class Session(ABC):
             left_out = {*map(fold, target.defaulted)} - {*map(fold, rows.names)}
             require_match(rows, pa.schema(each for each in columns if fold(each.name) not in left_out), table)
 
-    def query_for(self, delivery: Delivery, target: pa.Schema | None) -> str:
+    def query_for(self, delivery: StagedWrite, target: pa.Schema | None) -> str:
         """With the columns in the order of the target, if that stays."""
         values = {fold(name): value for name, value in delivery.columns.items()}
         names = _given(delivery, target)
         listed = ", ".join(f"{values[fold(name)]} AS {self.syntax.name(name)}" for name in names)
         return f"SELECT {listed} FROM {delivery.source} AS _d"
 
-    def insert(self, table: str, delivery: Delivery, target: pa.Schema) -> None:
+    def insert(self, table: str, delivery: StagedWrite, target: pa.Schema) -> None:
         """Adds the rows to a table with the target's columns, which fills those that the rows lack."""
         names = ", ".join(map(self.syntax.name, _given(delivery, target)))
         self.run(f"INSERT INTO {self.path(table)} ({names}) {self.query_for(delivery, target)}")
 
 
-def _given(delivery: Delivery, target: pa.Schema | None) -> list[str]:
+def _given(delivery: StagedWrite, target: pa.Schema | None) -> list[str]:
     """The delivery's columns, as the target spells and orders them if there is one."""
     given = {*map(fold, delivery.columns)}
     return [name for name in (delivery.columns if target is None else target.names) if fold(name) in given]
@@ -250,7 +249,7 @@ def prefix_of(run: str) -> str:
     return f"{OWN}{hashlib.sha256(run.encode()).hexdigest()[:16]}_"
 
 
-def passing_prefix_of(run: str) -> str:
+def temporary_prefix_of(run: str) -> str:
     """Begins the name of each of those that is needed only during one attempt at a write."""
     return f"{prefix_of(run)}w"
 
@@ -259,21 +258,3 @@ def beside(table: str, name: str) -> str:
     """A table of that name, in the other's schema."""
     schema, point, _ = table.rpartition(".")
     return f"{schema}{point}{name}"
-
-
-def own_type(stored: pa.DataType) -> Type | None:
-    """The type of ours that stands for it, if any does."""
-    import pyarrow as pa
-
-    from tidegate.connections.sql.batches import arrow_type
-
-    if pa.types.is_decimal(stored):
-        return Type("decimal", stored.precision, stored.scale)
-    if pa.types.is_timestamp(stored):
-        return Type("timestamptz" if stored.tz else "timestamp")
-    if pa.types.is_integer(stored) and stored != pa.uint64():
-        return Type("integer")
-    if stored in (pa.large_string(), pa.string_view(), pa.null()):
-        return Type("text")
-    plain = (Type("text"), Type("float"), Type("boolean"), Type("date"))
-    return next((each for each in plain if arrow_type(each) == stored), None)

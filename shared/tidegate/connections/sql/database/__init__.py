@@ -1,0 +1,1 @@
+"""What PostgreSQL, MySQL and SQLite share: the site reads and writes their rows through a driver."""

@@ -1,0 +1,55 @@
+"""`mysql://user:password@host:3306/database`, for MySQL and MariaDB."""
+
+from collections.abc import Hashable
+from typing import Any
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+from tidegate.connections.sql import views
+from tidegate.connections.sql.database.connection import Database
+from tidegate.connections.sql.mysql.errors import explain
+from tidegate.connections.sql.mysql.session import MysqlSession
+from tidegate.schema.errors import Invalid, TidegateError
+
+_PARAMETERS = ("ssl_ca", "ssl_cert", "ssl_key", "unix_socket")
+
+
+class Mysql(Database):
+    kind = "mysql"
+    _tables_behind = staticmethod(views.in_mysql)
+
+    def _location(self, session: Any) -> Hashable:
+        return tuple(session.run("SELECT @@hostname, @@port, @@datadir, @@server_id"))
+
+    def _connect(self) -> MysqlSession:
+        return MysqlSession(_options(self.url))
+
+    def _connect_for_batch(self) -> MysqlSession:
+        return MysqlSession(_options(self.url), guarded=True)
+
+    def _explain(self, error: Exception, dataset: str) -> TidegateError | None:
+        return explain(error, dataset)
+
+
+def _options(url: str) -> dict[str, Any]:
+    """PyMySQL's arguments."""
+    try:
+        parts = urlsplit(url)
+        given, port = dict(parse_qsl(parts.query, strict_parsing=True)), parts.port
+        if not parts.path[1:] or parts.fragment or not set(given) <= set(_PARAMETERS):
+            raise ValueError
+    except ValueError:
+        raise Invalid(
+            f"a MySQL URL is mysql://user:password@host:3306/database, with any of {', '.join(_PARAMETERS)}"
+            " after a ?; percent-encode any @ : / ? # % or space in the password"
+        ) from None
+    verified = {"ssl_verify_cert": True, "ssl_verify_identity": True} if "ssl_ca" in given else {}
+    return {
+        "host": parts.hostname,
+        "port": port or 3306,
+        "user": unquote(parts.username or "") or None,
+        # PyMySQL encodes a password as Latin-1, where servers expect UTF-8.
+        "password": unquote(parts.password or "").encode().decode("latin-1"),
+        "database": unquote(parts.path[1:]),
+        **given,
+        **verified,
+    }
