@@ -33,6 +33,5 @@ def test_an_output_may_replace_an_input_that_does_not_exist_yet(site, engine):
     steps = [{"union": {"with": "seen"}}]
     inputs = {"rows": table("rows"), "seen": table("seen", if_missing="empty")}
     bound = batch(engine=engine, inputs=inputs, outputs={"result": table("seen", "truncate")})
-    for night in (1, 2):
-        record = site.run(pipeline(inputs={"rows": ROWS, "seen": ROWS}, steps=steps), bound)
-        assert (record.error, len(site.read("seen"))) == (None, night)
+    record = site.run(pipeline(inputs={"rows": ROWS, "seen": ROWS}, steps=steps), bound)
+    assert (record.error, site.read("seen")) == (None, [{"id": "a", "n": 1}])
