@@ -26,7 +26,7 @@ _PLAIN_ROWS_SECONDS = 5
 def draw(run: Json, *, with_error: bool = True) -> str:
     """Leave the run's error out where it is told separately."""
     sections = [_heading(run), _table(run), *(_breakdown(run, key) for key in _BREAKDOWNS)]
-    sections += [_rules(run), _failed_attempts(run)]
+    sections += [_matches(run), _rules(run), _failed_attempts(run)]
     sections.append([f"Note: {note}" for note in run.get("notes", ())])
     sections.append(f"Error: {run['error']}".splitlines() if with_error and run.get("error") else [])
     return "\n\n".join("\n".join(map(printable, lines)) for lines in sections if lines)
@@ -167,6 +167,18 @@ def _breakdown(run: Json, key: str) -> list[str]:
         for what, count in node.get(key, {}).items()
     ]
     return lines and [_BREAKDOWNS[key], *lines]
+
+
+def _matches(run: Json) -> list[str]:
+    def listed(counts: dict[str, int]) -> str:
+        return ", ".join(f"{what.replace('_', ' ')} {count:,}" for what, count in counts.items())
+
+    lines = [
+        f"  {name}, {step}: {listed(counts)}"
+        for name, node in run["nodes"].items()
+        for step, counts in node.get("matches", {}).items()
+    ]
+    return lines and ["Matches, by node and step:", *lines]
 
 
 def _rules(run: Json) -> list[str]:

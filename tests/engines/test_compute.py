@@ -9,7 +9,7 @@ from tests.engines.running import as_batch, on_frames, plan_of
 from tidegate.plan.model import PlannedStep
 from tidegate.schema.errors import BadData
 from tidegate.schema.types import INTEGER
-from tidegate.steps.operations import Compute
+from tidegate.steps.operations import Compute, Computed
 
 pytestmark = pytest.mark.parametrize("run", [on_frames, as_batch])
 
@@ -25,7 +25,7 @@ def computing(function, steps):
 
 def with_total(table):
     cells = table["*"].to_pylist()
-    return pa.table({"total": pa.array([sum(cells) + cell for cell in cells], pa.int32())})
+    return Computed(pa.table({"total": pa.array([sum(cells) + cell for cell in cells], pa.int32())}), {})
 
 
 def test_it_sees_the_rows_that_go_on(run):
@@ -40,7 +40,7 @@ def test_its_error_comes_out_and_no_rows_need_no_call(run):
     def refuse(table):
         raise BadData("too many pairs")
 
-    with pytest.raises(BadData, match=r"^too many pairs$"):
+    with pytest.raises(BadData, match=r'^step "sum" of "main": too many pairs$'):
         run(computing(refuse, []), [{"*": 1}])
     assert run(computing(refuse, []), [])["records"] == []
     assert run(computing(refuse, [{"filter": {"where": "false"}}]), [{"*": 1}])["filtered"] == [0]

@@ -122,7 +122,10 @@ class _Resolution:
         """What a step reads. For options that are invalid, any that names an input or node."""
         if entry.step:
             return entry.step.reads()
-        texts = {key: value for key, value in entry.options.items() if isinstance(value, str)}
+        named = {
+            key: each.get("from") if isinstance(each, dict) else each for key, each in entry.options.items()
+        }
+        texts = {key: value for key, value in named.items() if isinstance(value, str)}
         return {key: text for key, text in texts.items() if text in self.inputs or text in self.nodes}
 
     def reads(self, node: str) -> Iterator[tuple[KeyPath, str]]:

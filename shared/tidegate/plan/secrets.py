@@ -15,7 +15,7 @@ from tidegate.expressions.tree import Expression
 from tidegate.plan.model import Hidden, Plan, PlannedNode
 from tidegate.schema.columns import Schema
 from tidegate.schema.names import fold
-from tidegate.steps.operations import Assign, Group, Join, Operation, Project, Union
+from tidegate.steps.operations import Assign, Compute, Group, Join, Operation, Project, Union
 
 MASKED = "[masked by Tidegate]"
 """Stands in a rejected row for a secret cell, and leads a cell that is masked already."""
@@ -167,6 +167,14 @@ class _Lineage:
                     here = self._computed(values, key)
                     self._link(here, [self._link(other[name], [here])])
                 made = {name: self._computed(other, each) for name, each in operation.columns.items()}
+            case Compute():
+                read = list(values.values())
+                for rows in operation.others:
+                    other = self.results[rows.name]
+                    read += (other[name] for name in rows.columns)
+                    for name, key in rows.keys.items():
+                        self._link(values[key], [self._link(other[name], [values[key]])])
+                made = {name: self._made_of(read) for name in operation.adds}
             case Union():
                 other = self.results[operation.other]
                 made = {

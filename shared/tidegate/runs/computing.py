@@ -98,6 +98,7 @@ def compute(
         rows_added=counts[-1].rows_added,
         rows_skipped=dict(+skipped),
         checks=counts[-1].checks,
+        matches=counts[-1].reports,
     )
 
 

@@ -12,13 +12,14 @@ from functools import partial
 
 from tidegate.connections.catalog import Catalog
 from tidegate.engines.checks import ChecksFailed
+from tidegate.engines.failures import place
 from tidegate.plan.batch import require_apart
 from tidegate.runs import jobs
 from tidegate.runs.ending import Ending, conclude
 from tidegate.runs.graph import Computation, Delivery, Graph
 from tidegate.runs.in_place import Overlaps
 from tidegate.runs.logbook import Logbook
-from tidegate.runs.record import COUNTS, Attempt
+from tidegate.runs.record import COUNTS, Attempt, NodeRecord
 from tidegate.schema.errors import BadData, Failed, NotFound, TidegateError
 from tidegate.schema.names import quoted
 from tidegate.workers.crew import Crew
@@ -198,6 +199,14 @@ class Execution:
         for name in COUNTS:
             setattr(record, name, getattr(counts, name))
         self._book.state.seals[node.name] = seal
+        self._note_no_matches(node.name, record)
+
+    def _note_no_matches(self, node: str, record: NodeRecord) -> None:
+        """Replaces what an earlier round has noted of the node."""
+        notes = self._book.record.notes
+        for step, counts in record.matches.items():
+            note = f"{place(node, step, None)} matched no rows; if some are duplicates, check its columns"
+            notes[:] = [each for each in notes if each != note] + [note] * (counts.get("rows_matched") == 0)
 
     async def _check(self, node: Delivery, worker: Worker) -> None:
         sources = [self._nodes[name] for name in node.reads]

@@ -45,6 +45,9 @@ class NodeRecord(Struct):
     """Rows of its dataset that are not among `rows_in`, by reason."""
     checks: list[CheckResult] = []
     """What came of each rule."""
+    matches: dict[str, dict[str, int]] = {}
+    """By `match` step that had rows: `groups`, `rows_matched`, `largest_group` and `doubtful_pairs`, and
+    `decisions_ignored` and `new_ids` where the step has decisions or lasting ids."""
     reads: list[str] = []
     """The nodes whose results it takes."""
     history: list[Attempt] = []
@@ -63,6 +66,7 @@ COUNTS = (
     "rows_added",
     "rows_skipped",
     "checks",
+    "matches",
 )
 """The fields of a node's record that come of its rows."""
 

@@ -10,7 +10,7 @@ from tidegate.schema.names import quoted
 from tidegate.schema.problems import Problems
 from tidegate.schema.types import FLOAT, INTEGER
 from tidegate.steps.base import ColumnList, Example, Step, Table
-from tidegate.steps.operations import Compute, Operation
+from tidegate.steps.operations import Compute, Computed, Operation
 from tidegate.steps.scope import Scope
 
 if TYPE_CHECKING:
@@ -27,12 +27,13 @@ def _comparison(value: object) -> object:
     return value
 
 
-def _matched(criteria: Criteria, table: "pa.Table") -> "pa.Table":
+def _matched(criteria: Criteria, table: "pa.Table") -> Computed:
     import pyarrow as pa
 
     from tidegate.matching.groups import find_groups
 
-    return pa.table(list(find_groups(table, criteria)), names=list(_ADDS))
+    cells = table.select(table.column_names[:-1])
+    return Computed(pa.table(list(find_groups(cells, criteria)), names=list(_ADDS)), {})
 
 
 class Match(Step):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import TYPE_CHECKING, Literal, TypeVar
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
 
 from tidegate.expressions.tree import Expression
 from tidegate.schema.columns import Schema
@@ -77,16 +77,35 @@ class Join(Operation):
 
 
 @dataclass(frozen=True)
+class OtherRows:
+    """The columns that a `Compute` reads of another input or node: first `keys`, and then `columns`."""
+
+    name: str
+    keys: Mapping[str, str]
+    """Each column there that names a row here, and the column here that holds the same values."""
+    columns: tuple[str, ...]
+
+
+class Computed(NamedTuple):
+    added: "pa.Table"
+    counts: Mapping[str, int]
+    """What a run reports of the step. It leaves the site."""
+
+
+@dataclass(frozen=True)
 class Compute(Operation):
     """Adds columns that a Python function computes from all the rows at once.
 
-    The function gets `columns` of the rows that are still going on, and gives `adds` for the same rows in the
-    same order. It is not called for no rows. A `TidegateError` that it raises fails the run or the call.
+    The function gets `columns` of the rows that are still going on, and then a table for each of `others`.
+    Each table ends with a column of its rows' numbers in their source, for messages. The function gives
+    `adds` for the same rows in the same order. It is not called for no rows. A `TidegateError` that it
+    raises fails the run or the call.
     """
 
     columns: tuple[str, ...]
     adds: Mapping[str, Type]
-    function: Callable[["pa.Table"], "pa.Table"]
+    function: Callable[..., Computed]
+    others: tuple[OtherRows, ...] = ()
 
     def schema_after(self, before: Schema) -> Schema:
         return Schema([*before.items(), *self.adds.items()])

@@ -1,16 +1,24 @@
 """Hands all of a flow's rows to a Python function."""
 
+from collections.abc import Sequence
+
 import polars as pl
 import pyarrow as pa
 
+from tidegate.engines import failures
 from tidegate.engines.frame.dtypes import dtype
 from tidegate.engines.frame.flow import Flow
-from tidegate.steps.operations import Compute
+from tidegate.engines.frame.outcome import ROW, collect
+from tidegate.engines.frame.sheet import Sheet
+from tidegate.engines.walk import Setting
+from tidegate.schema.errors import BadData
+from tidegate.steps.operations import Compute, OtherRows
 
 
-def compute(flow: Flow, operation: Compute) -> None:
-    is_live = flow.sheet.let(flow.is_live)
-    given = [flow.columns[name] for name in operation.columns]
+def compute(flow: Flow, operation: Compute, setting: Setting[pl.LazyFrame]) -> None:
+    is_live, node, step = flow.sheet.let(flow.is_live), flow.name, flow.step
+    given = [*(flow.columns[name] for name in operation.columns), _number(flow.row)]
+    others = [_read(each, setting.others[each.name]) for each in operation.others]
     inner = {name: flow.sheet.new_name() for name in operation.adds}
     dtypes = {inner[name]: dtype(type_) for name, type_ in operation.adds.items()}
 
@@ -18,10 +26,15 @@ def compute(flow: Flow, operation: Compute) -> None:
         places = frame.select(is_live.arg_true()).to_series()
         added = pl.DataFrame(schema=dtypes).clear(frame.height)
         if len(places):
-            cells = (frame.select(each).to_series().gather(places).to_arrow() for each in given)
-            made = operation.function(pa.table(list(cells), operation.columns))
+            cells = [frame.select(each).to_series().gather(places) for each in given]
+            try:
+                made, counts = operation.function(_table(cells, operation.columns), *others)
+            except BadData as error:
+                raise BadData(f"{failures.place(node, step, None)}: {error}") from None
             if made.num_rows != len(places):
                 raise ValueError(f"a step gave {made.num_rows} rows for {len(places)}")
+            if counts:
+                flow.reports[step] = dict(counts)
             values = pl.DataFrame(pa.table([made[name] for name in inner], list(dtypes)))
             added = values.cast(pl.Schema(dtypes)).select(
                 pl.all().gather(frame.select(pl.when(is_live).then(is_live.cum_sum() - 1)).to_series())
@@ -37,3 +50,17 @@ def compute(flow: Flow, operation: Compute) -> None:
         slice_pushdown=False,
     )
     flow.columns |= {name: pl.col(each) for name, each in inner.items()}
+
+
+def _number(row: pl.Expr) -> pl.Expr:
+    return row.abs() % failures.PLACES
+
+
+def _table(cells: Sequence[pl.Series], names: Sequence[str]) -> pa.Table:
+    return pa.table([each.to_arrow() for each in cells], [*names, ROW])
+
+
+def _read(other: OtherRows, rows: pl.LazyFrame) -> pa.Table:
+    sheet, names = Sheet(rows), [*other.keys, *other.columns]
+    wanted = [*(sheet.given[name] for name in names), _number(sheet.given[ROW])]
+    return _table(collect([sheet.frame.select(wanted)])[0].get_columns(), names)

@@ -64,6 +64,8 @@ class Flow:
         self._rules: list[tuple[str, Rule]] = []
         self._verdicts: dict[int, pl.Expr] = {}
         """For the rules of this leg, a column of places in `verdict_columns`; null in a row not evaluated."""
+        self.reports: dict[str, dict[str, int]] = {}
+        """The counts of the node's `Compute` steps, which each adds while the query runs."""
         self._finished: list[Outcome] = []
         self._legs: list[Outcome] = []
 
@@ -247,10 +249,8 @@ class Flow:
             filtered = named(frame.filter(among(name, "filter")), {ROW: self.row})
             parts.append((name, rows, rejected, filtered))
         tally = frame.select(**{name: each.sum().cast(pl.Int64) for name, each in sums.items()})
-        return frame, [
-            Outcome(*part, tally, fates, self._rules if part[0] == self.name else (), list(self._recoveries))
-            for part in parts
-        ]
+        *passed, own = (Outcome(*part, tally, fates, recoveries=list(self._recoveries)) for part in parts)
+        return frame, [*passed, replace(own, rules=self._rules, reports=self.reports)]
 
     def _raising(self, fates: Sequence[Fate]) -> pl.Expr:
         """The fates, by way of a check that ends the query at one that fails it."""

@@ -128,7 +128,7 @@ _run = Walk[Flow, pl.LazyFrame](
         Measure: datasets.measure,
         Group: group,
         Process: lambda flow, operation, setting: process(flow, operation, setting.plan.nodes[flow.name]),
-        Compute: lambda flow, operation, _: compute(flow, operation),
+        Compute: compute,
     },
     pl.LazyFrame.collect_schema,
 )

@@ -51,6 +51,7 @@ class Counts:
     """Those of `rows_in` that came through a union."""
     cells_cleared: dict[str, int] = field(default_factory=dict)
     cells_kept: dict[str, int] = field(default_factory=dict)
+    reports: dict[str, dict[str, int]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,8 @@ class Outcome:
     rules: Sequence[tuple[str, Rule]] = ()
     """Each with its step."""
     recoveries: Sequence[Recovery] = ()
+    reports: dict[str, dict[str, int]] = field(default_factory=dict)
+    """By step, the counts that a `Compute` gave. They are there once the frames have been computed."""
 
     def counts(self, tally: pl.DataFrame) -> Counts:
         """Raises `ChecksFailed` if a rule's demand is not met."""
@@ -91,9 +94,8 @@ class Outcome:
             if each.node == self.name
         ]
         cleared, kept = cells_by_step(cells, "clear"), cells_by_step(cells, "keep")
-        return Counts(
-            came + added, out, rejects.total(), filtered, dict(+rejects), checks, added, cleared, kept
-        )
+        rows = came + added, out, rejects.total(), filtered
+        return Counts(*rows, dict(+rejects), checks, added, cleared, kept, self.reports)
 
 
 def verdict_columns(place: int) -> list[str]:

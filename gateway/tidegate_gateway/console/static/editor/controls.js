@@ -5,7 +5,7 @@ import { field, select, suggestions, tick } from "../forms.js";
 import { parse, put, stringify } from "../ordered.js";
 
 export const TYPES = ["text", "integer", "float", "decimal(18,2)", "boolean", "date", "timestamp", "timestamptz"];
-const NAMES_COLUMNS = /^(columns?|by|on|unique|nulls|must_agree|may_differ|\w+_column)$/;
+const NAMES_COLUMNS = /^(columns?|by|on|unique|nulls|must_agree|may_differ|row_id|together|\w+_column)$/;
 const LONG_TEXTS = ["rule", "where", "description"];
 const SHAPES = { one: "One value", list: "A list", pairs: "Pairs", record: "Details" };
 const NUMBERS = ["integer", "number"];

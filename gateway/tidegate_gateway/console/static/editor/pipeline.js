@@ -3,7 +3,8 @@
 import { requireName } from "../forms.js";
 import { renameKey } from "../ordered.js";
 
-const READERS = ["join", "union"];
+/** For each step that reads other inputs or nodes, the paths of the options that name them. */
+const READERS = new Map([["join", [["with"]]], ["union", [["with"]]], ["match", [["decisions"], ["ids", "from"]]]]);
 
 /** Of the short form, a stand-in that shares its list of steps. */
 export function nodesOf(document) {
@@ -21,10 +22,17 @@ export function stepOf(entry) {
   return [keyword, options instanceof Map ? options : new Map()];
 }
 
-export const namesSource = (keyword, option) => option === "with" && READERS.includes(keyword);
+export const namesSource = (keyword, option) => READERS.get(keyword)?.some((path) => path.join() === option);
 
-const readersIn = (node) => (node.get("steps") ?? []).map(stepOf).filter(([keyword]) => READERS.includes(keyword));
-export const readsOf = (node) => [node.get("from"), ...readersIn(node).map(([, options]) => options.get("with"))];
+/** Each place where a step of the node names a source, as a Map and a key in it. */
+function readersIn(node) {
+  const places = (node.get("steps") ?? []).map(stepOf).flatMap(([keyword, options]) =>
+    (READERS.get(keyword) ?? []).map(([option, key]) => (key ? [options.get(option), key] : [options, option])),
+  );
+  return places.filter(([options, key]) => options instanceof Map && options.has(key));
+}
+
+export const readsOf = (node) => [node.get("from"), ...readersIn(node).map(([options, key]) => options.get(key))];
 
 /** Turns the short form into the long one, which edits of nodes and outputs need. */
 export function expand(document) {
@@ -41,7 +49,7 @@ export function insertSteps(document, name, index, entries) {
 function redirect(document, old, name) {
   for (const node of nodesOf(document).values()) {
     if (node.get("from") === old) node.set("from", name);
-    for (const [, options] of readersIn(node)) if (options.get("with") === old) options.set("with", name);
+    for (const [options, key] of readersIn(node)) if (options.get(key) === old) options.set(key, name);
   }
   for (const [output, node] of document.get("outputs") ?? []) if (node === old) document.get("outputs").set(output, name);
 }
