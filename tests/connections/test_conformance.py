@@ -155,10 +155,10 @@ def test_a_single_column_keeps_its_nulls(target):
 
 def test_awkward_column_names_stay_names(target):
     names = ["select", 'a "b"', "a`b", "a.b", "^a.*$", "*", "100% ?", "%s", "$1", "Größe", "x'); --"]
-    target.write({name: [name] for name in names})
-    target.write({name: [name] for name in names})
+    target.write({name: [f"{name}!"] for name in names})
+    target.write({name: [f"{name}!"] for name in names})
     assert target.names(Schema(), extra=True) == names
-    assert target.rows(Schema(dict.fromkeys(names, TEXT))) == [tuple(names)] * 2
+    assert target.rows(Schema(dict.fromkeys(names, TEXT))) == [tuple(f"{name}!" for name in names)] * 2
 
 
 def test_columns_are_chosen_by_name(target):

@@ -51,6 +51,7 @@ def any_parser(request, monkeypatch):
         ("Tag;Betrag\n15.01.2024;-12,50\n16.01.2024;3,00\n", ["Tag", "Betrag"], 2, 0),
         ("X\tY\n120,5\t50,3\n121,5\t51,3\n", ["X", "Y"], 2, 0),
         ("id%title\n0%Cats, dogs\n1%Mice, men\n", ["id", "title"], 2, 0),
+        ('id,$1,"a; b"\nx,y,"c; d"\n', ["id", "$1", "a; b"], 1, 0),
         ("growth %,name\n5%,a\n6%,b\n", ["growth %", "name"], 2, 0),
         ("country,2019,2020\nFrance,5,6\nSpain,7,8\n", ["country", "2019", "2020"], 2, 0),
         ("name,age\nAnn,unknown\nBo,3\nCy,4\n", ["name", "age"], 3, 0),

@@ -88,7 +88,9 @@ class Split:
         is_plain = not (
             self.grammar.spaced or ((is_row or top.has_values) and self.grammar.separator == b",")
         )
-        return named, 1, self._agreeing, not self.is_rare, is_plain, len(top.filled)
+        mark = self.grammar.quote.decode()
+        cuts_quotes = bool(mark) and any(cell.count(mark) % 2 for cell in top.filled.values())
+        return named, 1, self._agreeing, not cuts_quotes, not self.is_rare, is_plain, len(top.filled)
 
 
 def _split(head: bytes, start: int, first_number: int, grammar: Grammar, request: Read) -> Split:

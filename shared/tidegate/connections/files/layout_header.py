@@ -163,9 +163,9 @@ class HeaderSearch:
             return None
         header, *rows = self.lines[self.at :]
         later = range(self.at + 1, min(len(self.lines), _LONGEST_PREAMBLE))
-        # A line that has values, or that most rows do not fit, may be a note above the real header.
+        # A label with its value, or a line that most rows do not fit, may be a note above the real header.
         is_narrow = 2 * sum(row.reach > header.reach for row in rows) >= len(rows)
-        if is_narrow or (header.has_values and header.reach > 1):
+        if is_narrow or (header.has_values and len(header.filled) == 2):
             wide = (at for at in later if self.lines[at].reach >= header.reach + is_narrow)
             names = (at for at in wide if not self.lines[at].has_values and not _is_remark(self.lines[at]))
             at = next(names, None)
