@@ -250,6 +250,7 @@ def test_a_guard_fails_a_run_and_a_resume_writes_once_from_its_tables(site, ware
     assert failed.status == "failed" and '2 of 3 rows of "rows" rejected' in failed.error
     assert "secret" not in repr(failed) and site.read("result") == [{"n": 9, "id": "old"}]
     places = {row["id"]: place for place, row in enumerate(site.read("rows"), 1)}
+    assert f'"read" in "main": n: not a valid integer (1 row: row {places["c"]})' in failed.error
     assert sorted((row["_step"], row["_row"], row["n"]) for row in site.read("rejected")) == [
         ("positive", places["b"], "0"),
         ("read", places["c"], "secret"),
