@@ -13,12 +13,12 @@ from tidegate.connections.files import csv_rows, formats, text
 from tidegate.connections.files.layout import read_table
 from tidegate.connections.files.layout_lines import Line
 from tidegate.connections.files.request import Read
+from tidegate.previews.samples import frame_of, read_upload
 from tidegate.profiling.rows import TextRows
 from tidegate.profiling.suggest import suggest
 from tidegate.schema.columns import Schema
 from tidegate.schema.errors import BadData, Invalid
 from tidegate.schema.types import TEXT
-from tidegate.site.samples import frame_of, read_upload
 from tidegate.spec.dataset import Dataset, Properties
 
 
