@@ -12,10 +12,10 @@ from cryptography import x509
 
 from tidegate.network import proxy_for
 from tidegate.schema.errors import Invalid
-from tidegate_agent import reaching
+from tidegate_agent import connectivity
+from tidegate_agent.connectivity import CheckFailed
 from tidegate_agent.dialling import Probe, known_gateways, probe, route
 from tidegate_agent.identity import KEY_FILE, Identity
-from tidegate_agent.reaching import Obstacle
 
 MOST_SKEW = timedelta(seconds=60)
 """Beyond this, the agent ends tokens noticeably early or late."""
@@ -77,8 +77,8 @@ class _Examination:
     def _step(self, check: str) -> Iterator[None]:
         try:
             yield
-        except Obstacle as obstacle:
-            self._failed(check, str(obstacle), obstacle.remedy)
+        except CheckFailed as failure:
+            self._failed(check, str(failure), failure.remedy)
             raise _Stopped from None
 
     def _reach(self) -> x509.Certificate:
@@ -90,19 +90,19 @@ class _Examination:
             raise _Stopped from None
         proxy = proxy_for(address)
         with self._step("proxy" if proxy else "dns"):
-            resolved = reaching.resolve(address, proxy)
+            resolved = connectivity.resolve(address, proxy)
         self._passed("dns", f"{'the proxy is' if proxy else 'it is'} at {', '.join(resolved)}")
         with self._step("proxy" if proxy else "port"):
-            link = reaching.connect(address, proxy, resolved)
+            link = connectivity.connect(address, proxy, resolved)
         with link:
             if proxy:
                 with self._step("proxy"):
-                    reaching.pass_proxy(link, address, proxy)
+                    connectivity.pass_proxy(link, address, proxy)
                 self._passed("proxy", f"{proxy.address} connects to it")
             else:
                 self._passed("port", "open, with no proxy")
             with self._step("tls"):
-                certificate = reaching.shake_hands(link, self._home / KEY_FILE, self._identity.authority)
+                certificate = connectivity.shake_hands(link, self._home / KEY_FILE, self._identity.authority)
         self._passed("tls", "the certificate is the gateway's own")
         return certificate
 
@@ -116,10 +116,10 @@ class _Examination:
 
     async def _ask(self) -> Probe:
         try:
-            async with asyncio.timeout(2 * reaching.SECONDS):
+            async with asyncio.timeout(2 * connectivity.SECONDS):
                 return await probe(self._address, self._identity)
         except TimeoutError:
-            return Probe(grpc.StatusCode.UNAVAILABLE, f"no answer within {2 * reaching.SECONDS} s", None)
+            return Probe(grpc.StatusCode.UNAVAILABLE, f"no answer within {2 * connectivity.SECONDS} s", None)
 
     def _judge(self, answer: Probe) -> None:
         match answer.code:

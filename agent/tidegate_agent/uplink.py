@@ -134,7 +134,7 @@ class Uplinks:
                     state = Revocation.read(await call.trailing_metadata())
                     for other in self._streams:  # Their replicas may have lost the store.
                         other.cancel()
-                    await self._site.disown(int(state.epoch), int(state.revision))
+                    await self._site.accept_revocation(int(state.epoch), int(state.revision))
                 elif code != grpc.StatusCode.ALREADY_EXISTS:
                     self._failed(address, await call.details() or "the gateway ended the stream")
         except Exception:

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from tidegate.workers.crew import Crew
+from tidegate.workers.run_workers import RunWorkers
 from tidegate_cli.local_worker import first_worker
 from tidegate_cli.options import LentHome
 from tidegate_cli.output import Json, report, tell
@@ -61,7 +61,7 @@ def run_local(
     """Run a pipeline on files, with no gateway. A file's name gives its format."""
 
     async def run() -> dict[str, Any]:
-        crew = Crew(first_worker())
+        workers = RunWorkers(first_worker())
         try:
             from tidegate.spec.model import skip_descriptions
 
@@ -80,9 +80,9 @@ def run_local(
                 unmasked,
                 if_missing or [],
             )
-            return await run_once(LocalBatch(file, pipeline, arguments, home), crew)
+            return await run_once(LocalBatch(file, pipeline, arguments, home), workers)
         finally:
-            await crew.close()
+            await workers.close()
 
     result = asyncio.run(run())
     report(result, draw(result, with_error=False), as_json)

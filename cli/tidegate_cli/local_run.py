@@ -20,7 +20,7 @@ from tidegate.runs.runs import Runs
 from tidegate.schema.errors import BadData
 from tidegate.schema.names import quoted
 from tidegate.spec.durations import seconds
-from tidegate.workers.crew import Crew
+from tidegate.workers.run_workers import RunWorkers
 from tidegate_cli.local_batch import LocalBatch
 from tidegate_cli.run_view import progress
 
@@ -34,7 +34,7 @@ class _Given(Catalog):
         return self._given
 
 
-async def run_once(local: LocalBatch, crew: Crew) -> dict[str, Any]:
+async def run_once(local: LocalBatch, workers: RunWorkers) -> dict[str, Any]:
     """The run in JSON, once it has ended. Ctrl-C cancels it."""
     run_id = secrets.token_hex(8)
     documents = local.batch.as_written(), local.pipeline.as_written()
@@ -55,7 +55,7 @@ async def run_once(local: LocalBatch, crew: Crew) -> dict[str, Any]:
             Path(folder),
             _Given(Path(folder), local.connections),
             changed.set,
-            temporary=crew,
+            temporary=workers,
             plugins=lambda _: local.plugins,
         )
         async with runs.running():

@@ -13,10 +13,10 @@ from tidegate.spec.run_configuration import CLOUD
 from tidegate_gateway.auth.authority import Authority
 from tidegate_gateway.auth.issuer import Issuer
 from tidegate_gateway.batches.dispatcher import Dispatcher
-from tidegate_gateway.registry import tables
+from tidegate_gateway.registry import settings_tables
 from tidegate_gateway.registry.deployer import Deployer
-from tidegate_gateway.registry.verdicts import Verdicts
-from tidegate_gateway.router import Attached, Router
+from tidegate_gateway.registry.validation import Validator
+from tidegate_gateway.router import AttachedInstance, Router
 from tidegate_gateway.store import agents, connections, runs
 from tidegate_gateway.store.database import Database
 
@@ -35,15 +35,15 @@ class Gateway:
     def __init__(self, database: Database, authority: Authority, addresses: Addresses, replica: str) -> None:
         self.database, self.authority, self.addresses = database, authority, addresses
         self.router = Router(database, replica)
-        self.verdicts = Verdicts(database, self.router)
-        self.deployer = Deployer(database, self.router, self.verdicts)
-        self.dispatcher = Dispatcher(database, self.router, self.verdicts)
+        self.validator = Validator(database, self.router)
+        self.deployer = Deployer(database, self.router, self.validator)
+        self.dispatcher = Dispatcher(database, self.router, self.validator)
 
     @property
     def issuer(self) -> Issuer:
         return self.router.issuer
 
-    async def attend(self, instance: Attached) -> None:
+    async def attend(self, instance: AttachedInstance) -> None:
         """Routes to the instance and stores its news, until cancelled. Calls do not wait for the store."""
         with self.router.attach(instance):
             if instance.following:
@@ -55,7 +55,7 @@ class Gateway:
                     instance.tables = {offer.identifier for offer in news.tables}
                     if news.runs:
                         await self.database.write(runs.take_reports, instance.id, news.runs)
-                    await self._take_stock(instance, known, news)
+                    await self._store_changes(instance, known, news)
                     known = news
                 except Unavailable:
                     await asyncio.sleep(1)
@@ -65,7 +65,7 @@ class Gateway:
                     log.exception("the news of cloud cannot be stored")
                     await asyncio.sleep(1)
 
-    async def _take_stock(self, instance: Attached, known: News | None, news: News) -> None:
+    async def _store_changes(self, instance: AttachedInstance, known: News | None, news: News) -> None:
         """Of its tables, connections and plug-ins. An instance that merely connects again has its run
         configurations left alone: hundreds may do so at once."""
         is_reloaded = known is None or news.loads != known.loads
@@ -77,17 +77,17 @@ class Gateway:
         stock = msgspec.json.encode([instance.process, news.loads, news.connections])
         digest = hashlib.sha256(stock).hexdigest()
         if await self.database.write(agents.seen, instance.id, instance.url) == digest:
-            await self.verdicts.renew_unchecked(instance.site)
+            await self.validator.revalidate_unchecked(instance.site)
             return
         await self.database.write(connections.report, instance.site, news.connections)
-        await self.verdicts.renew_all(site=instance.site)
+        await self.validator.revalidate_all(site=instance.site)
         if is_reloaded:
-            await self.verdicts.learn_steps(instance.site)
+            await self.validator.learn_steps(instance.site)
         await self.database.write(agents.heard, instance.id, digest)
 
-    async def _register(self, instance: Attached, news: News, *, is_first: bool) -> None:
+    async def _register(self, instance: AttachedInstance, news: News, *, is_first: bool) -> None:
         offers = {offer.identifier: offer for offer in news.tables}
-        refused = await self.database.write(tables.register, instance.site, instance.id, offers)
+        refused = await self.database.write(settings_tables.register, instance.site, instance.id, offers)
         for identifier, reason in refused.items():
             log.warning("the table %r of the agent %s is disabled: %s", identifier, instance.site, reason)
         if is_first:  # Hundreds may be connecting, and nobody waits for the other replicas.

@@ -11,8 +11,8 @@ from tidegate.disk import write_private
 from tidegate.protocol.messages import Replica
 from tidegate.schema.errors import Unavailable
 from tidegate.spec.run_configuration import CLOUD
-from tidegate_gateway.chores import repeating
 from tidegate_gateway.gateway import Gateway
+from tidegate_gateway.periodic_tasks import repeating
 from tidegate_gateway.store import replicas, signing_keys, state
 
 _LOOK_EVERY_SECONDS = 0.2

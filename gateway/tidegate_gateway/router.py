@@ -28,7 +28,7 @@ _ARRIVAL_SECONDS = 10
 
 
 @dataclass(eq=False)
-class Attached:
+class AttachedInstance:
     """One instance of a site."""
 
     site: str
@@ -67,8 +67,8 @@ class Router:
         self.deployments: dict[str, Deployment] = {}
         self._database, self._refreshing = database, asyncio.Lock()
         self._by_site: dict[str, list[Deployment]] = {}
-        self._attached: dict[str, Attached] = {}
-        self._online: dict[str, list[Attached]] = {}
+        self._attached: dict[str, AttachedInstance] = {}
+        self._online: dict[str, list[AttachedInstance]] = {}
         self._arrived = defaultdict[str, asyncio.Event](asyncio.Event)
         self._arrivals_end = 0.0
         self._revoked_instances = set[str]()
@@ -79,10 +79,10 @@ class Router:
         """Whether the store answered when last asked, and is not slow to answer now."""
         return time.monotonic() < self._current_until
 
-    def online(self, site: str) -> list[Attached]:
+    def online(self, site: str) -> list[AttachedInstance]:
         return self._online.get(site, [])
 
-    def require_online(self, site: str) -> list[Attached]:
+    def require_online(self, site: str) -> list[AttachedInstance]:
         if instances := self._online.get(site):
             return instances
         raise Unavailable(f"the agent {quoted(site)} is offline")
@@ -99,7 +99,7 @@ class Router:
         """A call that is lost is made again only once, since it may be what brought its instance down."""
         if (served := self.deployments.get(identifier)) is None:
             raise NotFound(f"no service {quoted(identifier)}")
-        began, may_repeat, tried = time.monotonic(), served.is_repeatable, list[Attached]()
+        began, may_repeat, tried = time.monotonic(), served.is_repeatable, list[AttachedInstance]()
         if began < self._arrivals_end and not self._online.get(served.site):
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._arrived[served.site].wait(), self._arrivals_end - began)
@@ -121,7 +121,7 @@ class Router:
             instance = self._least_busy(served, others)
             timeout, began = timeout - (time.monotonic() - began), time.monotonic()
 
-    def _least_busy(self, served: Deployment, instances: Sequence[Attached]) -> Attached:
+    def _least_busy(self, served: Deployment, instances: Sequence[AttachedInstance]) -> AttachedInstance:
         if served.is_table:
             holders = [each for each in instances if served.identifier in (each.tables or ())]
             if not (instances := holders or [each for each in instances if each.tables is None]):
@@ -129,7 +129,7 @@ class Router:
         return instances[0] if len(instances) == 1 else min(instances, key=lambda each: each.calls)
 
     @contextmanager
-    def attach(self, instance: Attached) -> Iterator[None]:
+    def attach(self, instance: AttachedInstance) -> Iterator[None]:
         """It gets calls once it has followed its state."""
         if stale := self._attached.get(instance.id):
             stale.dismissed.set()
@@ -140,9 +140,9 @@ class Router:
         finally:
             if self._attached.get(instance.id) is instance:
                 del self._attached[instance.id]
-            self.pass_over(instance)
+            self.stop_routing_to(instance)
 
-    def pass_over(self, instance: Attached) -> None:
+    def stop_routing_to(self, instance: AttachedInstance) -> None:
         """It gets no new work."""
         instance.is_leaving = True
         self._online[instance.site] = [each for each in self.online(instance.site) if each is not instance]
@@ -205,7 +205,7 @@ class Router:
         if tasks:
             await asyncio.wait(tasks, timeout=_FOLLOW_SECONDS)
 
-    def _tell(self, instance: Attached) -> None:
+    def _tell(self, instance: AttachedInstance) -> None:
         now, told = self.snapshot, instance.told
         if instance.site != CLOUD and instance.id not in now.instances:
             instance.dismissed.set()
@@ -217,7 +217,7 @@ class Router:
         instance.told = SiteState(now.epoch, now.revision, self.trust, deployments, pipelines, now.replicas)
         instance.following = asyncio.create_task(self._follow(instance, instance.told))
 
-    async def _follow(self, instance: Attached, told: SiteState) -> None:
+    async def _follow(self, instance: AttachedInstance, told: SiteState) -> None:
         try:
             await instance.link.follow(told)
         except TidegateError as error:

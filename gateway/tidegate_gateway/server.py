@@ -25,13 +25,13 @@ from tidegate_gateway.api.app import management_app
 from tidegate_gateway.auth.authority import Authority, check_hostname, new_authority
 from tidegate_gateway.auth.certificates import OwnCertificate
 from tidegate_gateway.auth.issuer import new_signing_key
-from tidegate_gateway.batches.upkeep import run_chores
-from tidegate_gateway.chores import repeating
+from tidegate_gateway.batches.upkeep import periodic_run_tasks
 from tidegate_gateway.gateway import Addresses, Gateway
 from tidegate_gateway.gauges import gauges
 from tidegate_gateway.home_files import ADMIN_FILE, STORE_FILE
+from tidegate_gateway.periodic_tasks import repeating
 from tidegate_gateway.replica import among_replicas, replica_of
-from tidegate_gateway.router import Attached
+from tidegate_gateway.router import AttachedInstance
 from tidegate_gateway.store import agents, keys, signing_keys, state
 from tidegate_gateway.store.database import Database, Db
 from tidegate_gateway.tunnel import accepting_agents
@@ -154,14 +154,14 @@ async def running_gateway(settings: Settings) -> AsyncIterator[None]:
         cloud = Site(settings.home, settings.runs_at_once, previews_all=True)
         await stack.enter_async_context(cloud.running())
         stack.callback(
-            asyncio.create_task(gateway.attend(Attached(CLOUD, gateway.router.replica, cloud))).cancel
+            asyncio.create_task(gateway.attend(AttachedInstance(CLOUD, gateway.router.replica, cloud))).cancel
         )
         await stack.enter_async_context(
             accepting_agents(gateway, address(settings.host, settings.tunnel_port))
         )
         await gateway.router.followed(CLOUD)
         await stack.enter_async_context(among_replicas(gateway))
-        stack.enter_context(repeating(*run_chores(gateway, settings.keep_runs, settings.notify)))
+        stack.enter_context(repeating(*periodic_run_tasks(gateway, settings.keep_runs, settings.notify)))
 
         def renewed() -> None:
             gateway.addresses = replace(gateway.addresses, trusted=_trusted(settings, gateway.authority))

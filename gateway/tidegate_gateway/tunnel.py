@@ -20,7 +20,7 @@ from tidegate.tunnel.tunnel_pb2 import Frames
 from tidegate_gateway.auth.authority import Certified
 from tidegate_gateway.auth.certificates import OwnCertificate, keep_certified
 from tidegate_gateway.gateway import Gateway
-from tidegate_gateway.router import Attached
+from tidegate_gateway.router import AttachedInstance
 from tidegate_gateway.store import agents
 
 log = logging.getLogger(__name__)
@@ -33,8 +33,8 @@ _COPIED = "another process has connected with this certificate; each instance mu
 class _Tunnel:
     def __init__(self, gateway: Gateway) -> None:
         self._gateway, self._router = gateway, gateway.router
-        self._newest: dict[str, Attached] = {}
-        self._farewells = Tasks()
+        self._newest: dict[str, AttachedInstance] = {}
+        self._last_seen_writes = Tasks()
 
     def dismiss_all(self) -> None:
         for attached in self._newest.values():
@@ -55,7 +55,9 @@ class _Tunnel:
             return
         await context.send_initial_metadata(welcome.metadata())
         site = RemoteSite(instance.agent)
-        attached = self._newest[instance.id] = Attached(instance.agent, instance.id, site, url, hello.process)
+        attached = self._newest[instance.id] = AttachedInstance(
+            instance.agent, instance.id, site, url, hello.process
+        )
         log.info("agent %s connected (instance %s)", instance.agent, instance.id)
         certifying = keep_certified(
             self._gateway.authority, instance, site, held, lambda: self._router.snapshot.rotated
@@ -75,7 +77,7 @@ class _Tunnel:
             for task in (*tasks, draining):
                 task.cancel()
             log.info("agent %s disconnected (instance %s)", instance.agent, instance.id)
-            self._farewells.spawn(self._note_last_seen(attached))
+            self._last_seen_writes.spawn(self._note_last_seen(attached))
         if instance.id not in self._router.snapshot.instances:
             await self._refuse_revoked(context)
         if successor and successor is not attached:
@@ -111,14 +113,14 @@ class _Tunnel:
             grpc.StatusCode.PERMISSION_DENIED, "this agent has been revoked", state.metadata()
         )
 
-    async def _drain(self, attached: Attached, site: RemoteSite) -> None:
+    async def _drain(self, attached: AttachedInstance, site: RemoteSite) -> None:
         await site.leaving.wait()
-        self._router.pass_over(attached)
+        self._router.stop_routing_to(attached)
         while attached.calls:
             await asyncio.sleep(0.01)
         site.release()
 
-    async def _note_last_seen(self, attached: Attached) -> None:
+    async def _note_last_seen(self, attached: AttachedInstance) -> None:
         with suppress(Unavailable):
             await self._gateway.database.write(agents.seen, attached.id, attached.url)
 

@@ -11,7 +11,7 @@ from tests.runs.site import batch, file, pipeline
 from tidegate.spec.batch import Batch
 from tidegate.spec.pipeline import Pipeline
 from tidegate_gateway.batches.dispatcher import Dispatcher
-from tidegate_gateway.router import Attached
+from tidegate_gateway.router import AttachedInstance
 from tidegate_gateway.store import configurations, pipelines, runs, state, tables
 from tidegate_gateway.store.database import Database
 
@@ -48,7 +48,7 @@ def create(db):
 
 def tick(database, stale, meanwhile):
     """Gives the site's link."""
-    site = Attached("cloud", "one", AsyncMock())
+    site = AttachedInstance("cloud", "one", AsyncMock())
     router = SimpleNamespace(online=lambda _: [site], is_enrolled=lambda _: True)
     database.stale, database.meanwhile = stale, meanwhile
 

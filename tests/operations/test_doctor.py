@@ -21,7 +21,7 @@ from tests.databases import sql
 from tidegate.serving.server import server_context
 from tidegate.tunnel.greeting import Hello
 from tidegate.tunnel.keys import private_pem
-from tidegate_agent import dialling, doctor, reaching
+from tidegate_agent import connectivity, dialling, doctor
 from tidegate_gateway.auth.authority import Authority, new_authority
 
 REMOTE = "gateway.example.test:8081"
@@ -110,7 +110,7 @@ def test_a_name_or_a_port_that_leads_nowhere(cluster, monkeypatch):
     assert_cause(home, cluster.url.removeprefix("http://"), "tls: the TLS handshake failed")
     assert_cause(home, cluster.agent.url.replace("https://localhost", "127.0.0.1"), "tls: this is an HTTPS")
     # A listener whose queue is full drops what comes, as a firewall does.
-    monkeypatch.setattr(reaching, "SECONDS", 0.2)
+    monkeypatch.setattr(connectivity, "SECONDS", 0.2)
     with (
         socket.create_server(("127.0.0.1", 0), backlog=0) as full,
         socket.create_connection(full.getsockname()),
@@ -148,9 +148,9 @@ def test_a_certificate_that_is_not_the_gateways(cluster, tmp_path):
         with serving(lambda link: context.wrap_socket(link, server_side=True).close()) as address:
             return " ".join(failures(cluster.agent.home, address))
 
-    inspector = server_context(*CompanyAuthority(tmp_path).options_for(reaching.GATEWAY_NAME)[1::2])
+    inspector = server_context(*CompanyAuthority(tmp_path).options_for(connectivity.GATEWAY_NAME)[1::2])
     assert 'inspects or ends TLS: its certificate is from "CN=Issuing"' in cause_with(inspector)
-    other = Authority(*new_authority(), timedelta(days=1)).for_gateway([reaching.GATEWAY_NAME])
+    other = Authority(*new_authority(), timedelta(days=1)).for_gateway([connectivity.GATEWAY_NAME])
     (tmp_path / "other.pem").write_text("".join(other))
     assert "another gateway" in cause_with(server_context(tmp_path / "other.pem"))
 

@@ -86,7 +86,7 @@ def test_a_revoked_site_refuses_a_replica_that_has_not_heard(tmp_path):
     async def follow_the_stale():
         site = Site(tmp_path)
         async with site.running():
-            await site.disown(1, 5)
+            await site.accept_revocation(1, 5)
             await site.follow(SiteState(1, 4))
 
     with pytest.raises(Forbidden, match="has been revoked"):

@@ -8,8 +8,8 @@ from tests.cluster import eventually, is_running
 from tidegate.schema.errors import Failed, Invalid, Unavailable
 from tidegate.schema.types import parse_type
 from tidegate.workers.child import ask, tell
-from tidegate.workers.crew import Crew
 from tidegate.workers.pool import Pool
+from tidegate.workers.run_workers import RunWorkers
 
 
 def in_pool(scenario):
@@ -93,14 +93,14 @@ def test_a_worker_tells_and_asks_and_hears_a_refusal():
             raise Invalid("no")
 
     async def scenario():
-        crew = Crew()
-        async with crew.worker() as worker:
+        workers = RunWorkers()
+        async with workers.worker() as worker:
             await worker.run(tell, 5, listener=listener)
             await worker.run(ask, "a little", listener=listener)
             with pytest.raises(Invalid, match="no"):
                 await worker.run(ask, "too much", listener=listener)
             assert await worker.run(abs, -1) == 1
-        await crew.close()
+        await workers.close()
 
     asyncio.run(scenario())
     assert heard == [5, "a little", "too much"]
@@ -108,11 +108,11 @@ def test_a_worker_tells_and_asks_and_hears_a_refusal():
 
 def test_a_crew_reuses_its_worker_and_leaves_none_behind():
     async def scenario():
-        crew, pids = Crew(), []
+        workers, pids = RunWorkers(), []
         for _ in range(2):
-            async with crew.worker() as worker:
+            async with workers.worker() as worker:
                 pids.append(await worker.run(os.getpid))
-        await crew.close()
+        await workers.close()
         return pids
 
     first, second = asyncio.run(scenario())

@@ -6,8 +6,8 @@ from tidegate.schema.errors import Overloaded, TidegateError, TooLarge
 from tidegate.schema.json_size import has_more
 from tidegate.services.bodies import MAX_REQUEST_BYTES
 from tidegate.serving import asgi
+from tidegate.serving.memory_budget import SMALL_BYTES, MemoryBudget, Reservation
 from tidegate.serving.protocol import Serving
-from tidegate.serving.room import SMALL_BYTES, Hold, Room
 from tidegate.serving.tokens import TokenChecker
 from tidegate.spec.yaml_text import MAX_VALUES
 from tidegate.steps import reference_data
@@ -43,11 +43,11 @@ async def _small_body(
 class Bounded:
     def __init__(self, app: asgi.App, gateway: Gateway, tokens: TokenChecker) -> None:
         self._app, self._gateway, self._tokens = app, gateway, tokens
-        self._room, self._sign_ins = Room(8 * MAX_REQUEST_BYTES), FailedSignIns(app)
+        self._budget, self._sign_ins = MemoryBudget(8 * MAX_REQUEST_BYTES), FailedSignIns(app)
         self._turns = {owner: asyncio.Semaphore(MAX_REQUESTS) for owner in ("operators", "strangers")}
 
     async def __call__(self, scope: asgi.Message, receive: asgi.Receive, send: asgi.Send) -> None:
-        headers, hold = dict(scope["headers"]), Hold(self._room, "")
+        headers, reservation = dict(scope["headers"]), Reservation(self._budget, "")
         length = headers.get(b"content-length")
         try:
             try:
@@ -57,7 +57,10 @@ class Bounded:
             except TidegateError as refusal:
                 owner, body = "strangers", await _small_body(scope, receive, length, refusal)
             else:
-                owner, body = "operators", await asgi.read_body(receive, length, MAX_REQUEST_BYTES, hold)
+                owner, body = (
+                    "operators",
+                    await asgi.read_body(receive, length, MAX_REQUEST_BYTES, reservation),
+                )
             if len(body) > SMALL_BYTES:
                 await asyncio.to_thread(_check_values, scope["path"], body)
             if self._turns[owner].locked():
@@ -71,7 +74,7 @@ class Bounded:
         except asgi.HungUp:
             pass
         finally:
-            hold.set(0)
+            reservation.set(0)
 
     async def _pass_on(
         self, body: bytes, scope: asgi.Message, receive: asgi.Receive, send: asgi.Send

@@ -15,7 +15,7 @@ from tidegate.spec.pipeline import Pipeline
 from tidegate_gateway.api.access import OPERATE, Body, PathName, QueryName, TheGateway
 from tidegate_gateway.gateway import Gateway
 from tidegate_gateway.registry.apply import Validity, validity
-from tidegate_gateway.registry.verdicts import Expected
+from tidegate_gateway.registry.validation import Expected
 from tidegate_gateway.store import configurations
 from tidegate_gateway.store.database import Db
 
@@ -119,7 +119,7 @@ async def save_configuration(gateway: TheGateway, new: NewConfiguration) -> Conf
     configuration = parse_document(new.document)
     if isinstance(configuration, Pipeline):
         raise Invalid("a run configuration is a batch or a service", "kind")
-    await gateway.verdicts.renew(await gateway.database.write(_save, configuration, new.replaces))
+    await gateway.validator.revalidate(await gateway.database.write(_save, configuration, new.replaces))
     return await get_configuration(gateway, configuration.name)
 
 

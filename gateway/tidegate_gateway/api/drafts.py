@@ -69,5 +69,5 @@ async def publish_draft(gateway: TheGateway, name: PathName, publication: Public
     if draft.problems and draft.revision == publication.revision:
         raise Invalid(draft.problems)
     published = await gateway.database.write(drafts.publish, name, publication.revision, publication.over)
-    await gateway.verdicts.renew_all(pipeline=name)
+    await gateway.validator.revalidate_all(pipeline=name)
     return CheckedDraft(**vars(published))

@@ -16,7 +16,7 @@ from tidegate.spec.documents import parse_configuration
 from tidegate_gateway.api.access import OPERATE, Body, PathName, TheGateway, within
 from tidegate_gateway.gateway import Gateway
 from tidegate_gateway.registry import refusals
-from tidegate_gateway.registry.verdicts import site_of, usable_sites, version_for, warehouses_among
+from tidegate_gateway.registry.validation import site_of, usable_sites, version_for, warehouses_among
 from tidegate_gateway.store import configurations, connections, reference
 
 router = APIRouter(tags=["engines"], dependencies=[OPERATE])
@@ -100,18 +100,18 @@ async def list_refusals(
 async def explain(gateway: TheGateway, name: PathName) -> list[QueryView]:
     """The queries that a run configuration on a warehouse's engine takes."""
     saved = await gateway.database.read(configurations.get, name)
-    verdict = await gateway.verdicts.renew(saved)
-    if verdict.problems or not verdict.engine:
-        raise Invalid(verdict.problems or [])
-    configuration = parse_configuration(saved.document | {"engine": verdict.engine})
+    validation = await gateway.validator.revalidate(saved)
+    if validation.problems or not validation.engine:
+        raise Invalid(validation.problems or [])
+    configuration = parse_configuration(saved.document | {"engine": validation.engine})
     if not configuration.warehouse:
         raise Conflict(
-            f"{quoted(saved.name)} runs on {verdict.engine}, which is no warehouse and takes no SQL"
+            f"{quoted(saved.name)} runs on {validation.engine}, which is no warehouse and takes no SQL"
         )
     version = await gateway.database.read(version_for, configuration)
     pipeline = await gateway.database.read(reference.with_columns, version.content)
     proposal = Proposal("", configuration.as_written(), pipeline)
-    async with _asking(gateway, verdict.engine, _SECONDS, "the warehouse did not answer") as link:
+    async with _asking(gateway, validation.engine, _SECONDS, "the warehouse did not answer") as link:
         return [QueryView(**msgspec.structs.asdict(each)) for each in await link.explain(proposal)]
 
 
@@ -128,7 +128,7 @@ async def try_examples(
 @router.get("/sites/{site}/steps")
 async def list_steps(gateway: TheGateway, site: PathName) -> list[StepView]:
     """The named steps of the site's plug-ins."""
-    steps = await gateway.verdicts.steps_of(await gateway.database.read(site_of, site))
+    steps = await gateway.validator.steps_of(await gateway.database.read(site_of, site))
     return [StepView(**msgspec.structs.asdict(each)) for each in steps]
 
 

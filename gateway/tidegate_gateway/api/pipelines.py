@@ -47,7 +47,7 @@ def _change(db: Db, name: str, settings: RunSettings) -> pipelines.Published:
 @router.post("/apply", name="apply")
 async def apply_documents(gateway: TheGateway, application: Application) -> list[Applied]:
     """Publishes pipelines and saves run configurations. It never changes what a service is serving."""
-    return await apply(gateway.database, gateway.verdicts, application.documents, application.dry_run)
+    return await apply(gateway.database, gateway.validator, application.documents, application.dry_run)
 
 
 @router.get("/pipelines")

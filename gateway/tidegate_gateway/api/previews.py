@@ -20,7 +20,7 @@ from tidegate.spec.pipeline import Pipeline
 from tidegate.spec.run_configuration import CLOUD
 from tidegate_gateway.api.access import OPERATE, Body, PathName, TheGateway, within
 from tidegate_gateway.api.authoring import Place
-from tidegate_gateway.registry.verdicts import site_of
+from tidegate_gateway.registry.validation import site_of
 from tidegate_gateway.store import reference, samples
 from tidegate_gateway.store.database import Db
 

@@ -43,7 +43,7 @@ async def add_reference(gateway: TheGateway, new: NewReference) -> Added:
     await asyncio.to_thread(lambda: data.packed)
     change, invalid = await database.write(reference.add, new.name, data), []
     for pipeline in await database.read(reference.pipelines_using, new.name):
-        await gateway.verdicts.renew_all(pipeline=pipeline)
+        await gateway.validator.revalidate_all(pipeline=pipeline)
         invalid += [
             each.name
             for each in await database.read(configurations.every, pipeline=pipeline)

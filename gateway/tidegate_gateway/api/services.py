@@ -12,7 +12,7 @@ from tidegate.schema.names import quoted
 from tidegate.spec.service import Service, check_identifier
 from tidegate_gateway.api.access import OPERATE, Limit, PathName, QueryName, Skip, TheGateway
 from tidegate_gateway.api.configurations import ConfigurationView, view_of
-from tidegate_gateway.router import Attached
+from tidegate_gateway.router import AttachedInstance
 from tidegate_gateway.store import configurations, deployments
 from tidegate_gateway.store.database import Db
 
@@ -88,7 +88,7 @@ async def look_up_identifier(gateway: TheGateway, identifier: str, but: QueryNam
         return IdentifierView(identifier, str(error))
 
 
-async def _counts(instance: Attached, identifier: str) -> CallCounts | None:
+async def _counts(instance: AttachedInstance, identifier: str) -> CallCounts | None:
     try:
         return await asyncio.wait_for(instance.link.call_counts(identifier), _SECONDS)
     except (TidegateError, TimeoutError):

@@ -16,14 +16,14 @@ from tidegate.spec.batch import Batch
 from tidegate.spec.durations import seconds
 from tidegate.spec.pipeline import Pipeline
 from tidegate.spec.run_configuration import site_of_engine
-from tidegate_gateway.registry.verdicts import Expected, Verdicts, version_for
-from tidegate_gateway.router import Attached, Router
+from tidegate_gateway.registry.validation import Expected, Validator, version_for
+from tidegate_gateway.router import AttachedInstance, Router
 from tidegate_gateway.store import configurations, pipelines, reference, runs, stopped_runs
 from tidegate_gateway.store.database import Database, Db
 
 log = logging.getLogger(__name__)
 
-_ERRAND_SECONDS = 120
+_REQUEST_SECONDS = 120
 _PEER_SECONDS = 10
 _REVIEW_SECONDS = 60
 _GRACE_SECONDS = 10
@@ -72,20 +72,20 @@ def _pipeline_of(db: Db, run: runs.Run) -> Json:
 
 
 class Dispatcher:
-    def __init__(self, database: Database, router: Router, verdicts: Verdicts) -> None:
-        self._database, self._router, self._verdicts = database, router, verdicts
-        self._errands: dict[tuple[str, int, str | None], asyncio.Task[None]] = {}
+    def __init__(self, database: Database, router: Router, validator: Validator) -> None:
+        self._database, self._router, self._validator = database, router, validator
+        self._deliveries: dict[tuple[str, int, str | None], asyncio.Task[None]] = {}
         self._reviewed = 0.0
 
     async def start(self, name: str, expected: Expected) -> runs.Run:
         saved = await self._database.read(configurations.get, name)
         if saved.kind != "batch":
             raise Conflict(f"{quoted(saved.name)} is a service; `tidegate deploy` deploys it")
-        verdict = await self._verdicts.renew(saved)
-        if verdict.problems or not verdict.engine:
-            raise Invalid(verdict.problems or [])
-        self._router.require_online(site_of_engine(verdict.engine))
-        return await self._delivered(await self._database.write(_request, saved, verdict.engine, expected))
+        validation = await self._validator.revalidate(saved)
+        if validation.problems or not validation.engine:
+            raise Invalid(validation.problems or [])
+        self._router.require_online(site_of_engine(validation.engine))
+        return await self._delivered(await self._database.write(_request, saved, validation.engine, expected))
 
     async def resume(self, run_id: str) -> runs.Run:
         """With the run's own version of the pipeline, and today's configuration and settings."""
@@ -98,7 +98,7 @@ class Dispatcher:
             raise Conflict(f"{quoted(name)} has another engine or pipeline now; start a new run")
         content = await self._database.read(_pipeline_of, run)
         if problems := (
-            await self._verdicts.judge(Batch.parse(saved.document), content, run.engine)
+            await self._validator.validate(Batch.parse(saved.document), content, run.engine)
         ).problems:
             raise Invalid(problems)
         if not self._is_in_contact(run):
@@ -115,7 +115,7 @@ class Dispatcher:
         return await self._delivered(await self._database.write(runs.abandon, run_id))
 
     async def tick(self) -> None:
-        """Fires what is due, ends what is past its deadline, and runs the errands that are left."""
+        """Fires what is due, ends what is past its deadline, and sends the pending requests."""
         # Now and then, and at once when the clock has been set back.
         if not 0 <= time.time() - self._reviewed < _REVIEW_SECONDS:
             self._reviewed = time.time()
@@ -129,8 +129,8 @@ class Dispatcher:
                 await self._database.write(
                     runs.end, run, "timed_out", f"{run.engine} did not report by the deadline"
                 )
-            elif run.errand:
-                self._errand(run)
+            elif run.pending_request:
+                self._delivery(run)
 
     def view(self, run: runs.Run) -> Json:
         """A run as the API and notifications show it."""
@@ -155,7 +155,7 @@ class Dispatcher:
     def _is_in_contact(self, run: runs.Run) -> bool:
         return run.instance in self._router.peers or self._instance_of(run) is not None
 
-    def _instance_of(self, run: runs.Run) -> Attached | None:
+    def _instance_of(self, run: runs.Run) -> AttachedInstance | None:
         """A run stays with its instance. Only a start may go to another, if that one is revoked."""
         online = self._router.online(site_of_engine(run.engine))
         own = next((each for each in online if each.id == run.instance), None)
@@ -166,28 +166,28 @@ class Dispatcher:
 
     async def _delivered(self, run: runs.Run) -> runs.Run:
         """Only the replica that has a `cloud` run can tell it anything, which it does at its next tick."""
-        if run.errand:
-            await asyncio.shield(self._errand(run))
+        if run.pending_request:
+            await asyncio.shield(self._delivery(run))
         asked, run = run, await self._database.read(runs.get, run.id)
         until = time.monotonic() + _PEER_SECONDS
-        while run.errand and run.instance in self._router.peers and time.monotonic() < until:
+        while run.pending_request and run.instance in self._router.peers and time.monotonic() < until:
             await asyncio.sleep(0.1)
             run = await self._database.read(runs.get, run.id)
-        if asked.errand == "start" and run.refusal:
+        if asked.pending_request == "start" and run.refusal:
             raise Conflict(run.refusal)
         return run
 
-    def _errand(self, run: runs.Run) -> asyncio.Task[None]:
-        key = run.id, run.round, run.errand
-        if key not in self._errands:
+    def _delivery(self, run: runs.Run) -> asyncio.Task[None]:
+        key = run.id, run.round, run.pending_request
+        if key not in self._deliveries:
             # A cancel must not overtake its run's start.
-            before = [task for (other, _, _), task in self._errands.items() if other == run.id]
-            self._errands[key] = asyncio.create_task(self._deliver(run, before))
-            self._errands[key].add_done_callback(lambda _: self._errands.pop(key))
-        return self._errands[key]
+            before = [task for (other, _, _), task in self._deliveries.items() if other == run.id]
+            self._deliveries[key] = asyncio.create_task(self._deliver(run, before))
+            self._deliveries[key].add_done_callback(lambda _: self._deliveries.pop(key))
+        return self._deliveries[key]
 
     async def _deliver(self, run: runs.Run, after: list[asyncio.Task[None]]) -> None:
-        with suppress(Unavailable):  # The store is down. The errand stays in it.
+        with suppress(Unavailable):  # The store is down. The request stays in it.
             await self._try_to_deliver(run, after)
 
     async def _try_to_deliver(self, run: runs.Run, after: list[asyncio.Task[None]]) -> None:
@@ -196,37 +196,37 @@ class Dispatcher:
         # An old cancel must not stop the round that has been ordered since.
         asked, run = run, await self._database.read(runs.get, run.id)
         instance = self._instance_of(run)
-        if instance is None or (run.round, run.errand) != (asked.round, asked.errand):
+        if instance is None or (run.round, run.pending_request) != (asked.round, asked.pending_request):
             return
         try:
-            async with asyncio.timeout(_ERRAND_SECONDS):
-                if run.errand == "start":
+            async with asyncio.timeout(_REQUEST_SECONDS):
+                if run.pending_request == "start":
                     if not await self._order(run, instance):
                         return
-                elif run.errand == "discard":
+                elif run.pending_request == "discard":
                     await self._discard(run, instance)
                 elif not await instance.link.cancel_run(run.id):
                     await self._database.write(
                         runs.end, run, "cancelled", f"{run.engine} no longer knows the run"
                     )
-            await self._database.write(runs.errand_done, run)
+            await self._database.write(runs.request_delivered, run)
         except (Unavailable, TimeoutError):
             log.info("the run %s waits for %s", run.id, run.engine)
         except TidegateError as refusal:
-            if run.errand == "start":
+            if run.pending_request == "start":
                 await self._database.write(runs.refused, run, str(refusal))
             else:
                 log.error("%s could not cancel the run %s: %s", run.engine, run.id, refusal)
 
-    async def _discard(self, run: runs.Run, instance: Attached) -> None:
+    async def _discard(self, run: runs.Run, instance: AttachedInstance) -> None:
         """A site that refuses is not asked again: its own clean-up comes later."""
         try:
             await instance.link.discard_run(run.id)
         except Failed as refusal:
             log.warning("%s keeps the checkpoints of the run %s: %s", run.engine, run.id, refusal)
 
-    async def _order(self, run: runs.Run, instance: Attached) -> bool:
-        """False if another replica, or a cancel, came first. The errand is then not this one's to close."""
+    async def _order(self, run: runs.Run, instance: AttachedInstance) -> bool:
+        """False if another replica, or a cancel, came first. The request is then not this one's to close."""
         pipeline = await self._database.read(_pipeline_of, run)
         if not await self._database.write(runs.assign, run, instance.id):
             return False

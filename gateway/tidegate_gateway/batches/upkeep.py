@@ -9,8 +9,8 @@ import httpx
 
 from tidegate.gateway_http import httpx_proxy
 from tidegate.network import client_context
-from tidegate_gateway.chores import Chore
 from tidegate_gateway.gateway import Gateway
+from tidegate_gateway.periodic_tasks import PeriodicTask
 from tidegate_gateway.store import runs
 
 log = logging.getLogger(__name__)
@@ -54,7 +54,7 @@ class _Notifier:
         return True
 
 
-def run_chores(gateway: Gateway, keep: timedelta, notify: str | None) -> list[Chore]:
+def periodic_run_tasks(gateway: Gateway, keep: timedelta, notify: str | None) -> list[PeriodicTask]:
     async def forget() -> None:
         await gateway.database.write(runs.forget_before, time.time() - keep.total_seconds())
 

@@ -14,7 +14,7 @@ from tidegate.schema.errors import Invalid, Problem
 from tidegate.schema.names import fold, quoted
 from tidegate.spec.documents import Document, parse_document
 from tidegate.spec.pipeline import Pipeline
-from tidegate_gateway.registry.verdicts import Verdicts
+from tidegate_gateway.registry.validation import Validator
 from tidegate_gateway.store import configurations, drafts, pipelines, reference
 from tidegate_gateway.store.database import Database, Db
 
@@ -113,10 +113,14 @@ def _save(db: Db, documents: list[Document], dry_run: bool) -> list[Applied]:
     return results
 
 
-async def apply(database: Database, verdicts: Verdicts, given: list[object], dry_run: bool) -> list[Applied]:
+async def apply(
+    database: Database, validator: Validator, given: list[object], dry_run: bool
+) -> list[Applied]:
     """A document that is wrong in itself stops the whole. A configuration that cannot run is saved anyway."""
     wanted = await asyncio.to_thread(_named_steps, given)
-    documents = await database.read(_checked, given, await verdicts.named_steps(wanted) if wanted else wanted)
+    documents = await database.read(
+        _checked, given, await validator.named_steps(wanted) if wanted else wanted
+    )
     results = await database.write(_save, documents, dry_run)
     fresh = {
         (fold(document.name), version): document.versioned()
@@ -127,12 +131,14 @@ async def apply(database: Database, verdicts: Verdicts, given: list[object], dry
     for document, result in zip(documents, results, strict=True):
         if isinstance(document, Pipeline):
             if result.change != "unchanged" and not dry_run:
-                await verdicts.renew_all(pipeline=document.name)
+                await validator.revalidate_all(pipeline=document.name)
             continue
         if dry_run:
-            verdict = await verdicts.judge(document, fresh.get((fold(document.pipeline), document.version)))
+            validation = await validator.validate(
+                document, fresh.get((fold(document.pipeline), document.version))
+            )
         else:
-            verdict = await verdicts.renew(await database.read(configurations.get, document.name))
-        result.engine, result.status = verdict.engine, validity(verdict.problems)
-        result.problems = verdict.problems or []
+            validation = await validator.revalidate(await database.read(configurations.get, document.name))
+        result.engine, result.status = validation.engine, validity(validation.problems)
+        result.problems = validation.problems or []
     return results

@@ -12,15 +12,15 @@ from tidegate.services.service import START_SECONDS
 from tidegate.spec.durations import seconds
 from tidegate.spec.pipeline import Pipeline
 from tidegate.spec.service import Service
-from tidegate_gateway.registry.verdicts import Expected, Verdicts, site_of, version_for
+from tidegate_gateway.registry.validation import Expected, Validator, site_of, version_for
 from tidegate_gateway.router import Router
 from tidegate_gateway.store import configurations, deployments, pipelines, reference
 from tidegate_gateway.store.database import Database
 
 
 class Deployer:
-    def __init__(self, database: Database, router: Router, verdicts: Verdicts) -> None:
-        self._database, self._router, self._verdicts = database, router, verdicts
+    def __init__(self, database: Database, router: Router, validator: Validator) -> None:
+        self._database, self._router, self._validator = database, router, validator
         self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def deploy(self, name: str, expected: Expected) -> Deployment:
@@ -34,7 +34,7 @@ class Deployer:
                 raise Conflict(
                     f"{quoted(saved.name)} is a table of {saved.owner}; `agent reload` there deploys it"
                 )
-            if problems := (await self._verdicts.renew(saved)).problems:
+            if problems := (await self._validator.revalidate(saved)).problems:
                 raise Invalid(problems)
             service = Service.parse(saved.document)
             version = await self._database.read(version_for, service)

@@ -30,7 +30,7 @@ def by_kind(db: Db, name: str, version: int | None) -> dict[str, dict[str, list[
     try:
         plan = outlined(db, pipeline, foreign_steps(pipeline))
     except Invalid:
-        return {}  # It runs on no engine, which a run configuration's verdict says.
+        return {}  # It runs on no engine, which a run configuration's validation says.
     needs = {output: plan.needs(node) for output, node in plan.outputs.items()}
     nodes = {output: [each for each in plan.nodes if each in needed] for output, needed in needs.items()}
     return {

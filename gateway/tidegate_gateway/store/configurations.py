@@ -1,4 +1,4 @@
-"""Run configurations, each with its site's last verdict."""
+"""Run configurations, each with the result of its last validation."""
 
 import time
 import uuid
@@ -170,10 +170,10 @@ def save(db: Db, configuration: Configuration, owner: str | None = None) -> Chan
     return "created"
 
 
-def record_verdict(db: Db, judged: Saved, engine: str | None, problems: list[Problem] | None) -> None:
-    """A verdict on a document that has changed meanwhile is dropped."""
-    now = find(db, judged.name)
-    if now and now.document == judged.document:
+def record_validation(db: Db, validated: Saved, engine: str | None, problems: list[Problem] | None) -> None:
+    """Does nothing if the document has changed since it was validated."""
+    now = find(db, validated.name)
+    if now and now.document == validated.document:
         db.execute(
             sa.update(configurations)
             .filter_by(id=now.id)

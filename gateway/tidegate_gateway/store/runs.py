@@ -23,7 +23,7 @@ from tidegate_gateway.store.pipelines import Version
 from tidegate_gateway.store.tables import runs
 
 Trigger = Literal["request", "schedule"]
-Errand = Literal["start", "cancel", "discard"]
+PendingRequest = Literal["start", "cancel", "discard"]
 
 MAX_ACTIVE = 1000
 """At one site, whether running or queued."""
@@ -51,7 +51,7 @@ class Run:
     record: RunRecord
     """The site's, but with the gateway's own status where that has ended or resumed the run."""
     earlier: Earlier | None
-    errand: Errand | None
+    pending_request: PendingRequest | None
     """What the site has yet to be told."""
     refusal: str | None
     """Why the site would not take the last resume. Another replica may be waiting to tell the user."""
@@ -93,8 +93,8 @@ def newest(db: Db, limit: int, name: str | None, status: RunStatus | None, befor
 
 
 def unsettled(db: Db) -> list[Run]:
-    """Those that are active or have an errand."""
-    found = _where(db, runs.c.holds > "") + _where(db, runs.c.errand > "")
+    """Those that are active or have a request pending."""
+    found = _where(db, runs.c.holds > "") + _where(db, runs.c.pending_request > "")
     return list({run.id: run for run in found}.values())
 
 
@@ -155,7 +155,7 @@ def create(db: Db, saved: Saved, engine: str, version: Version, seconds: float, 
         requested=now,
         deadline=now + seconds,
         round=1,
-        errand="start",
+        pending_request="start",
         unnotified=False,
         record=msgspec.to_builtins(RunRecord(run, round=0)),
         status="queued",
@@ -184,7 +184,7 @@ def resume(db: Db, run: Run, saved: Saved, seconds: float) -> Run:
             deadline=time.time() + seconds,
             round=run.round + 1,
             earlier=msgspec.to_builtins(Earlier(run.document, run.record)),
-            errand="start",
+            pending_request="start",
             refusal=None,
             **_state(run, replace(run.record, status="queued", error=None, ended=None)),
         )
@@ -200,21 +200,23 @@ def _change(db: Db, run: Run, **values: object) -> None:
 
 def assign(db: Db, run: Run, instance: str) -> bool:
     """False if the run no longer waits to be started."""
-    update = sa.update(runs).filter_by(id=run.id, round=run.round, errand="start", instance=run.instance)
+    update = sa.update(runs).filter_by(
+        id=run.id, round=run.round, pending_request="start", instance=run.instance
+    )
     return bool(db.execute(update.values(instance=instance)).rowcount)
 
 
-def errand_done(db: Db, run: Run) -> None:
-    following = sa.case((runs.c.closed.is_not(None), "discard")) if run.errand == "cancel" else None
-    update = sa.update(runs).filter_by(id=run.id, round=run.round, errand=run.errand)
-    db.execute(update.values(errand=following))
+def request_delivered(db: Db, run: Run) -> None:
+    following = sa.case((runs.c.closed.is_not(None), "discard")) if run.pending_request == "cancel" else None
+    update = sa.update(runs).filter_by(id=run.id, round=run.round, pending_request=run.pending_request)
+    db.execute(update.values(pending_request=following))
 
 
 def refused(db: Db, run: Run, reason: str) -> None:
     """A refused resume leaves the run as it was."""
     if run.earlier:
         state = _state(dataclasses.replace(run, document=run.earlier.configuration), run.earlier.record)
-        _change(db, run, document=run.earlier.configuration, errand=None, refusal=reason, **state)
+        _change(db, run, document=run.earlier.configuration, pending_request=None, refusal=reason, **state)
     else:
         end(db, run, "failed", reason)
 
@@ -224,21 +226,21 @@ def end(db: Db, run: Run, status: RunStatus, error: str | None) -> None:
     now = get(db, run.id)
     if now.active:
         record = replace(now.record, status=status, error=error, ended=datetime.now(UTC))
-        state = _state(now, record if now.errand == "start" else _doubting(now, record))
+        state = _state(now, record if now.pending_request == "start" else _doubting(now, record))
         notice = {"unnotified": True} if status in _FAILED else {}
-        _change(db, run, errand="cancel" if now.instance else None, **notice, **state)
+        _change(db, run, pending_request="cancel" if now.instance else None, **notice, **state)
 
 
 def cancel(db: Db, run: str, force: bool) -> Run:
     found = get(db, run)
     if not found.active:
         raise Conflict(f"the run {found.id} has ended: it is {found.record.status}")
-    if found.errand == "start":
+    if found.pending_request == "start":
         end(db, found, "cancelled", "cancelled before it started")
     elif force:
         end(db, found, "cancelled", "cancelled by force, without waiting for its site")
     else:
-        _change(db, found, errand="cancel")
+        _change(db, found, pending_request="cancel")
     return get(db, run)
 
 
@@ -267,10 +269,10 @@ def take_reports(db: Db, instance: str, records: list[RunRecord]) -> None:
                 ours = run.record
                 record = replace(record, status=ours.status, error=ours.error, ended=ours.ended)
             values = _state(run, _doubting(run, record) if is_astray else record)
-            if current and run.errand == "start":
-                values["errand"] = None
+            if current and run.pending_request == "start":
+                values["pending_request"] = None
             if is_astray:
-                values["errand"] = "cancel"
+                values["pending_request"] = "cancel"
             if current and record.status in _FAILED:
                 values["unnotified"] = True
             _change(db, run, **values)

@@ -34,6 +34,8 @@ def require_none_half_written(db: Db, configuration: str, name: str, *, besides:
 
 def close(db: Db, why: Closed, *conditions: sa.ColumnElement[bool]) -> None:
     """Closes the stopped runs that meet the conditions. A cancel that is still to be sent goes first."""
-    errand = sa.func.coalesce(runs.c.errand, sa.case((runs.c.instance.is_not(None), "discard")))
+    pending_request = sa.func.coalesce(
+        runs.c.pending_request, sa.case((runs.c.instance.is_not(None), "discard"))
+    )
     update = sa.update(runs).where(runs.c.status.in_(STOPPED), runs.c.closed.is_(None), *conditions)
-    db.execute(update.values(closed=why, half_written=False, errand=errand))
+    db.execute(update.values(closed=why, half_written=False, pending_request=pending_request))

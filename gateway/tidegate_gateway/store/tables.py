@@ -241,7 +241,7 @@ runs = Table(
     Column("earlier", JSON(none_as_null=True)),
     Column("status", Text, nullable=False),
     Column("wrote", Boolean, nullable=False),
-    Column("errand", Text, index=True),
+    Column("errand", Text, key="pending_request", index=True),
     Column("refusal", Text),
     Column("unnotified", Boolean, nullable=False, index=True),
     Column("half_written", Boolean, nullable=False, server_default=false(), index=True),

@@ -129,7 +129,7 @@ def _left_out(after: Result, before: Result | None, columns: list[str]) -> tuple
     )
 
 
-class _Held:
+class _FrameConnection:
     """As much of a connection as profiling uses."""
 
     def __init__(self, rows: pl.DataFrame) -> None:
@@ -142,6 +142,6 @@ class _Held:
 
 def _advice(rows: pl.DataFrame, schema: Schema) -> dict[str, Any]:
     declared = pl.DataFrame([rows[name] for name in schema])
-    advice = suggest(TextRows(cast(Connection, _Held(declared)), "sample", Properties()))
+    advice = suggest(TextRows(cast(Connection, _FrameConnection(declared)), "sample", Properties()))
     found = {"columns": advice.profile.columns, "suggestions": advice.suggestions}
     return cast(dict[str, Any], msgspec.to_builtins(found))

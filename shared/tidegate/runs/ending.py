@@ -7,13 +7,13 @@ from typing import NamedTuple
 from tidegate.connections.catalog import Catalog
 from tidegate.plan.batch import targets_of
 from tidegate.runs import leftovers
-from tidegate.runs.logbook import Logbook
 from tidegate.runs.record import WRITE, RunStatus
+from tidegate.runs.saved_run import SavedRun
 from tidegate.runs.targets import last_write, mark_landed
 from tidegate.schema.errors import TidegateError
 from tidegate.schema.names import quoted
 from tidegate.spec.batch import Batch
-from tidegate.workers.crew import Crew
+from tidegate.workers.run_workers import RunWorkers
 
 
 class Ending(NamedTuple):
@@ -21,17 +21,17 @@ class Ending(NamedTuple):
     reason: str
 
 
-async def conclude(book: Logbook, ending: Ending, crew: Crew, catalog: Catalog) -> None:
+async def conclude(saved: SavedRun, ending: Ending, workers: RunWorkers, catalog: Catalog) -> None:
     """A run that has made all its writes has succeeded, whatever `ending` says."""
-    record = book.record
+    record = saved.record
     try:
-        await _clear(book, crew, catalog, "a query may still be running in the warehouse")
-        await _settle_doubts(book, crew, catalog)
+        await _clear(saved, workers, catalog, "a query may still be running in the warehouse")
+        await _settle_doubts(saved, workers, catalog)
         writes = [node for name, node in record.nodes.items() if name.startswith(WRITE)]
         if succeeded := bool(writes) and all(node.status == "succeeded" for node in writes):
-            await _clear(book, crew, catalog, "its tables of checkpoints are dropped later", record.id)
+            await _clear(saved, workers, catalog, "its tables of checkpoints are dropped later", record.id)
     finally:
-        await crew.close()
+        await workers.close()
     now = datetime.now(UTC)
     for node in record.nodes.values():
         if succeeded:
@@ -43,33 +43,35 @@ async def conclude(book: Logbook, ending: Ending, crew: Crew, catalog: Catalog) 
         for attempt in node.history:
             if attempt.ended is None:
                 attempt.ended, attempt.error = now, ending.reason
-    if succeeded and not leftovers.has_tables(book.checkpoints):
-        await asyncio.to_thread(book.checkpoints.discard_all)
+    if succeeded and not leftovers.has_tables(saved.checkpoints):
+        await asyncio.to_thread(saved.checkpoints.discard_all)
     record.status, record.error = ("succeeded", None) if succeeded else ending
     record.ended = now
-    await book.publish()
+    await saved.publish()
 
 
-async def _clear(book: Logbook, crew: Crew, catalog: Catalog, outcome: str, run: str | None = None) -> None:
+async def _clear(
+    saved: SavedRun, workers: RunWorkers, catalog: Catalog, outcome: str, run: str | None = None
+) -> None:
     try:
-        await leftovers.clear(crew, catalog, book.checkpoints, tables_of=run)
+        await leftovers.clear(workers, catalog, saved.checkpoints, tables_of=run)
     except TidegateError as error:
-        book.record.notes.append(f"{outcome} ({error})")
+        saved.record.notes.append(f"{outcome} ({error})")
 
 
-async def _settle_doubts(book: Logbook, crew: Crew, catalog: Catalog) -> None:
-    order = book.state.order
-    for name in sorted(book.state.in_doubt):
+async def _settle_doubts(saved: SavedRun, workers: RunWorkers, catalog: Catalog) -> None:
+    order = saved.state.order
+    for name in sorted(saved.state.in_doubt):
         try:
             output = name.removeprefix(WRITE)
             target = targets_of(Batch.parse(order.configuration))[output]
-            stamp = await last_write(crew, catalog, order, output, target)
+            stamp = await last_write(workers, catalog, order, output, target)
         except TidegateError as error:
-            book.record.nodes[name].in_doubt = True
-            book.record.notes.append(
+            saved.record.nodes[name].in_doubt = True
+            saved.record.notes.append(
                 f"whether {quoted(name)} committed is not known ({error}); "
                 "a resume finds out, and writes no row twice"
             )
             continue
         if stamp and stamp.run == order.id:
-            mark_landed(book.state, name)
+            mark_landed(saved.state, name)

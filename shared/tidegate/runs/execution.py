@@ -18,12 +18,12 @@ from tidegate.runs import jobs
 from tidegate.runs.ending import Ending, conclude
 from tidegate.runs.graph import Computation, Delivery, Graph
 from tidegate.runs.in_place import Overlaps
-from tidegate.runs.logbook import Logbook
 from tidegate.runs.record import COUNTS, Attempt, NodeRecord
+from tidegate.runs.saved_run import SavedRun
 from tidegate.schema.errors import BadData, Failed, NotFound, TidegateError
 from tidegate.schema.names import quoted
-from tidegate.workers.crew import Crew
 from tidegate.workers.process import Worker
+from tidegate.workers.run_workers import RunWorkers
 
 log = logging.getLogger(__name__)
 
@@ -33,12 +33,19 @@ _COMMIT_SECONDS = 30
 
 class Execution:
     def __init__(
-        self, book: Logbook, graph: Graph, catalog: Catalog, crew: Crew, deadline: float, *, sealed: bool
+        self,
+        saved: SavedRun,
+        graph: Graph,
+        catalog: Catalog,
+        workers: RunWorkers,
+        deadline: float,
+        *,
+        sealed: bool,
     ) -> None:
         """`deadline` is on the wall clock, which also runs while the machine sleeps."""
-        self._book, self._nodes, self._graph = book, book.record.nodes, graph
-        self._catalog, self._crew, self._deadline, self._sealed = catalog, crew, deadline, sealed
-        self._job = jobs.Job(book.state.order, graph, book.checkpoints)
+        self._saved, self._nodes, self._graph = saved, saved.record.nodes, graph
+        self._catalog, self._workers, self._deadline, self._sealed = catalog, workers, deadline, sealed
+        self._job = jobs.Job(saved.state.order, graph, saved.checkpoints)
         self._ending: asyncio.Future[Ending] = asyncio.get_running_loop().create_future()
         self._failures = Counter[str]()
         self._errors: dict[str, list[str]] = {}
@@ -62,7 +69,7 @@ class Execution:
             await asyncio.wait([work], timeout=_COMMIT_SECONDS)
         work.cancel()
         await asyncio.wait([work])
-        await conclude(self._book, self._ending.result(), self._crew, self._catalog)
+        await conclude(self._saved, self._ending.result(), self._workers, self._catalog)
 
     def _must_stop(self) -> bool:
         if time.time() >= self._deadline:
@@ -73,16 +80,16 @@ class Execution:
     async def _work(self, turns: asyncio.Semaphore) -> None:
         try:
             async with turns:
-                record = self._book.record
+                record = self._saved.record
                 record.status, record.started = "running", record.started or datetime.now(UTC)
-                await self._book.publish()
+                await self._saved.publish()
                 unwritten = [node for node in self._graph.deliveries.values() if not self._is_done(node.name)]
                 if unwritten and await self._compute_all():
                     await self._write_all(unwritten)
             errors = (f"{', '.join(map(quoted, names))} {error}" for error, names in self._errors.items())
             self.stop(Ending("failed", "\n".join(errors)))
         except Exception as error:
-            log.exception("the run %s failed", self._book.record.id)
+            log.exception("the run %s failed", self._saved.record.id)
             self.stop(
                 Ending(
                     "failed", f"the run failed with {type(error).__name__}; the site's log has the details"
@@ -134,7 +141,7 @@ class Execution:
         while True:
             async with (
                 self._writing if isinstance(node, Delivery) else nullcontext(),
-                self._crew.worker() as worker,
+                self._workers.worker() as worker,
             ):
                 if self._must_stop():
                     return False
@@ -142,7 +149,7 @@ class Execution:
                 record.status, record.attempts = "running", record.attempts + 1
                 record.history.append(attempt)
                 if counts:
-                    await self._book.publish()
+                    await self._saved.publish()
                 try:
                     await work(worker)
                     error = None
@@ -154,7 +161,7 @@ class Execution:
                 if not counts:
                     record.attempts -= 1
                     record.history.pop()
-                await self._book.publish()
+                await self._saved.publish()
                 return True
             attempt.error = str(error)
             if self._must_stop() or not await self._wait_to_rerun(node, error):
@@ -166,7 +173,7 @@ class Execution:
         # A dataset that is missing may yet arrive.
         can_pass, has_reruns = error.rerun_can_help or isinstance(error, NotFound), failures <= node.reruns
         self._nodes[node.name].status = "waiting" if can_pass and has_reruns else "failed"
-        await self._book.publish()
+        await self._saved.publish()
         if can_pass and has_reruns:
             wait = min(self._graph.wait_before(failures), self._deadline - time.time())
             await asyncio.wait([self._ending], timeout=wait)
@@ -178,7 +185,7 @@ class Execution:
 
     async def _compute(self, node: Computation, worker: Worker) -> None:
         async def on_progress(rows: int) -> None:
-            self._book.progress(node.name, rows)
+            self._saved.progress(node.name, rows)
 
         batch = self._graph.batch
         connection = batch.warehouse or (node.input and batch.inputs[node.input].connection)
@@ -194,16 +201,16 @@ class Execution:
             )
         except BaseException as error:
             record.checks = error.checks if isinstance(error, ChecksFailed) else []
-            await asyncio.to_thread(self._book.checkpoints.discard, node.name)
+            await asyncio.to_thread(self._saved.checkpoints.discard, node.name)
             raise
         for name in COUNTS:
             setattr(record, name, getattr(counts, name))
-        self._book.state.seals[node.name] = seal
+        self._saved.state.seals[node.name] = seal
         self._note_no_matches(node.name, record)
 
     def _note_no_matches(self, node: str, record: NodeRecord) -> None:
         """Replaces what an earlier round has noted of the node."""
-        notes = self._book.record.notes
+        notes = self._saved.record.notes
         for step, counts in record.matches.items():
             note = f"{place(node, step, None)} matched no rows; if some are duplicates, check its columns"
             notes[:] = [each for each in notes if each != note] + [note] * (counts.get("rows_matched") == 0)
@@ -243,12 +250,12 @@ class Execution:
         async def allow_commit(_: object) -> None:
             self._catalog.entry(node.target.connection, "write")
             state.in_doubt.add(node.name)
-            await self._book.save()
+            await self._saved.save()
             if self._must_stop():
                 raise Failed(self._ending.result().reason)
             self._is_committing = True
 
-        state, record = self._book.state, self._nodes[node.name]
+        state, record = self._saved.state, self._nodes[node.name]
         target = self._catalog.entry(node.target.connection, "write")
         try:
             await worker.run(jobs.write, self._job, node, target, listener=allow_commit)
@@ -258,6 +265,6 @@ class Execution:
         record.rows_out = record.rows_in
         if self._must_stop():
             reason = self._ending.result().reason
-            self._book.record.notes.append(
+            self._saved.record.notes.append(
                 f"{quoted(node.name)} had begun to commit when {reason}, and landed"
             )

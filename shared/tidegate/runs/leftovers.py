@@ -29,7 +29,7 @@ from tidegate.schema.errors import TidegateError, TimedOut
 from tidegate.spec.dataset import Dataset
 
 if TYPE_CHECKING:
-    from tidegate.workers.crew import Crew
+    from tidegate.workers.run_workers import RunWorkers
 
 _ENGINE, _SESSIONS = "warehouse", "session.*.json"
 _SECONDS = 60
@@ -118,7 +118,7 @@ def has_tables(checkpoints: Checkpoints) -> bool:
 
 
 async def clear(
-    crew: Crew, catalog: Catalog, checkpoints: Checkpoints, *, tables_of: str | None = None
+    workers: RunWorkers, catalog: Catalog, checkpoints: Checkpoints, *, tables_of: str | None = None
 ) -> None:
     """Stops the run's queries and drops what they were writing. Given its id, drops its checkpoints too."""
     import asyncio  # Not sooner: every run's worker imports this module, and has no event loop.
@@ -128,7 +128,7 @@ async def clear(
     if not (notes or drops):
         return
     try:
-        async with asyncio.timeout(_SECONDS), crew.worker() as worker:
+        async with asyncio.timeout(_SECONDS), workers.worker() as worker:
             for note in notes:
                 await worker.run(_end_session, catalog.entry(_read(note).connection), note)
             if tables_of and drops:

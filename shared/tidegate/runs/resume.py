@@ -7,15 +7,15 @@ from tidegate.plan.batch import targets_of
 from tidegate.runs import jobs
 from tidegate.runs.checkpoints import Checkpoints
 from tidegate.runs.graph import Graph
-from tidegate.runs.logbook import State
 from tidegate.runs.record import WRITE, NodeRecord, RunOrder, RunRecord
+from tidegate.runs.saved_run import State
 from tidegate.runs.targets import last_write, mark_landed
 from tidegate.schema.errors import Conflict, TidegateError
 from tidegate.schema.names import fold, quoted
 from tidegate.spec.batch import Batch
 from tidegate.spec.dataset import Dataset
 from tidegate.spec.pipeline import Pipeline
-from tidegate.workers.crew import Crew
+from tidegate.workers.run_workers import RunWorkers
 
 
 def where_it_stood(known: State | None, order: RunOrder) -> State:
@@ -36,7 +36,12 @@ def where_it_stood(known: State | None, order: RunOrder) -> State:
 
 
 async def resumed(
-    state: State, order: RunOrder, graph: Graph, checkpoints: Checkpoints, crew: Crew, catalog: Catalog
+    state: State,
+    order: RunOrder,
+    graph: Graph,
+    checkpoints: Checkpoints,
+    workers: RunWorkers,
+    catalog: Catalog,
 ) -> State:
     """The state that the next round starts from. Raises `Conflict` if there must be none."""
     if Pipeline.parse(state.order.pipeline).versioned() != graph.pipeline.versioned():
@@ -44,13 +49,13 @@ async def resumed(
     before, nodes = Batch.parse(state.order.configuration), state.record.nodes
     for name in (*graph.nodes, *state.in_doubt):
         nodes.setdefault(name, NodeRecord())
-    await _ask_targets(state, before, graph.batch, crew, catalog)
+    await _ask_targets(state, before, graph.batch, workers, catalog)
     done = _succeeded(state)
     _require_same_datasets(done, before, graph)
     for name, seal in state.seals.items():
         if graph.deliveries_of(name) <= done:  # Its target may have taken the file.
             seal.pop(checkpoints.file(name, "output").name, None)
-    async with crew.worker() as worker:
+    async with workers.worker() as worker:
         warehouse = catalog.entry(graph.batch.warehouse) if graph.batch.warehouse else None
         intact = await worker.run(jobs.intact, checkpoints, state.seals, warehouse)
     is_outdated = checkpoints.outdated.exists()
@@ -70,14 +75,16 @@ def _succeeded(state: State) -> set[str]:
     return {name for name, node in state.record.nodes.items() if node.status == "succeeded"}
 
 
-async def _ask_targets(state: State, before: Batch, today: Batch, crew: Crew, catalog: Catalog) -> None:
+async def _ask_targets(
+    state: State, before: Batch, today: Batch, workers: RunWorkers, catalog: Catalog
+) -> None:
     order, old, new = state.order, targets_of(before), targets_of(today)
     asked = [*old.items(), *(each for each in new.items() if _place(each[1]) != _place(old.get(each[0])))]
     for output, target in asked:
         name, was_used = WRITE + output, target is old.get(output)
         is_done = name in _succeeded(state)
         try:
-            stamp = await last_write(crew, catalog, order, output, target)
+            stamp = await last_write(workers, catalog, order, output, target)
         except TidegateError as error:
             if was_used and (is_done or name in state.in_doubt):
                 raise Conflict(

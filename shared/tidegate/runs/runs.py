@@ -21,13 +21,13 @@ from tidegate.runs import leftovers
 from tidegate.runs.ending import Ending, conclude
 from tidegate.runs.execution import Execution
 from tidegate.runs.graph import Graph, graph_of
-from tidegate.runs.logbook import Logbook, State, checkpoints_in, read_state
 from tidegate.runs.record import ACTIVE, KEPT_FOR, NodeRecord, RunOrder, RunRecord
 from tidegate.runs.resume import resumed, where_it_stood
+from tidegate.runs.saved_run import SavedRun, State, checkpoints_in, read_state
 from tidegate.schema.errors import Conflict, Failed, Invalid, TidegateError, TimedOut, Unavailable
 from tidegate.tasks import Tasks
-from tidegate.workers.crew import Crew
 from tidegate.workers.process import Worker
+from tidegate.workers.run_workers import RunWorkers
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +38,7 @@ _UNSAVED_REVISIONS = 100_000_000
 
 @dataclass
 class _Run:
-    book: Logbook
+    saved: SavedRun
     execution: Execution | None = None
     task: asyncio.Task[None] | None = None
     reported: int = -1
@@ -59,10 +59,10 @@ class Runs:
         on_change: Callable[[], None],
         *,
         at_once: int = 2,
-        temporary: Crew | None = None,
+        temporary: RunWorkers | None = None,
         plugins: Callable[[dict[str, Any]], Snapshot | None] = lambda pipeline: None,
     ) -> None:
-        """`temporary` is the crew of a site that exists for one run. No resume can follow, so its checkpoints
+        """`temporary` is given by a site that exists for one run. No resume can follow, so its checkpoints
         are not sealed to outlast a crash. `plugins` gives a pipeline's, if it has any."""
         self._plugins = plugins
         self._folder, self._catalog, self._on_change = home.absolute() / "runs", catalog, on_change
@@ -76,11 +76,13 @@ class Runs:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         for state in await asyncio.to_thread(self._unacknowledged):
-            run = self._runs[state.record.id] = _Run(self._book(state))
+            run = self._runs[state.record.id] = _Run(self._saved_run(state))
             if state.record.status in ACTIVE:
                 state.record.revision += _UNSAVED_REVISIONS
                 ending = Ending("failed", "the site restarted during the run")
-                run.task = self._tasks.spawn(conclude(run.book, ending, self._crew(), self._catalog))
+                run.task = self._tasks.spawn(
+                    conclude(run.saved, ending, self._workers_for_run(), self._catalog)
+                )
         self._is_open = True
         sweeper = asyncio.create_task(self._sweep())
         try:
@@ -121,71 +123,73 @@ class Runs:
             if run := self._runs.get(run_id):
                 await run.stop(Ending("cancelled", "the run was cancelled"))
             folder = self._folder / run_id
-            if state := run.book.state if run else await asyncio.to_thread(read_state, folder):
-                await (run.book if run else self._book(state)).close()
+            if state := run.saved.state if run else await asyncio.to_thread(read_state, folder):
+                await (run.saved if run else self._saved_run(state)).close()
                 await self._expire(folder)
 
     def unreported(self) -> list[RunRecord]:
         return [
-            run.book.published for run in self._runs.values() if run.book.published.revision > run.reported
+            run.saved.published for run in self._runs.values() if run.saved.published.revision > run.reported
         ]
 
     def reported(self, records: Iterable[RunRecord]) -> None:
         for record in records:
             run = self._runs.get(record.id)
-            if run and record.round == run.book.published.round and record.revision > run.reported:
-                run.reported = min(record.revision, run.book.published.revision)
-                if run.reported == run.book.published.revision and run.book.published.status not in ACTIVE:
+            if run and record.round == run.saved.published.round and record.revision > run.reported:
+                run.reported = min(record.revision, run.saved.published.revision)
+                if run.reported == run.saved.published.revision and run.saved.published.status not in ACTIVE:
                     self._tasks.spawn(self._retire(run))
 
     async def _start(self, order: RunOrder, deadline: float) -> None:
         async with self._lock(order.id):
             run = self._runs.get(order.id)
-            known = run.book.state if run else await asyncio.to_thread(read_state, self._folder / order.id)
+            known = run.saved.state if run else await asyncio.to_thread(read_state, self._folder / order.id)
             if known and known.record.round >= order.round:
                 return
             if run:
                 await run.stop(Ending("cancelled", "the run was cancelled"))
-            crew = self._crew(self._head_start())
+            workers = self._workers_for_run(self._head_start())
             try:
-                state, graph = await self._prepare(known, order, crew)
-                run = _Run(self._book(state))
-                await run.book.save()
+                state, graph = await self._prepare(known, order, workers)
+                run = _Run(self._saved_run(state))
+                await run.saved.save()
             except BaseException:
-                await crew.close()
+                await workers.close()
                 raise
             self._runs[order.id] = run
             if graph:
                 sealed = self._temporary is None
-                run.execution = Execution(run.book, graph, self._catalog, crew, deadline, sealed=sealed)
+                run.execution = Execution(run.saved, graph, self._catalog, workers, deadline, sealed=sealed)
                 run.task = self._tasks.spawn(run.execution.run(self._turns))
                 if not self._is_open:
                     run.execution.stop(Ending("failed", "the site was stopped during the run"))
             self._on_change()
 
-    async def _prepare(self, known: State | None, order: RunOrder, crew: Crew) -> tuple[State, Graph | None]:
+    async def _prepare(
+        self, known: State | None, order: RunOrder, workers: RunWorkers
+    ) -> tuple[State, Graph | None]:
         """There is no graph for a run that is invalid, and has thus failed."""
         kept = msgspec.structs.replace(order, earlier=None)
         try:
-            graph = await self._graph(order, crew)
+            graph = await self._graph(order, workers)
             if order.round > 1:
                 checkpoints = checkpoints_in(self._folder / order.id)
                 state = where_it_stood(known, order)
-                return await resumed(state, kept, graph, checkpoints, crew, self._catalog), graph
+                return await resumed(state, kept, graph, checkpoints, workers, self._catalog), graph
         except Invalid as error:
             if order.round > 1:
                 raise Conflict(f"the batch is not valid: {error}") from None
-            await crew.close()
+            await workers.close()
             return State(kept, RunRecord(order.id, "failed", str(error), ended=datetime.now(UTC))), None
         nodes = {name: NodeRecord(reads=list(node.reads)) for name, node in graph.nodes.items()}
         return State(kept, RunRecord(order.id, nodes=nodes)), graph
 
-    async def _graph(self, order: RunOrder, crew: Crew) -> Graph:
+    async def _graph(self, order: RunOrder, workers: RunWorkers) -> Graph:
         plugins = await asyncio.to_thread(self._plugins, order.pipeline)
         if plugins is None:
             return await asyncio.to_thread(graph_of, order, None)
         try:
-            async with asyncio.timeout(LOAD_SECONDS), crew.worker() as worker:
+            async with asyncio.timeout(LOAD_SECONDS), workers.worker() as worker:
                 return await worker.run(graph_of, order, plugins)
         except TimeoutError:
             raise Invalid(f"its plug-ins were not imported within {LOAD_SECONDS} s") from None
@@ -193,10 +197,10 @@ class Runs:
             raise Invalid(f"its plug-ins cannot be loaded: {error}") from None
 
     async def _retire(self, run: _Run) -> None:
-        run_id = run.book.record.id
+        run_id = run.saved.record.id
         async with self._lock(run_id):
             if self._runs.get(run_id) is run:
-                await run.book.acknowledge()
+                await run.saved.acknowledge()
                 del self._runs[run_id]
 
     async def _sweep(self) -> None:
@@ -220,15 +224,15 @@ class Runs:
         is_needed = state and state.record.is_half_written(state.order.configuration.get("outputs", ()))
         if not (state and state.closed) and (is_needed or not is_old):
             return
-        crew = Crew(background=True)
+        workers = RunWorkers(background=True)
         try:
-            await leftovers.clear(crew, self._catalog, checkpoints, tables_of=folder.name)
+            await leftovers.clear(workers, self._catalog, checkpoints, tables_of=folder.name)
         except TidegateError as error:
             log.error("the tables of the run %s cannot be dropped: %s", folder.name, error)
             if error.rerun_can_help or isinstance(error, TimedOut):
                 return
         finally:
-            await crew.close()
+            await workers.close()
         await asyncio.to_thread(checkpoints.discard_all)
         if is_old and (state is None or state.acknowledged):
             await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
@@ -239,11 +243,11 @@ class Runs:
     def _unacknowledged(self) -> list[State]:
         return [state for state in map(read_state, self._folders()) if state and not state.acknowledged]
 
-    def _book(self, state: State) -> Logbook:
-        return Logbook(self._folder / state.record.id, state, self._on_change)
+    def _saved_run(self, state: State) -> SavedRun:
+        return SavedRun(self._folder / state.record.id, state, self._on_change)
 
-    def _crew(self, first: Worker | None = None) -> Crew:
-        return self._temporary or Crew(first, background=True)
+    def _workers_for_run(self, first: Worker | None = None) -> RunWorkers:
+        return self._temporary or RunWorkers(first, background=True)
 
     def _head_start(self) -> Worker | None:
         """Only on an idle site, so that no queued run holds one. A node reports a failed start."""

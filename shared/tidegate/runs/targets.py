@@ -6,22 +6,22 @@ from datetime import UTC, datetime
 from tidegate.connections.base import Stamp
 from tidegate.connections.catalog import Catalog
 from tidegate.runs import jobs
-from tidegate.runs.logbook import State
 from tidegate.runs.record import RunOrder
+from tidegate.runs.saved_run import State
 from tidegate.schema.errors import TimedOut
 from tidegate.schema.names import quoted
 from tidegate.spec.dataset import Dataset
-from tidegate.workers.crew import Crew
+from tidegate.workers.run_workers import RunWorkers
 
 _ANSWER_SECONDS = 20
 
 
 async def last_write(
-    crew: Crew, catalog: Catalog, order: RunOrder, output: str, target: Dataset
+    workers: RunWorkers, catalog: Catalog, order: RunOrder, output: str, target: Dataset
 ) -> Stamp | None:
     entry = catalog.entry(target.connection)
     try:
-        async with asyncio.timeout(_ANSWER_SECONDS), crew.worker() as worker:
+        async with asyncio.timeout(_ANSWER_SECONDS), workers.worker() as worker:
             return await worker.run(jobs.last_write, entry, target.dataset, order.configuration_id, output)
     except TimeoutError:
         raise TimedOut(f"{quoted(target.dataset)} did not answer within {_ANSWER_SECONDS} s") from None

@@ -10,14 +10,14 @@ from tidegate.plugins.loader import loader_for
 from tidegate.plugins.snapshot import Snapshot
 from tidegate.plugins.step import running
 from tidegate.protocol.messages import Proposal, Signature
-from tidegate.services.lookups.further_inputs import Needs
+from tidegate.services.lookups.further_inputs import LookupNeeds
 from tidegate.services.responder import Responder
 
 _responder: Responder
 _steps = ExitStack()
 
 
-def load(home: Path, proposal: Proposal, snapshot: Snapshot) -> tuple[Signature, Needs]:
+def load(home: Path, proposal: Proposal, snapshot: Snapshot) -> tuple[Signature, LookupNeeds]:
     global _responder
     _responder = Responder(proposal, Catalog(home), snapshot)
     return _responder.signature, _responder.needs

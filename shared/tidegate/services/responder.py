@@ -24,7 +24,13 @@ from tidegate.schema.cells import Row
 from tidegate.schema.errors import BadData
 from tidegate.services.bodies import RequestReader, write_answer
 from tidegate.services.lookups.copy_file import CopyFile, Layout, size_of, write_copy
-from tidegate.services.lookups.further_inputs import NOT_THE_CALLERS, BoundInput, LiveDataset, Needs, caller
+from tidegate.services.lookups.further_inputs import (
+    NOT_THE_CALLERS,
+    BoundInput,
+    LiveDataset,
+    LookupNeeds,
+    caller,
+)
 from tidegate.services.warehouse_program import WarehouseProgram
 from tidegate.spec.pipeline import Pipeline
 from tidegate.spec.service import Service
@@ -55,7 +61,7 @@ class Responder:
             passes_extra=request.extra == "pass",
         )
         computed = self.program.computed if isinstance(self.program, RowProgram) else {}
-        self.needs = Needs(
+        self.needs = LookupNeeds(
             inputs={
                 name: BoundInput(
                     service.inputs[name], _layout(plan, name, keys), plan.inputs[name].on_error, None in keys

@@ -20,7 +20,7 @@ from tidegate.services.plugin_service import TEAR_DOWN_SECONDS, PluginService
 from tidegate.services.service import START_SECONDS, StartedService
 from tidegate.spec.pipeline import Pipeline
 from tidegate.tasks import Tasks
-from tidegate.validation.plugins import Plugins
+from tidegate.validation.plugins import SitePlugins
 from tidegate.workers.pool import Pool
 
 log = logging.getLogger(__name__)
@@ -40,7 +40,7 @@ class Services:
     not matter whether the gateway or the site hears of a switch first.
     """
 
-    def __init__(self, home: Path, catalog: Catalog, workers: Pool, plugins: Plugins) -> None:
+    def __init__(self, home: Path, catalog: Catalog, workers: Pool, plugins: SitePlugins) -> None:
         self.deployments: dict[str, Deployment] = {}
         self.counts = defaultdict[str, CallCounts](CallCounts)
         """By identifier."""

@@ -33,10 +33,10 @@ from tidegate.serving.asgi import (
     read_body,
 )
 from tidegate.serving.backoff import hold_back
+from tidegate.serving.memory_budget import SMALL_BYTES, MemoryBudget, Reservation
 from tidegate.serving.openapi import PREFIX
 from tidegate.serving.protocol import REPORTS, Serving
 from tidegate.serving.proxies import Proxies
-from tidegate.serving.room import SMALL_BYTES, Hold, Room
 from tidegate.serving.scrape import Scrape
 from tidegate.serving.tokens import Grant, TokenChecker
 from tidegate.serving.watch import Watch, Watches
@@ -73,7 +73,7 @@ class ServicesApp:
         self._directory = directory
         self._rest = rest or problem(404, f"an agent answers only under {PREFIX}")
         self._proxies, self._scrape = Proxies(proxies), scrape or Scrape()
-        self._tokens, self._rates, self._room = TokenChecker(), Rates(), Room()
+        self._tokens, self._rates, self._budget = TokenChecker(), Rates(), MemoryBudget()
         self._counts = defaultdict[str, CallCounts](CallCounts)
         """By identifier, with those that name no service under ""."""
         self._watches = Watches()
@@ -116,7 +116,9 @@ class ServicesApp:
             if isinstance(self._rest, Response):  # An agent must never be shown a token that manages.
                 grant.require("call")
             services = list(self._directory.deployments)
-            return await self._scrape.page(grant, services, self._counts, Serving.of(scope), self._room.held)
+            return await self._scrape.page(
+                grant, services, self._counts, Serving.of(scope), self._budget.held
+            )
         if scope["path"] == "/readyz":
             if Serving.of(scope).lame_duck:
                 return problem(503, "the server is stopping")
@@ -151,9 +153,9 @@ class ServicesApp:
         send: Send,
         tag: tuple[bytes, bytes],
     ) -> None:
-        """A call keeps its place and its room from before its body is read until its answer is sent."""
+        """A call keeps its place and its memory from before its body is read until its answer is sent."""
         began, key, detail = perf_counter(), "", ""
-        admitted = hold = watch = None
+        admitted = reservation = watch = None
         response = _CALLER_LEFT
         try:
             try:
@@ -164,15 +166,15 @@ class ServicesApp:
                     raise TooOften(
                         "rate", f"the API key is over its rate of {grant.rate:g} calls a second", wait
                     )
-                if self._room.held:
-                    self._room.check(identifier, 0)
+                if self._budget.held:
+                    self._budget.check(identifier, 0)
                 counts = self._counts[identifier]
                 counts.begin(deployment.service)
                 admitted, length = counts, headers.get(b"content-length")
                 if length is None or int(length) > SMALL_BYTES:
-                    hold = Hold(self._room, identifier)
-                if hold or (body := shortcuts.take_body(receive)) is None:
-                    body = await read_body(receive, length, MAX_REQUEST_BYTES, hold)
+                    reservation = Reservation(self._budget, identifier)
+                if reservation or (body := shortcuts.take_body(receive)) is None:
+                    body = await read_body(receive, length, MAX_REQUEST_BYTES, reservation)
                     deployment = self._find(identifier, grant)  # It may have changed during a slow upload.
                 timeout = deployment.timeout
                 if b"request-timeout" in headers:
@@ -189,17 +191,17 @@ class ServicesApp:
                 body = b""
                 if watch:
                     watch.stop()
-            if hold or len(response.body) > SMALL_BYTES:
-                hold = hold or Hold(self._room, identifier)
-                hold.set(len(response.body))
+            if reservation or len(response.body) > SMALL_BYTES:
+                reservation = reservation or Reservation(self._budget, identifier)
+                reservation.set(len(response.body))
             if response.status in (429, 503):
                 await hold_back(receive, headers.get(b"content-length"))
             if response.status != 200 or not shortcuts.answer(send, response.body, tag[1]):
                 await response.send(send, tag)
         finally:
             seconds, status = perf_counter() - began, response.status
-            if hold:
-                hold.set(0)
+            if reservation:
+                reservation.set(0)
             if admitted:
                 admitted.end(status, seconds, response.body)
             else:

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from tidegate.schema.errors import Invalid, Overloaded, TidegateError, TooLarge
-from tidegate.serving.room import Hold
+from tidegate.serving.memory_budget import Reservation
 
 Message = MutableMapping[str, Any]
 Receive = Callable[[], Awaitable[Message]]
@@ -71,13 +71,13 @@ def problem_for(error: TidegateError) -> Response:
 
 
 async def read_body(
-    receive: Receive, declared_length: bytes | None, limit: int, hold: Hold | None = None
+    receive: Receive, declared_length: bytes | None, limit: int, reservation: Reservation | None = None
 ) -> bytes:
     size, chunks = 0, []
     expected = int(declared_length) if declared_length else 0
     while expected <= limit:
-        if hold:
-            hold.ask(expected)
+        if reservation:
+            reservation.ask(expected)
         message = await receive()
         if message["type"] != "http.request":
             raise HungUp

@@ -108,7 +108,7 @@ class Connections:
         self._serving.default_headers = [(b"date", formatdate(usegmt=True).encode())]
         is_pressed = self._listener.fileno() < 0 or self._count() >= self._most
         for connection in list(self._open):
-            connection.look(seconds, GRACE_SECONDS if is_pressed else IDLE_SECONDS)
+            connection.check_deadline(seconds, GRACE_SECONDS if is_pressed else IDLE_SECONDS)
             if is_pressed:
                 connection.hang_up_if_finished()
 
@@ -140,7 +140,7 @@ class Connections:
     async def drain(self) -> None:
         await self._close_listener()
         for connection in self._open:
-            connection.forgive()
+            connection.reset_deadline()
         deadline, calls = time.monotonic() + DRAIN_SECONDS, self._serving.tasks
         while (self._count() or calls) and time.monotonic() < deadline:
             await asyncio.sleep(_DRAINING_LOOK_SECONDS)

@@ -94,7 +94,7 @@ class HttpProtocol(HttpToolsProtocol):
             self.cycle.message_event.set()
 
     def on_response_complete(self) -> None:
-        """Sets no timer, which would cost every call. `look` keeps the deadlines."""
+        """Sets no timer, which would cost every call. `check_deadline` keeps the deadlines."""
         self._answered += 1
         if self.transport.is_closing():
             return
@@ -121,7 +121,7 @@ class HttpProtocol(HttpToolsProtocol):
             return "nothing"
         return "request" if self.scope is (cycle and cycle.scope) else "headers"
 
-    def look(self, seconds: float, idle_seconds: float) -> None:
+    def check_deadline(self, seconds: float, idle_seconds: float) -> None:
         """Hangs up on a caller that is too slow. Each byte moved earns back some of the time spent."""
         awaited, cycle = self._awaited(), self.cycle
         unsent = self.transport.get_write_buffer_size() + (cycle.expected_content_length if cycle else 0)
@@ -143,7 +143,7 @@ class HttpProtocol(HttpToolsProtocol):
             else:
                 self._refuse(408, f"the request's {awaited} came too slowly")
 
-    def forgive(self) -> None:
+    def reset_deadline(self) -> None:
         """Starts its deadline anew."""
         self._spent = 0
 

@@ -15,7 +15,7 @@ from typing import Any
 
 from tidegate.schema.errors import Invalid, Problem
 from tidegate.schema.names import fold, quoted
-from tidegate.settings_tables.table import SettingsTable, Written, find, table_of
+from tidegate.settings_tables.table import SettingsTable, WrittenTable, find, table_of
 
 FOLDER = "settings"
 MAX_BYTES = 16 << 20
@@ -40,7 +40,7 @@ class SettingsFiles:
 
 def read_settings(home: Path) -> SettingsFiles:
     """Files count in the order of their names. Where two set a value, the later holds."""
-    found, merged, written, broken = SettingsFiles(), dict[str, Any](), list[Written](), list[str]()
+    found, merged, written, broken = SettingsFiles(), dict[str, Any](), list[WrittenTable](), list[str]()
     for file in sorted((home / FOLDER).glob("[!.]*.[jJ][sS][oO][nN]")):
         name = f"{FOLDER}/{file.name}"
         try:
@@ -50,7 +50,7 @@ def read_settings(home: Path) -> SettingsFiles:
         except Invalid as error:
             found.problems += (Problem(each.message, place=each.place or name) for each in error.problems)
             broken.append(name)
-    keys, identifiers = defaultdict[str, list[Written]](list), defaultdict[str, list[Written]](list)
+    keys, identifiers = defaultdict[str, list[WrittenTable]](list), defaultdict[str, list[WrittenTable]](list)
     tables = []
     for each in written:
         keys[fold(each.key)].append(each)
@@ -74,14 +74,14 @@ def read_settings(home: Path) -> SettingsFiles:
 
 
 @contextmanager
-def _leaving_out(table: Written, found: SettingsFiles) -> Iterator[None]:
+def _leaving_out(table: WrittenTable, found: SettingsFiles) -> Iterator[None]:
     try:
         yield
     except Invalid as error:
         found.problems += map(table.locate, error.problems)
 
 
-def _require_alone(table: SettingsTable, what: str, claims: list[Written]) -> None:
+def _require_alone(table: SettingsTable, what: str, claims: list[WrittenTable]) -> None:
     """Neither of two serves, since the other may be the one that its callers mean."""
     if other := next((each for each in claims if each is not table.written), None):
         raise Invalid(f"a duplicate: {what} {other.place}")
@@ -147,12 +147,12 @@ def _members(value: object, what: str) -> dict[str, Any]:
     return value
 
 
-def _tables_in(content: dict[str, Any], file: str) -> Iterator[Written]:
+def _tables_in(content: dict[str, Any], file: str) -> Iterator[WrittenTable]:
     for silo in (content, *content.values()):
         if isinstance(silo, dict) and (extensions := find(silo, _EXTENSIONS)) is not None:
             for pipeline, tables in _members(extensions, quoted(_EXTENSIONS)).items():
                 for table, entry in _members(tables, f"the pipeline {quoted(pipeline)}").items():
-                    yield Written(file, pipeline, table, entry)
+                    yield WrittenTable(file, pipeline, table, entry)
 
 
 def _merged(earlier: dict[str, Any], later: dict[str, Any]) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 
 from tidegate.protocol.messages import Json, Registration
 from tidegate.services.services import Services
-from tidegate.settings_tables.running import Tables
+from tidegate.settings_tables.running import RunningTables
 
 log = logging.getLogger(__name__)
 
@@ -16,7 +16,7 @@ _TEAR_DOWN_SECONDS = 3
 
 
 class Reloads:
-    def __init__(self, tables: Tables, services: Services, on_change: Callable[[], None]) -> None:
+    def __init__(self, tables: RunningTables, services: Services, on_change: Callable[[], None]) -> None:
         self._tables, self._services, self._on_change = tables, services, on_change
         self.count = self._listeners = 0
         self._registration, self._registered = Registration(-1, {}), asyncio.Event()

@@ -14,7 +14,7 @@ from tidegate.services.plugin_service import PluginService
 from tidegate.services.services import Services, Started
 from tidegate.settings_tables.files import SettingsFiles, read_settings
 from tidegate.settings_tables.table import SettingsTable
-from tidegate.validation.plugins import Plugins
+from tidegate.validation.plugins import SitePlugins
 
 log = logging.getLogger(__name__)
 
@@ -26,9 +26,9 @@ def _problems(error: TidegateError, service: Started) -> list[Problem]:
     return [*found, *map(Problem, dict.fromkeys(faults))]
 
 
-class Tables:
+class RunningTables:
     def __init__(
-        self, home: Path, plugins: Plugins, services: Services, on_change: Callable[[], None]
+        self, home: Path, plugins: SitePlugins, services: Services, on_change: Callable[[], None]
     ) -> None:
         self._home, self._plugins, self._services, self._on_change = home, plugins, services, on_change
         self._tables: dict[str, SettingsTable] = {}

@@ -79,7 +79,7 @@ class _Table(_Entry):
 
 
 @dataclass(frozen=True)
-class Written:
+class WrittenTable:
     file: str
     pipeline: str
     table: str
@@ -100,7 +100,7 @@ class Written:
 
 @dataclass(frozen=True)
 class SettingsTable:
-    written: Written
+    written: WrittenTable
     identifier: str
     pipeline: Pipeline
     service: Service
@@ -115,7 +115,7 @@ class SettingsTable:
         return self.written.locate(problem)
 
 
-def table_of(written: Written, merged: Mapping[str, Any]) -> SettingsTable:
+def table_of(written: WrittenTable, merged: Mapping[str, Any]) -> SettingsTable:
     table, key = _Table.parse(written.entry), written.key
     if key.count("/") > 1 or not (written.pipeline.strip() and written.table.strip()):
         raise Invalid('the name of a pipeline or table can be neither empty nor hold a "/"')

@@ -38,11 +38,11 @@ from tidegate.runs.runs import Runs
 from tidegate.schema.errors import Forbidden, Invalid, Problem
 from tidegate.services.services import Services
 from tidegate.settings_tables.reloads import Reloads
-from tidegate.settings_tables.running import Tables
+from tidegate.settings_tables.running import RunningTables
 from tidegate.site.state_file import save_state, saved_state
 from tidegate.spec.run_configuration import Permission
 from tidegate.validation.configurations import connection_problems, warehouse_kind
-from tidegate.validation.plugins import Plugins
+from tidegate.validation.plugins import SitePlugins
 from tidegate.workers.pool import Pool
 
 log = logging.getLogger(__name__)
@@ -65,9 +65,9 @@ class Site:
         self._catalog = Catalog(home)
         self._workers = Pool(size=max(2, os.cpu_count() or 1), queue=64)
         self._samplers = Pool(size=2, queue=32)  # Apart, so that no call waits for an editor.
-        self._plugins, self._profiles = Plugins(home), Profiles(home)
+        self._plugins, self._profiles = SitePlugins(home), Profiles(home)
         self._services = Services(home, self._catalog, self._workers, self._plugins)
-        self._tables = Tables(home, self._plugins, self._services, self._announce)
+        self._tables = RunningTables(home, self._plugins, self._services, self._announce)
         self.reloads = Reloads(self._tables, self._services, self._announce)
         self._runs = Runs(
             home, self._catalog, self._announce, at_once=runs_at_once, plugins=self._plugins.snapshot_for
@@ -138,7 +138,7 @@ class Site:
             await self._followed.wait()
         return self.replicas
 
-    async def disown(self, epoch: int, revision: int) -> None:
+    async def accept_revocation(self, epoch: int, revision: int) -> None:
         """Serves nothing and accepts no token, also after a restart, and whatever a replica says that has
         not heard of this revision."""
         epoch, revision = max((epoch, revision), (self._state.epoch, self._state.revision))

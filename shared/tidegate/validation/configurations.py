@@ -1,4 +1,4 @@
-"""A site's verdict on a run configuration."""
+"""Finds the problems of a run configuration at this site."""
 
 from collections.abc import Callable
 from contextlib import suppress

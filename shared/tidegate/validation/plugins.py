@@ -18,11 +18,11 @@ from tidegate.validation.step_summaries import summaries
 from tidegate.workers.process import Arguments, Result, Worker
 
 _SECONDS = 25
-"""Less than the gateway waits for a verdict."""
+"""Less than the gateway waits for a validation."""
 _MAX_REMEMBERED = 1000
 
 
-class Plugins:
+class SitePlugins:
     def __init__(self, home: Path) -> None:
         self._home = home
         self.loaded = Snapshot(home, {})

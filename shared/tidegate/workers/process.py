@@ -30,12 +30,12 @@ _FAILED_ALLOCATION = re.compile(rb"memory allocation of \d+ bytes failed|bad_all
 """What Rust, C++ and the C library print before they end a process."""
 
 
-class _LastWords(threading.Thread):
+class _OutputTail(threading.Thread):
     """Keeps the end of what a worker prints outside its log. That may hold cells, so it is passed on
     only where the log may show values."""
 
     def __init__(self, pipe: int) -> None:
-        super().__init__(name="last words", daemon=True)
+        super().__init__(name="worker output", daemon=True)
         self._pipe, self._text = pipe, b""
 
     def run(self) -> None:
@@ -62,8 +62,8 @@ class Worker:
         self._streams: tuple[asyncio.StreamReader, asyncio.StreamWriter] | None = None
         self._death: asyncio.Future[Any] | None = None
         heard, printed = os.pipe()
-        self._last_words = _LastWords(heard)
-        self._last_words.start()
+        self._output = _OutputTail(heard)
+        self._output.start()
         with theirs, os.fdopen(printed, "wb"):
             # Before any thread starts, since each has a niceness of its own.
             niceness = _BACKGROUND_NICENESS if background else 0
@@ -109,7 +109,7 @@ class Worker:
 
     def _cause_of_death(self) -> str:
         code = self._process.wait()
-        if self._last_words.tell_of_memory():
+        if self._output.tell_of_memory():
             return OUT_OF_MEMORY
         if code == -signal.SIGKILL:
             return "the worker process was killed, perhaps for lack of memory"

@@ -26,7 +26,7 @@ class Turns:
         granted: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
         self._lines.setdefault(key, deque()).append(granted)
         self._grant()
-        self._shed(key)
+        self._refuse_excess(key)
         try:
             if not await asyncio.shield(granted):
                 raise Unavailable("the site is overloaded: too many calls are waiting for a worker")
@@ -49,7 +49,7 @@ class Turns:
             if line:
                 self._lines[key] = line
 
-    def _shed(self, newcomer: Hashable) -> None:
+    def _refuse_excess(self, newcomer: Hashable) -> None:
         if sum(map(len, self._lines.values())) > self._queue:
             key = max(self._lines, key=lambda key: (len(self._lines[key]), key == newcomer))
             latest = self._lines[key][-1]

@@ -53,7 +53,7 @@ class BoundInput:
 
 
 @dataclass(frozen=True)
-class Needs:
+class LookupNeeds:
     """What a service's calls look in, by name."""
 
     inputs: dict[str, BoundInput]

@@ -9,7 +9,7 @@ from tidegate.connections.catalog import Catalog
 from tidegate.schema.errors import BadData, Unavailable
 from tidegate.services.lookups.copies import Copy
 from tidegate.services.lookups.copy_sources import CopySource, CopySources
-from tidegate.services.lookups.further_inputs import NOT_THE_CALLERS, Needs
+from tidegate.services.lookups.further_inputs import NOT_THE_CALLERS, LookupNeeds
 
 Paths = dict[str, Path]
 Compute = Callable[[Paths, Paths], Awaitable[None]]
@@ -25,7 +25,7 @@ class ServiceInputs:
     """Gives each call its copies by name: those of further inputs, and of nodes that are computed from
     further inputs alone. A call reads or computes for itself what has no copy."""
 
-    def __init__(self, needs: Needs, catalog: Catalog, shared: CopySources) -> None:
+    def __init__(self, needs: LookupNeeds, catalog: Catalog, shared: CopySources) -> None:
         self._needs, self._catalog, self._shared = needs, catalog, shared
         self._sources: dict[str, CopySource] = {}
         self._computed: dict[str, tuple[list[Copy], Copy]] = {}

@@ -7,7 +7,7 @@ import { field, keeping, radios, select, setChoices } from "../forms.js";
 const isCloud = (engine) => engine.split("/")[0] === "cloud";
 
 function identifierField(value, savedName) {
-  const verdict = h("p.hint", { role: "status" });
+  const availability = h("p.hint", { role: "status" });
   const input = h("input", { value, required: true, spellcheck: "false", oninput: debounced(check, 200) });
   async function check() {
     const asked = input.value;
@@ -15,11 +15,11 @@ function identifierField(value, savedName) {
     if (!found || asked !== input.value) return;
     const holder = found.deployed_by ?? found.saved_by;
     const problem = found.problem ?? (holder && `already used by the service “${holder}”${found.deployed_by ? "" : ", which is not deployed"}`);
-    verdict.textContent = problem ? sentence(problem) : `Available: /v1/api/services/${found.identifier}`;
-    verdict.classList.toggle("wrong", !!problem);
+    availability.textContent = problem ? sentence(problem) : `Available: /v1/api/services/${found.identifier}`;
+    availability.classList.toggle("wrong", !!problem);
   }
   check();
-  return { element: field("Identifier", input, verdict), read: () => input.value };
+  return { element: field("Identifier", input, availability), read: () => input.value };
 }
 
 function furtherInput(name, engine, given) {

@@ -9,13 +9,13 @@ from tidegate.schema.errors import Unavailable
 
 log = logging.getLogger(__name__)
 
-Chore = tuple[Callable[[], Awaitable[object]], float]
+PeriodicTask = tuple[Callable[[], Awaitable[object]], float]
 """The work, and the seconds between two rounds of it."""
 
 
 @contextmanager
-def repeating(*chores: Chore) -> Iterator[None]:
-    tasks = [asyncio.create_task(_repeat(*chore)) for chore in chores]
+def repeating(*periodic: PeriodicTask) -> Iterator[None]:
+    tasks = [asyncio.create_task(_repeat(*each)) for each in periodic]
     try:
         yield
     finally:

@@ -11,9 +11,9 @@ _MOST = 3
 _PATIENCE_SECONDS = 2
 
 
-class Crew:
-    """Quick jobs take turns on one worker, which is sooner than starting another. A slow one lets the next
-    start beside it."""
+class RunWorkers:
+    """Quick jobs take turns on one worker, since that is faster than starting another. When a job is slow,
+    the next one gets a worker of its own."""
 
     def __init__(self, first: Worker | None = None, *, background: bool = False) -> None:
         self._background = background
@@ -47,6 +47,6 @@ class Crew:
             self._turns.release()
 
     async def close(self) -> None:
-        """Once no job is under way."""
+        """Stops the workers. Call it when no job is under way."""
         while self._idle:
             await self._idle.pop().close()

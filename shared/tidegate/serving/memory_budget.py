@@ -7,7 +7,7 @@ SMALL_BYTES = 32 << 10
 MAX_HELD_BYTES = 256 << 20
 
 
-class Room:
+class MemoryBudget:
     """No owner, such as a service, gets more than half."""
 
     def __init__(self, size: int = MAX_HELD_BYTES) -> None:
@@ -19,21 +19,21 @@ class Room:
             raise Overloaded("memory", "the server is overloaded: it holds too many large bodies")
 
 
-class Hold:
-    """One request's part of the room."""
+class Reservation:
+    """One request's share of the budget."""
 
-    def __init__(self, room: Room, owner: str) -> None:
-        self._room, self._owner, self._size = room, owner, 0
+    def __init__(self, budget: MemoryBudget, owner: str) -> None:
+        self._budget, self._owner, self._size = budget, owner, 0
 
     def ask(self, size: int) -> None:
         if size > max(self._size, SMALL_BYTES):
-            self._room.check(self._owner, size - self._size)
+            self._budget.check(self._owner, size - self._size)
             self.set(size)
 
     def set(self, size: int) -> None:
         """For what is in memory already. Zero gives it back."""
-        room, more = self._room, size - self._size
+        budget, more = self._budget, size - self._size
         self._size = size
-        room.held += more
-        if held := room.by_owner.pop(self._owner, 0) + more:
-            room.by_owner[self._owner] = held
+        budget.held += more
+        if held := budget.by_owner.pop(self._owner, 0) + more:
+            budget.by_owner[self._owner] = held

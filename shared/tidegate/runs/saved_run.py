@@ -47,7 +47,7 @@ def checkpoints_in(folder: Path) -> Checkpoints:
     return Checkpoints(folder / "checkpoints")
 
 
-class Logbook:
+class SavedRun:
     """A change to `state` reaches the disk before it is published, so a crash takes back nothing that was
     reported but a count of rows."""
 

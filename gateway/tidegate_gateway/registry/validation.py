@@ -1,4 +1,4 @@
-"""Whether a run configuration can run, and where. Its site has the last word."""
+"""Decides whether a run configuration can run, and on which engine, by asking its site."""
 
 import asyncio
 from contextlib import suppress
@@ -25,10 +25,10 @@ _NO_BULK_ENRICHMENT = (
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Validation:
     engine: str | None
     problems: list[Problem] | None
-    """None is unchecked: the site is offline."""
+    """None if the site is offline, and so could not check it."""
 
 
 def site_of(db: Db, engine: str) -> str:
@@ -82,13 +82,13 @@ def _with_columns(db: Db, configuration: Configuration, pipeline: Json) -> Json:
         raise Invalid([Problem(f"{name}, {each}") for each in error.problems], "pipeline") from None
 
 
-class Verdicts:
+class Validator:
     def __init__(self, database: Database, router: Router) -> None:
         self._database, self._router = database, router
 
-    async def judge(
+    async def validate(
         self, configuration: Configuration, pipeline: Json | None = None, chosen: str | None = None
-    ) -> Verdict:
+    ) -> Validation:
         """`pipeline` stands in for the published one. `chosen` is the engine that it got before."""
         engine = fold(configuration.engine) if configuration.engine else chosen
         try:
@@ -100,8 +100,8 @@ class Verdicts:
                 return await self._choose(configuration, pipeline)
             await self._database.read(site_of, engine)
         except Invalid as error:
-            return Verdict(engine, error.problems)
-        return Verdict(engine, await self._ask(engine, configuration, pipeline))
+            return Validation(engine, error.problems)
+        return Validation(engine, await self._ask(engine, configuration, pipeline))
 
     async def _ask(self, engine: str, configuration: Configuration, pipeline: Json) -> list[Problem] | None:
         if (
@@ -119,7 +119,7 @@ class Verdicts:
             return await asyncio.to_thread(outline_problems, configuration, pipeline) or None
         return list(dict.fromkeys(problem for problems in found for problem in problems))
 
-    async def _choose(self, configuration: Configuration, pipeline: Json) -> Verdict:
+    async def _choose(self, configuration: Configuration, pipeline: Json) -> Validation:
         """The first engine on which it is valid: a warehouse that has all its datasets, `cloud`, then agents
         by name."""
         wanted = {fold(dataset.connection) for _, dataset, _ in configuration.datasets()}
@@ -142,29 +142,33 @@ class Verdicts:
         answers = await asyncio.gather(*(self._ask(site, configuration, pipeline) for site in asked))
         for best in (list[Problem](), None):
             if best in answers:
-                return Verdict(asked[answers.index(best)], best)
+                return Validation(asked[answers.index(best)], best)
         if likely:
             on = [Problem(f"on {asked[0]}, {each.message}", each.path) for each in answers[0] or []]
-            return Verdict(None, on)
+            return Validation(None, on)
         names = ", ".join(map(quoted, sorted(wanted)))
         missing = Problem(f"no engine has all of the connections {names}; `tidegate engines` lists them")
-        return Verdict(None, [*await asyncio.to_thread(outline_problems, configuration, pipeline), missing])
+        return Validation(
+            None, [*await asyncio.to_thread(outline_problems, configuration, pipeline), missing]
+        )
 
-    async def renew(self, saved: configurations.Saved) -> Verdict:
+    async def revalidate(self, saved: configurations.Saved) -> Validation:
         if saved.owner:
-            return Verdict(saved.engine, saved.problems)  # Its agent offers only what it has loaded.
-        verdict = await self.judge(parse_configuration(saved.document), chosen=saved.engine)
-        if verdict != Verdict(saved.engine, saved.problems):
-            await self._database.write(configurations.record_verdict, saved, verdict.engine, verdict.problems)
-        return verdict
+            return Validation(saved.engine, saved.problems)  # Its agent offers only what it has loaded.
+        validation = await self.validate(parse_configuration(saved.document), chosen=saved.engine)
+        if validation != Validation(saved.engine, saved.problems):
+            await self._database.write(
+                configurations.record_validation, saved, validation.engine, validation.problems
+            )
+        return validation
 
-    async def renew_all(self, *, pipeline: str | None = None, site: str | None = None) -> None:
+    async def revalidate_all(self, *, pipeline: str | None = None, site: str | None = None) -> None:
         for saved in await self._database.read(configurations.every, pipeline=pipeline, site=site):
-            await self.renew(saved)
+            await self.revalidate(saved)
 
-    async def renew_unchecked(self, site: str) -> None:
+    async def revalidate_unchecked(self, site: str) -> None:
         for saved in await self._database.read(configurations.unchecked, site):
-            await self.renew(saved)
+            await self.revalidate(saved)
 
     async def steps_of(self, site: str) -> list[StepSummary]:
         """Asks for the named steps of its plug-ins, and keeps their names for when it is offline."""

@@ -54,7 +54,7 @@ def _register(db: Db, agent: str, offer: TableOffer, signature: Signature) -> No
     version = pipelines.publish(db, pipeline, owner=agent)[1]
     configurations.save(db, service, owner=agent)
     saved = configurations.get(db, identifier)
-    configurations.record_verdict(db, saved, agent, [])
+    configurations.record_validation(db, saved, agent, [])
     content = (version, pipeline.digest(), service.as_written(), seconds(service.timeout), signature, True)
     before = saved.deployment
     if before is None or before != Deployment(before.id, identifier, agent, *content):
