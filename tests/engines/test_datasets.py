@@ -18,6 +18,7 @@ from tidegate.engines.frame.outcome import collect, execute
 from tidegate.engines.frame.reading import read_input
 from tidegate.engines.frame.sources import scan
 from tidegate.schema.errors import BadData
+from tidegate.steps.address_columns import addresses_among
 
 engines = pytest.mark.parametrize("run", [on_frames, as_batch])
 MAX = 2**63 - 1
@@ -181,6 +182,26 @@ def test_two_addresses_are_not_mixed_unless_that_is_asked_for(run):
         columns = {"k": "integer", "n": "integer", **dict.fromkeys(names, "text")}
         (merged,) = run(plan_of(columns, [{"consolidate": {"by": "k", **options}}]), records)["records"]
         assert tuple(merged[name] for name in names) == expected, options
+
+
+def test_the_first_row_s_address_is_not_filled_in():
+    records = [{"k": 1, "street": "9 New Rd", "unit": unit} for unit in (None, "Apt 4")]
+    step = {"consolidate": {"by": "k", "default": "first"}}
+    plan = plan_of({"k": "integer", "street": "text", "unit": "text"}, [step])
+    assert on_frames(plan, records)["records"] == records[:1]
+
+
+@pytest.mark.parametrize(
+    ("names", "addresses"),
+    [
+        ("city address_line_2 address_line_1 email_address", ["address_line_1 city address_line_2"]),
+        ("bill_addr ship_street bill_zip ship_zip zip", ["bill_addr bill_zip", "ship_street ship_zip"]),
+        ("address address_city real_estate capacity", ["address address_city"]),
+        ("ip_address state unit country", []),
+    ],
+)
+def test_addresses_are_recognised_by_their_names(names, addresses):
+    assert [" ".join(each) for each in addresses_among(names.split())] == addresses
 
 
 @engines

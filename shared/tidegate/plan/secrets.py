@@ -172,8 +172,8 @@ class _Lineage:
                 for rows in operation.others:
                     other = self.results[rows.name]
                     read += (other[name] for name in rows.columns)
-                    for name, key in rows.keys.items():
-                        self._link(values[key], [self._link(other[name], [values[key]])])
+                    for name, own in rows.keys.items():
+                        self._link(values[own], [self._link(other[name], [values[own]])])
                 made = {name: self._made_of(read) for name in operation.adds}
             case Union():
                 other = self.results[operation.other]

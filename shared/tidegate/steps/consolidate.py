@@ -80,11 +80,12 @@ class Consolidate(Step):
     The columns of a list in `together` come from one row, blanks included. The rule of any one of them chooses
     that row, or else the default rule does, by the first column that has a value in the group.
 
-    Without `together`, two addresses are still not mixed. The street is chosen first, by its own rule, or else
-    by a `newest`, `oldest`, `first_not_null` or `last_not_null` on another part. Each part then follows its rule
-    among the rows with that street, whatever its case, spaces, commas and full stops. An address is recognised
-    by English column names with one prefix: `street`, `address` or `address_line_1`, beside such names as
-    `unit`, `city`, `state`, `zip`, `postal_code` and `country`. `together: []` turns this off.
+    Without `together`, two addresses are still not mixed. The street is chosen first, by its own rule, or
+    else by a `newest`, `oldest`, `first_not_null` or `last_not_null` on another part. Each part then follows
+    its rule among the rows with that street, whatever its case, spaces, commas and full stops. A group with
+    no street takes all the parts from one row. An address is recognised by English column names with one
+    prefix: `street`, `address` or `address_line_1`, beside such names as `unit`, `city`, `state`, `zip`,
+    `postal_code` and `country`. `together: []` turns this off.
     """  # noqa: E501
 
     keyword = "consolidate"
@@ -250,11 +251,13 @@ def _one_street(
 
     An address of which `together` has settled a column is left as the user put it.
     """
-    choices = {}
+    choices = dict[str, Choice]()
     for address in addresses_among(names):
         own = [rules.get(name, default) for name in address]
         columns = [scope.column(name) for name in address]
         if columns[0].type != TEXT or ("sum", None) in own or any(name in settled for name in address):
+            continue
+        if len(set(own)) == 1 and own[0][0] in _ENDS:  # All come from one row already.
             continue
         # "The newest city" asks for the newest address, unless the street has a rule of its own.
         stated = (rules[name] for name in address if name in rules and rules[name][0] in _BY_ROW)
