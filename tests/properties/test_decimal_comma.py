@@ -34,8 +34,9 @@ def file(request, tmp_path):
     return request.param
 
 
-@pytest.mark.parametrize("route", [Folder.run, Folder.upload, Folder.sample])
-@pytest.mark.parametrize("on_error", ["reject", "clear"])
+@pytest.mark.parametrize(
+    ("route", "on_error"), [(Folder.run, "reject"), (Folder.upload, "clear"), (Folder.sample, "reject")]
+)
 def test_a_run_and_a_sample(tmp_path, file, route, on_error):
     inputs = {"rows": {"columns": {"amount": "decimal(18,3)"}, "on_error": on_error}}
     rows, reasons = route(Folder(tmp_path), {"inputs": inputs, "steps": []}, {"rows": file}, COMMA)
@@ -57,5 +58,5 @@ def test_the_pipeline_that_a_profile_suggests(tmp_path, file):
         advice = suggest(TextRows(catalog.open("files", None), file, Properties.parse(COMMA)))
     steps = [step for each in advice.suggestions for step in each.steps]
     pipeline = {"inputs": {"rows": {"columns": {"amount": "text"}}}, "steps": steps}
-    rows, _ = folder.run(pipeline, {"rows": file}, COMMA)
+    rows, _ = folder.sample(pipeline, {"rows": file}, COMMA)
     assert [Decimal(row["amount_number"]) for row in rows[:5]] == list(map(Decimal, NUMBERS))

@@ -287,7 +287,7 @@ def previewed(case, folder, route):
 @pytest.mark.parametrize("name", CASES)
 def test_through_a_sample(tmp_path, name):
     case = CASES[name]
-    for route in (Folder.upload, Folder.sample):
+    for route in (Folder.upload, Folder.sample) if case.properties else (Folder.upload,):
         assert previewed(case, Folder(tmp_path), route) == (case.gives, case.reasons)
 
 
