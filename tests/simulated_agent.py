@@ -6,7 +6,7 @@ from contextlib import nullcontext, suppress
 import grpc
 
 from tidegate.protocol.call_counts import CallCounts
-from tidegate.protocol.messages import News, Signature
+from tidegate.protocol.messages import Signature, StatusReport
 from tidegate.tunnel.greeting import Hello, Welcome
 from tidegate.tunnel.host import SiteHost
 from tidegate_agent.dialling import dial
@@ -20,7 +20,7 @@ class SimulatedAgent:
         self.identity = Identity(home)
         self.replicas, self._followed = [], asyncio.Event()
         self.states, self.host, self.stream = [], None, None
-        self._news, self._asked, self._changed = News(1, [], []), None, asyncio.Event()
+        self._report, self._asked, self._changed = StatusReport(1, [], []), None, asyncio.Event()
 
     async def connect(self):
         """Returns the code with which the stream ended."""
@@ -28,26 +28,26 @@ class SimulatedAgent:
         async with dial(self.identity.enrolment.tunnel, self.identity, hello) as self.stream:
             with suppress(grpc.aio.AioRpcError, asyncio.InvalidStateError):
                 if Welcome.read(await self.stream.initial_metadata()).replica:
-                    self.host = SiteHost(self, self.identity)
-                    await self.host.run(self.stream)
+                    self.host = SiteHost(self.stream, self, self.identity)
+                    await self.host.run()
             self.host = None
             return await self.stream.code()
 
     def announce(self, *, runs=(), tables=(), connections=()):
-        self._news = News(self._news.cursor + 1, list(connections), list(runs), list(tables))
+        self._report = StatusReport(self._report.cursor + 1, list(connections), list(runs), list(tables))
         self._changed.set()
 
     @property
     def is_heard(self):
-        """The gateway has stored all its news."""
-        return self._asked == self._news.cursor
+        """The gateway has stored its last status report."""
+        return self._asked == self._report.cursor
 
-    async def news(self, cursor):
+    async def status_report(self, cursor):
         self._asked = cursor
-        while cursor == self._news.cursor:
+        while cursor == self._report.cursor:
             self._changed.clear()
             await self._changed.wait()
-        return self._news
+        return self._report
 
     async def follow(self, state):
         self.states, self.replicas = [*self.states[-9:], state], state.replicas

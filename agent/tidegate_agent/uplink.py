@@ -13,8 +13,9 @@ from typing import Any
 
 import grpc
 
+from tidegate.serving.connections import DRAIN_SECONDS
 from tidegate.site.site import Site
-from tidegate.tasks import Tasks
+from tidegate.tasks import Signal, Tasks
 from tidegate.tunnel.greeting import Hello, Revocation, Welcome
 from tidegate.tunnel.host import SiteHost
 from tidegate_agent.dialling import dial, route
@@ -25,7 +26,6 @@ log = logging.getLogger(__name__)
 _FIRST_WAIT, _LONGEST_WAIT, _RARE_WAIT = 0.1, 2.5, 30
 _ADMISSION_SECONDS = 20
 _START_SECONDS = 3
-_DRAIN_SECONDS = 30
 _JOIN_AGAIN = "stop it, invite it again, and run `tidegate agent join --replace`"
 
 
@@ -41,11 +41,10 @@ class Uplinks:
         self._hello = Hello(url=url, process=secrets.token_hex(8))
         self._hosts: dict[str, SiteHost] = {}
         """By replica."""
-        self._streams = set[Any]()
         self._diallers: dict[str, asyncio.Task[None]] = {}
         self._tasks = Tasks()
         self._drains = list[asyncio.Task[None]]()
-        self._changed = asyncio.Event()
+        self._changed = Signal()
         self._said: dict[str, str] = {}
         self._has_failed = self._is_revoked = self._is_leaving = False
 
@@ -62,7 +61,7 @@ class Uplinks:
             yield
             self.leave()
             if self._drains:
-                await asyncio.wait(self._drains, timeout=_DRAIN_SECONDS)
+                await asyncio.wait(self._drains, timeout=DRAIN_SECONDS)
         finally:
             for task in self._tasks:
                 task.cancel()
@@ -102,7 +101,7 @@ class Uplinks:
             await asyncio.sleep((_RARE_WAIT if self._is_revoked else wait) * random.uniform(0.5, 1))
 
     async def _until_wanted(self, address: str) -> None:
-        """A replica that is said to be down is tried now and then, since that news may be old."""
+        """A replica that is said to be down is tried now and then, since it may be back."""
         while self._hosts:
             here = [each for each in self._site.replicas if (self._only or each.tunnel) == address]
             unlinked = [each for each in here if each.id not in self._hosts]
@@ -132,8 +131,8 @@ class Uplinks:
                     self._has_failed = self._is_revoked = True
                     self._say(address, f"{await call.details()}, and serves nothing: {_JOIN_AGAIN}")
                     state = Revocation.read(await call.trailing_metadata())
-                    for other in self._streams:  # Their replicas may have lost the store.
-                        other.cancel()
+                    for other in self._hosts.values():  # Their replicas may have lost the store.
+                        other.stream.cancel()
                     await self._site.accept_revocation(int(state.epoch), int(state.revision))
                 elif code != grpc.StatusCode.ALREADY_EXISTS:
                     self._failed(address, await call.details() or "the gateway ended the stream")
@@ -143,19 +142,16 @@ class Uplinks:
             answered.set()
 
     async def _host(self, replica: str, call: Any, answered: asyncio.Event) -> None:
-        host = self._hosts[replica] = SiteHost(self._site, self._identity)
+        host = self._hosts[replica] = SiteHost(call, self._site, self._identity)
         self._is_revoked = False
-        self._streams.add(call)
         answered.set()
         try:
             with self._site.listened_to():
-                await host.run(call)
+                await host.run()
         finally:
-            self._streams.discard(call)
             if self._hosts.get(replica) is host:
                 del self._hosts[replica]
-            self._changed.set()
-            self._changed = asyncio.Event()
+            self._changed.send()
 
     def _failed(self, address: str, details: str) -> None:
         self._has_failed = True

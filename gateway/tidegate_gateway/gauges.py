@@ -2,25 +2,20 @@
 
 import asyncio
 from contextlib import suppress
-from typing import get_args
 
-import sqlalchemy as sa
-
-from tidegate.runs.record import RunStatus
 from tidegate.schema.errors import Unavailable
 from tidegate.serving.scrape import Gauge
 from tidegate_gateway.gateway import Gateway
-from tidegate_gateway.store import agents
+from tidegate_gateway.store import agents, runs
 from tidegate_gateway.store.database import Db
-from tidegate_gateway.store.tables import runs
 
 _STORE_SECONDS = 2
 
 
 def _stored(db: Db) -> tuple[list[str], dict[str, int]]:
-    counted = db.execute(sa.select(runs.c.status, sa.func.count()).group_by(runs.c.status))
-    by_status = dict.fromkeys(get_args(RunStatus), 0) | dict(counted.all())
-    return [name for name, revoked in agents.revoked_by_name(db).items() if not revoked], by_status
+    return [
+        name for name, revoked in agents.revoked_by_name(db).items() if not revoked
+    ], runs.count_by_status(db)
 
 
 async def gauges(gateway: Gateway) -> list[Gauge]:

@@ -36,13 +36,19 @@ async def among_replicas(gateway: Gateway) -> AsyncIterator[None]:
         nonlocal reported, report_at
         revision = router.snapshot.revision
         if is_live:
-            if time.monotonic() < report_at and (revision == reported or not router.peers):
-                return
             await router.followed(CLOUD)
         await database.write(
             replicas.report, Replica(router.replica, gateway.addresses.tunnel, is_live), revision
         )
         reported, report_at = revision, time.monotonic() + _REPORT_EVERY_SECONDS
+
+    async def report_when_due() -> None:
+        """Other replicas wait to hear that this one has a new revision, so that is reported at once."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(report_at - time.monotonic()):
+                while router.snapshot.revision == reported or not router.peers:
+                    await router.revised.wait()
+        await report()
 
     async def settle_doubts() -> None:
         if router.doubts_store:
@@ -58,7 +64,7 @@ async def among_replicas(gateway: Gateway) -> AsyncIterator[None]:
         with repeating(
             (router.refresh, _LOOK_EVERY_SECONDS),
             (settle_doubts, _LOOK_EVERY_SECONDS),
-            (report, _LOOK_EVERY_SECONDS / 4),
+            (report_when_due, _LOOK_EVERY_SECONDS / 4),
             (lambda: database.write(signing_keys.forget_expired), 600),
         ):
             yield

@@ -9,10 +9,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
-from tidegate.protocol.messages import Deployment, SiteLink, SiteState, Trust
+from tidegate.protocol import requests
+from tidegate.protocol.messages import Deployment, SiteState, Trust
+from tidegate.protocol.requests import SiteLink
 from tidegate.schema.errors import NotFound, TidegateError, Unavailable
 from tidegate.schema.names import quoted
 from tidegate.spec.run_configuration import CLOUD
+from tidegate.tasks import Signal
 from tidegate.tunnel.remote import Lost, NotSent
 from tidegate_gateway.auth.issuer import Issuer
 from tidegate_gateway.store import replicas, revocations, snapshot
@@ -60,6 +63,8 @@ class Router:
         self.peers = set[str]()
         """The other replicas that are live."""
         self.snapshot = snapshot.Snapshot()
+        self.revised = Signal()
+        """Is sent with each new snapshot."""
         self.doubts_store = False
         """It has been away or has gone back, so it may have lost changes that sites have followed."""
         self._current_until = math.inf
@@ -186,15 +191,16 @@ class Router:
             self._by_site.setdefault(deployment.site, []).append(deployment)
         for instance in self._attached.values():
             self._tell(instance)
+        self.revised.send()
 
-    async def publish(self, *sites: str) -> None:
+    async def publish(self, *sites: str, wait_for_peers: bool = True) -> None:
         """After a write: returns when it holds here, at these sites and on the other replicas. One that is
         stuck catches up later."""
         await self.refresh()
         revision, until = self.snapshot.revision, time.monotonic() + _PEER_SECONDS
         await self.followed(*sites)
         with suppress(Unavailable):
-            while self.peers and time.monotonic() < until:
+            while wait_for_peers and self.peers and time.monotonic() < until:
                 if self.peers.isdisjoint(await self._database.read(replicas.behind, revision)):
                     return
                 await asyncio.sleep(0.03)
@@ -219,7 +225,7 @@ class Router:
 
     async def _follow(self, instance: AttachedInstance, told: SiteState) -> None:
         try:
-            await instance.link.follow(told)
+            await instance.link.ask(requests.FOLLOW, told)
         except TidegateError as error:
             if not isinstance(error, Lost | NotSent):
                 log.warning("%s did not follow its state: %s", instance.site, error)

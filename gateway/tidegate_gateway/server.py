@@ -154,7 +154,9 @@ async def running_gateway(settings: Settings) -> AsyncIterator[None]:
         cloud = Site(settings.home, settings.runs_at_once, previews_all=True)
         await stack.enter_async_context(cloud.running())
         stack.callback(
-            asyncio.create_task(gateway.attend(AttachedInstance(CLOUD, gateway.router.replica, cloud))).cancel
+            asyncio.create_task(
+                gateway.listen_to(AttachedInstance(CLOUD, gateway.router.replica, cloud))
+            ).cancel
         )
         await stack.enter_async_context(
             accepting_agents(gateway, address(settings.host, settings.tunnel_port))

@@ -62,7 +62,7 @@ class _Tunnel:
         certifying = keep_certified(
             self._gateway.authority, instance, site, held, lambda: self._router.snapshot.rotated
         )
-        works = [site.run(context), self._gateway.attend(attached), certifying, attached.dismissed.wait()]
+        works = [site.run(context), self._gateway.listen_to(attached), certifying, attached.dismissed.wait()]
         tasks = list(map(asyncio.create_task, works))
         draining = asyncio.create_task(self._drain(attached, site))
         try:
@@ -81,10 +81,9 @@ class _Tunnel:
         if instance.id not in self._router.snapshot.instances:
             await self._refuse_revoked(context)
         if successor and successor is not attached:
-            is_copy = successor.process != attached.process
-            await context.abort(
-                grpc.StatusCode.ABORTED if is_copy else grpc.StatusCode.ALREADY_EXISTS, _COPIED * is_copy
-            )
+            if successor.process != attached.process:
+                await context.abort(grpc.StatusCode.ABORTED, _COPIED)
+            await context.abort(grpc.StatusCode.ALREADY_EXISTS)
 
     async def _admit(self, held: Certified, hello: Hello, context: Context) -> agents.Instance:
         """From memory, so that agents connect while the store is down. Only the store can say "revoked"."""

@@ -49,6 +49,7 @@ def create(db):
 def tick(database, stale, meanwhile):
     """Gives the site's link."""
     site = AttachedInstance("cloud", "one", AsyncMock())
+    site.link.ask = lambda request, message: request.handle(site.link, message)
     router = SimpleNamespace(online=lambda _: [site], is_enrolled=lambda _: True)
     database.stale, database.meanwhile = stale, meanwhile
 

@@ -5,10 +5,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tidegate.protocol.requests import FOLLOW
 from tidegate.tunnel import framing
 from tidegate.tunnel.framing import CHUNK_BYTES, Inbox, Outbox
 from tidegate.tunnel.remote import NotSent, RemoteSite
-from tidegate.tunnel.tunnel_pb2 import CALL, FOLLOW, Frame
+from tidegate.tunnel.tunnel_pb2 import CALL, Frame
 
 SIZES = st.sampled_from(
     [0, 1, CHUNK_BYTES - 1, CHUNK_BYTES, CHUNK_BYTES + 1, 2 * CHUNK_BYTES, 40 * CHUNK_BYTES]
@@ -67,7 +68,9 @@ def test_a_paced_crowd_goes_by_halves_and_in_order():
     assert [number for each in sent for number in each] == list(range(100))
 
 
-@pytest.mark.parametrize(("kind", "most", "other"), [(CALL, 8192, FOLLOW), (FOLLOW, 1024, CALL)])
+@pytest.mark.parametrize(
+    ("kind", "most", "other"), [(CALL, 8192, FOLLOW.number), (FOLLOW.number, 1024, CALL)]
+)
 def test_calls_and_other_exchanges_are_bounded_apart(kind, most, other):
     async def flood():
         site = RemoteSite("deaf")
@@ -80,7 +83,7 @@ def test_calls_and_other_exchanges_are_bounded_apart(kind, most, other):
     asyncio.run(flood())
 
 
-@pytest.mark.parametrize("kind", [CALL, FOLLOW])
+@pytest.mark.parametrize("kind", [CALL, FOLLOW.number])
 def test_what_callers_have_given_up_counts_while_it_is_unsent(kind, monkeypatch):
     async def flood():
         site = RemoteSite("deaf")

@@ -10,6 +10,7 @@ from fastapi import APIRouter
 from pydantic import AfterValidator, Field
 
 from tidegate.network import host_of, is_loopback
+from tidegate.protocol import requests
 from tidegate.schema.errors import Conflict, Invalid
 from tidegate.schema.names import fold, quoted
 from tidegate.spec.durations import Duration, seconds
@@ -128,7 +129,7 @@ async def list_plugins(gateway: TheGateway, name: PathName) -> dict[str, list[st
     """Its modules and entry points, each with the named steps that it seems to define. None is imported."""
     instances = gateway.router.require_online(fold(name))
     async with within(5, f"the agent {quoted(name)} did not list its plug-ins"):
-        found = await asyncio.gather(*(each.link.plugin_modules() for each in instances))
+        found = await asyncio.gather(*(each.link.ask(requests.PLUGIN_MODULES, None) for each in instances))
     return {module: steps for each in found for module, steps in each.items()}
 
 

@@ -8,7 +8,9 @@ from typing import Annotated, Literal
 import msgspec
 from fastapi import APIRouter, Query
 
-from tidegate.protocol.messages import DatasetQuery, EngineTrial, Json, Proposal, SiteLink
+from tidegate.protocol import requests
+from tidegate.protocol.messages import DatasetQuery, EngineTrial, Json, Proposal
+from tidegate.protocol.requests import SiteLink
 from tidegate.schema.errors import Conflict, Invalid
 from tidegate.schema.names import fold, quoted
 from tidegate.spec.dataset import Dataset
@@ -112,7 +114,9 @@ async def explain(gateway: TheGateway, name: PathName) -> list[QueryView]:
     pipeline = await gateway.database.read(reference.with_columns, version.content)
     proposal = Proposal("", configuration.as_written(), pipeline)
     async with _asking(gateway, validation.engine, _SECONDS, "the warehouse did not answer") as link:
-        return [QueryView(**msgspec.structs.asdict(each)) for each in await link.explain(proposal)]
+        return [
+            QueryView(**msgspec.structs.asdict(each)) for each in await link.ask(requests.EXPLAIN, proposal)
+        ]
 
 
 @router.post("/sites/{site}/connections/{connection}/examples/{step}")
@@ -121,7 +125,7 @@ async def try_examples(
 ) -> list[ExampleView]:
     """Runs a step's examples in a warehouse."""
     async with _asking(gateway, site, _EXAMPLES_SECONDS, "the warehouse did not answer") as link:
-        results = await link.try_engine(EngineTrial(connection, step))
+        results = await link.ask(requests.TRY_ENGINE, EngineTrial(connection, step))
     return [ExampleView(**msgspec.structs.asdict(each)) for each in results]
 
 
@@ -141,7 +145,9 @@ async def _asking(gateway: Gateway, site: str, seconds: int, late: str) -> Async
 
 async def _ask(gateway: Gateway, site: str, query: DatasetQuery) -> list[DatasetView]:
     async with _asking(gateway, site, _SECONDS, "the connection did not answer") as link:
-        return [DatasetView(**msgspec.structs.asdict(each)) for each in await link.datasets(query)]
+        return [
+            DatasetView(**msgspec.structs.asdict(each)) for each in await link.ask(requests.DATASETS, query)
+        ]
 
 
 @router.get("/sites/{site}/connections/{connection}/datasets")
@@ -159,11 +165,11 @@ async def describe_dataset(gateway: TheGateway, site: PathName, dataset: WantedD
 async def profile_dataset(gateway: TheGateway, site: PathName, dataset: WantedDataset) -> Json:
     """What `tidegate profile --json` prints. The connection must allow `preview`."""
     async with _asking(gateway, site, _PROFILE_SECONDS, "the dataset was not profiled") as link:
-        return dict(msgspec.to_builtins(await link.profile(dataset.query())))
+        return dict(msgspec.to_builtins(await link.ask(requests.PROFILE, dataset.query())))
 
 
 @router.post("/sites/{site}/suggestions")
 async def suggest_steps(gateway: TheGateway, site: PathName, dataset: WantedDataset) -> Json:
     """What `tidegate suggest --json` prints. The connection must allow `preview`."""
     async with _asking(gateway, site, _PROFILE_SECONDS, "the dataset was not profiled") as link:
-        return dict(msgspec.to_builtins(await link.suggest(dataset.query())))
+        return dict(msgspec.to_builtins(await link.ask(requests.SUGGEST, dataset.query())))

@@ -9,6 +9,7 @@ from pydantic import Base64Bytes, Field
 from tidegate.connections.base import FAULT
 from tidegate.plan.excerpt import up_to
 from tidegate.plugins.use import foreign_steps
+from tidegate.protocol import requests
 from tidegate.protocol.messages import Json
 from tidegate.protocol.previews import DatasetSample, PreviewQuery, Sample, Upload
 from tidegate.schema.errors import Conflict
@@ -119,5 +120,5 @@ async def preview(gateway: TheGateway, name: PathName, wanted: WantedPreview) ->
         document = await gateway.database.write(_with_reference_data, document)
     query = PreviewQuery(document, used, wanted.source, wanted.steps, wanted.only_affected, wanted.profile)
     async with within(_SECONDS, "the sample was not previewed"):
-        shown = await gateway.router.require_online(sites[0])[0].link.preview(query)
+        shown = await gateway.router.require_online(sites[0])[0].link.ask(requests.PREVIEW, query)
     return Response(msgspec.json.encode(shown), media_type="application/json")

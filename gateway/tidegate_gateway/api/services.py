@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from fastapi import APIRouter
 
+from tidegate.protocol import requests
 from tidegate.protocol.call_counts import CallCounts, total
 from tidegate.schema.errors import Conflict, Invalid, TidegateError
 from tidegate.schema.names import quoted
@@ -90,7 +91,7 @@ async def look_up_identifier(gateway: TheGateway, identifier: str, but: QueryNam
 
 async def _counts(instance: AttachedInstance, identifier: str) -> CallCounts | None:
     try:
-        return await asyncio.wait_for(instance.link.call_counts(identifier), _SECONDS)
+        return await asyncio.wait_for(instance.link.ask(requests.CALL_COUNTS, identifier), _SECONDS)
     except (TidegateError, TimeoutError):
         return None
 

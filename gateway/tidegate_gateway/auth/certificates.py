@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Callable
 
+from tidegate.protocol import requests
 from tidegate.schema.errors import TidegateError
 from tidegate.tunnel.remote import RemoteSite
 from tidegate_gateway.auth.authority import GATEWAY_LIFETIME, Authority, Certified, requested_key
@@ -45,9 +46,9 @@ async def keep_certified(
             continue
         try:
             async with asyncio.timeout(min(left, 60)):
-                key = requested_key(await site.new_key())
+                key = requested_key(await site.ask(requests.NEW_KEY, None))
                 certificate = authority.for_agent(instance.id, instance.hostnames, key)
-                await site.use_certificate(certificate)
+                await site.ask(requests.CERTIFICATE, certificate)
             held, renewed_for = Certified.by(certificate.encode()), rotation
         except (TidegateError, TimeoutError) as error:
             log.warning("the certificate of agent %s was not renewed: %r", instance.agent, error)

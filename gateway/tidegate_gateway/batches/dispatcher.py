@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 
 import msgspec
 
+from tidegate.protocol import requests
 from tidegate.protocol.messages import Json
 from tidegate.runs.record import STOPPED, RunOrder, datasets_of
 from tidegate.schema.errors import Conflict, Failed, Invalid, NotFound, Overloaded, TidegateError, Unavailable
@@ -205,7 +206,7 @@ class Dispatcher:
                         return
                 elif run.pending_request == "discard":
                     await self._discard(run, instance)
-                elif not await instance.link.cancel_run(run.id):
+                elif not await instance.link.ask(requests.CANCEL_RUN, run.id):
                     await self._database.write(
                         runs.end, run, "cancelled", f"{run.engine} no longer knows the run"
                     )
@@ -221,7 +222,7 @@ class Dispatcher:
     async def _discard(self, run: runs.Run, instance: AttachedInstance) -> None:
         """A site that refuses is not asked again: its own clean-up comes later."""
         try:
-            await instance.link.discard_run(run.id)
+            await instance.link.ask(requests.DISCARD_RUN, run.id)
         except Failed as refusal:
             log.warning("%s keeps the checkpoints of the run %s: %s", run.engine, run.id, refusal)
 
@@ -234,5 +235,5 @@ class Dispatcher:
         created, left = datetime.fromtimestamp(run.created, UTC), run.deadline - time.time()
         batch = run.document | {"engine": run.engine}
         order = RunOrder(run.id, run.round, run.configuration, created, left, batch, pipeline, run.earlier)
-        await instance.link.start_run(order)
+        await instance.link.ask(requests.START_RUN, order)
         return True

@@ -5,6 +5,7 @@ import uuid
 from collections import defaultdict
 
 from tidegate.plugins.use import foreign_steps
+from tidegate.protocol import requests
 from tidegate.protocol.messages import Deployment, Proposal
 from tidegate.schema.errors import Conflict, Invalid, TidegateError, TimedOut
 from tidegate.schema.names import quoted
@@ -83,7 +84,9 @@ class Deployer:
         try:
             try:
                 async with asyncio.timeout(START_SECONDS + 5):
-                    signatures = await asyncio.gather(*(each.link.prepare(proposal) for each in instances))
+                    signatures = await asyncio.gather(
+                        *(each.link.ask(requests.PREPARE, proposal) for each in instances)
+                    )
             except TimeoutError:
                 raise TimedOut("it gave no answer") from None
         except TidegateError as error:

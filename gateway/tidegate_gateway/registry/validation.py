@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from tidegate.engines.sql.abilities import DIALECTS
+from tidegate.protocol import requests
 from tidegate.protocol.messages import ConnectionSummary, Json, Proposal, StepSummary
 from tidegate.schema.errors import Conflict, Invalid, NotFound, Problem, TidegateError, TimedOut
 from tidegate.schema.names import fold, quoted, unknown
@@ -114,7 +115,7 @@ class Validator:
         try:
             async with asyncio.timeout(_CHECK_SECONDS):
                 instances = self._router.require_online(site_of_engine(engine))
-                found = await asyncio.gather(*(each.link.check(proposal) for each in instances))
+                found = await asyncio.gather(*(each.link.ask(requests.CHECK, proposal) for each in instances))
         except (TidegateError, TimeoutError):
             return await asyncio.to_thread(outline_problems, configuration, pipeline) or None
         return list(dict.fromkeys(problem for problems in found for problem in problems))
@@ -175,7 +176,7 @@ class Validator:
         try:
             async with asyncio.timeout(_CHECK_SECONDS):
                 found = await asyncio.gather(
-                    *(each.link.steps() for each in self._router.require_online(site))
+                    *(each.link.ask(requests.STEPS, None) for each in self._router.require_online(site))
                 )
         except TimeoutError:
             raise TimedOut(f"{site} did not list its steps within {_CHECK_SECONDS} s") from None

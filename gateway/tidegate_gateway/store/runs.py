@@ -5,7 +5,7 @@ import secrets
 import time
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import msgspec
 import sqlalchemy as sa
@@ -90,6 +90,11 @@ def newest(db: Db, limit: int, name: str | None, status: RunStatus | None, befor
     if before:
         query = query.where(runs.c.created < get(db, before).created)
     return [_run(row) for row in db.execute(query)]
+
+
+def count_by_status(db: Db) -> dict[str, int]:
+    counted = db.execute(sa.select(runs.c.status, sa.func.count()).group_by(runs.c.status))
+    return dict.fromkeys(get_args(RunStatus), 0) | dict(counted.all())
 
 
 def unsettled(db: Db) -> list[Run]:

@@ -1,14 +1,10 @@
-"""What the gateway and a site say to each other, in process or over the tunnel."""
+"""The types of what a gateway and a site send each other. `requests` says when each is sent."""
 
-from typing import Any, Literal, Protocol
+from typing import Any, Literal
 
 from msgspec import Struct
 
-from tidegate.profiling.model import Advice, Profile
-from tidegate.protocol.call_counts import CallCounts
-from tidegate.protocol.previews import Preview, PreviewQuery
-from tidegate.runs.record import RunOrder, RunRecord
-from tidegate.schema.errors import Problem
+from tidegate.runs.record import RunRecord
 
 Json = dict[str, Any]
 
@@ -28,12 +24,12 @@ class Deployment(Struct, frozen=True):
     site: str
     version: int
     digest: str
-    """Of the pipeline's version."""
+    """The hash of the pipeline's version."""
     service: Json
     timeout: float
     signature: Signature
     is_table: bool = False
-    """Of the agent's settings files. It answers with the table as it has loaded it."""
+    """The service is a table of the agent's settings files, which answers as the agent has loaded it."""
     reference: dict[str, str] = {}
     """The hash of each reference dataset that it was deployed with."""
     is_repeatable: bool = False
@@ -41,7 +37,7 @@ class Deployment(Struct, frozen=True):
 
     @property
     def content(self) -> str:
-        """Names the version with that data in it."""
+        """Identifies the pipeline's version together with its reference datasets."""
         return " ".join([self.digest, *self.reference.values()])
 
 
@@ -111,18 +107,20 @@ class TableOffer(Struct, frozen=True):
 
 
 class Registration(Struct, frozen=True):
-    """What became of the tables in some news."""
+    """What became of the tables in a status report."""
 
     loads: int
     refused: dict[str, str]
     """The reason, by identifier."""
 
 
-class News(Struct, frozen=True):
+class StatusReport(Struct, frozen=True):
+    """What an instance tells the gateway whenever its connections, runs or settings tables change."""
+
     cursor: int
     connections: list[ConnectionSummary]
     runs: list[RunRecord]
-    """Those that have changed. Asking for the next news acknowledges them."""
+    """The runs that have changed. Asking for the next report acknowledges them."""
     tables: list[TableOffer] = []
     loads: int = 0
     """How often the instance has reloaded its plug-ins and settings files."""
@@ -158,52 +156,3 @@ class ExampleResult(Struct, frozen=True):
     example: str
     status: Literal["same", "differs", "refused", "failed"]
     details: list[str]
-
-
-class SiteLink(Protocol):
-    """One instance of a site: a `Site` itself, or one at the far end of a tunnel."""
-
-    async def call(self, identifier: str, deployment: str, body: bytes, timeout: float) -> bytes:
-        """Answered by that deployment if the site has it, and otherwise by what serves the identifier."""
-
-    async def follow(self, state: SiteState) -> None: ...
-
-    async def check(self, proposal: Proposal) -> list[Problem]: ...
-
-    async def prepare(self, proposal: Proposal) -> Signature:
-        """Starts a service and tries its datasets, ready for a state that names it by the proposal's id."""
-
-    async def start_run(self, order: RunOrder) -> None: ...
-
-    async def cancel_run(self, run: str) -> bool:
-        """Whether the site knows the run."""
-
-    async def discard_run(self, run: str) -> None:
-        """Deletes the checkpoints of a run that can no longer be resumed."""
-
-    async def datasets(self, query: DatasetQuery) -> list[DatasetSummary]: ...
-
-    async def profile(self, query: DatasetQuery) -> Profile:
-        """This and `suggest` give out cells, so the connection must allow previews."""
-
-    async def suggest(self, query: DatasetQuery) -> Advice: ...
-
-    async def steps(self) -> list[StepSummary]:
-        """The named steps of its plug-ins."""
-
-    async def plugin_modules(self) -> dict[str, list[str]]:
-        """Each with the named steps that it seems to define."""
-
-    async def preview(self, query: PreviewQuery) -> Preview: ...
-
-    async def call_counts(self, identifier: str) -> CallCounts: ...
-
-    async def registered(self, registration: Registration) -> None: ...
-
-    async def explain(self, proposal: Proposal) -> list[Query]:
-        """Of a valid run configuration on a warehouse's engine."""
-
-    async def try_engine(self, trial: EngineTrial) -> list[ExampleResult]: ...
-
-    async def news(self, cursor: int) -> News:
-        """Waits until something has changed since `cursor`. The first cursor is 0."""

@@ -17,6 +17,7 @@ from tidegate.serving import protocol
 from tidegate.serving.asgi import App, Message, Receive, Send, problem
 from tidegate.serving.backoff import hold_back
 from tidegate.serving.protocol import REPORTS, HttpProtocol, Serving
+from tidegate.tasks import Tasks
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +53,7 @@ class Connections:
         self._app, self._listener, self._tls = app, listener, tls
         self._loop, self._serving = asyncio.get_running_loop(), Serving()
         self._open = cast(set[HttpProtocol], self._serving.connections)
-        self._opening = set[asyncio.Task[None]]()
+        self._opening = Tasks()
         self._most = _most_connections()
         listener.setblocking(False)
         listener.listen(MAX_CONNECTIONS)
@@ -72,8 +73,7 @@ class Connections:
             except OSError as error:
                 log.error("a connection cannot be accepted: %s", error.strerror)
                 break
-            task = self._loop.create_task(self._begin(accepted, self._count() >= self._most))
-            self._opening.add(task)
+            self._opening.spawn(self._begin(accepted, self._count() >= self._most))
         self._loop.remove_reader(self._listener.fileno())
         self._loop.call_later(_DRAINING_LOOK_SECONDS, self._listen)
 
@@ -93,8 +93,6 @@ class Connections:
             )
         except OSError:
             accepted.close()
-        finally:
-            self._opening.discard(cast(asyncio.Task[None], asyncio.current_task()))
 
     async def _turn_away(self, scope: Message, receive: Receive, send: Send) -> None:
         """A full server is still alive, and worth watching."""

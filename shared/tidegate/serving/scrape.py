@@ -4,8 +4,9 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from itertools import chain
 
+from tidegate.protocol import requests
 from tidegate.protocol.call_counts import CallCounts
-from tidegate.protocol.messages import SiteLink
+from tidegate.protocol.requests import SiteLink
 from tidegate.serving.asgi import Response
 from tidegate.serving.protocol import Serving
 from tidegate.serving.tokens import Grant
@@ -33,7 +34,7 @@ class Scrape:
             taken = {name: counts[name] for name in shown if name in counts}
             parts = [metrics.of_calls("", "made at this address", taken)]
             if self._site:
-                at_site = {name: await self._site.call_counts(name) for name in shown}
+                at_site = {name: await self._site.ask(requests.CALL_COUNTS, name) for name in shown}
                 called = {name: each for name, each in at_site.items() if each.by_status or each.in_flight}
                 parts.append(metrics.of_calls("site_", "run by this instance", called))
             if grant.services is None:

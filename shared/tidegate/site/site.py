@@ -22,17 +22,18 @@ from tidegate.protocol.messages import (
     EngineTrial,
     ExampleResult,
     Json,
-    News,
     Proposal,
     Query,
     Registration,
     Replica,
     Signature,
     SiteState,
+    StatusReport,
     StepSummary,
     Trust,
 )
 from tidegate.protocol.previews import Preview, PreviewQuery, Upload
+from tidegate.protocol.requests import Message, Reply, Request
 from tidegate.runs.record import RunOrder
 from tidegate.runs.runs import Runs
 from tidegate.schema.errors import Forbidden, Invalid, Problem
@@ -41,6 +42,7 @@ from tidegate.settings_tables.reloads import Reloads
 from tidegate.settings_tables.running import RunningTables
 from tidegate.site.state_file import save_state, saved_state
 from tidegate.spec.run_configuration import Permission
+from tidegate.tasks import Signal
 from tidegate.validation.configurations import connection_problems, warehouse_kind
 from tidegate.validation.plugins import SitePlugins
 from tidegate.workers.pool import Pool
@@ -53,7 +55,10 @@ _TABLES_SECONDS = 10
 
 
 class Site:
-    """Implements `SiteLink`. It keeps the gateway's last word on disk, and serves from that when alone."""
+    """Starts and stops a site's parts, and hands each request in `protocol.requests` to the right one.
+
+    It keeps the gateway's last state on disk, and serves from that while the gateway is away.
+    """
 
     def __init__(
         self, home: Path, runs_at_once: int = 2, *, has_settings: bool = False, previews_all: bool = False
@@ -76,8 +81,8 @@ class Site:
         self._connections: list[ConnectionSummary] = []
         self._catalog_fault = ""
         self._cursor = 1
-        self._last_news: News | None = None
-        self._changed, self._followed = asyncio.Event(), asyncio.Event()
+        self._last_report: StatusReport | None = None
+        self._changed, self._followed = Signal(), Signal()
         self.call = self._services.call
 
     @property
@@ -113,6 +118,9 @@ class Site:
             self._samplers.close()
             self._catalog.close()
 
+    async def ask(self, request: Request[Message, Reply], message: Message) -> Reply:
+        return await request.handle(self, message)
+
     async def follow(self, state: SiteState) -> None:
         if (state.epoch, state.revision) < (self._state.epoch, self._state.revision):
             if self.trust == Trust():
@@ -120,8 +128,7 @@ class Site:
             return
         # A revocation holds from here on, however long the rest takes.
         self._state = state
-        self._followed.set()
-        self._followed = asyncio.Event()
+        self._followed.send()
         # The replica that asked may go away, and another has been told that this state is followed.
         await asyncio.shield(self._take_up_state())
 
@@ -199,19 +206,18 @@ class Site:
     def listened_to(self) -> AbstractContextManager[None]:
         return self.reloads.listened_to()
 
-    async def news(self, cursor: int) -> News:
-        if self._last_news and self._last_news.cursor == cursor:
-            self._runs.reported(self._last_news.runs)
+    async def status_report(self, cursor: int) -> StatusReport:
+        if self._last_report and self._last_report.cursor == cursor:
+            self._runs.reported(self._last_report.runs)
         while cursor == self._cursor:
             await self._changed.wait()
         runs, tables = self._runs.unreported(), self._tables.offers()
-        self._last_news = News(self._cursor, self._connections, runs, tables, self.reloads.count)
-        return self._last_news
+        self._last_report = StatusReport(self._cursor, self._connections, runs, tables, self.reloads.count)
+        return self._last_report
 
     def _announce(self) -> None:
         self._cursor += 1
-        self._changed.set()
-        self._changed = asyncio.Event()
+        self._changed.send()
 
     async def _reconcile(self) -> None:
         async with self._reconciling:

@@ -1,4 +1,4 @@
-"""The gateway's last word, as an instance keeps it on disk."""
+"""Keeps the last state that the gateway sent on the instance's disk."""
 
 import logging
 from pathlib import Path

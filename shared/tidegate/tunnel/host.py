@@ -2,63 +2,38 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
-from typing import Any, Protocol
+from typing import Any
 
+import grpc
 import msgspec
 
 from tidegate.logs import log_call, request_id
 from tidegate.protocol.call_counts import CALLER_LEFT
-from tidegate.protocol.messages import DatasetQuery, EngineTrial, Proposal, Registration, SiteLink, SiteState
-from tidegate.protocol.previews import PreviewQuery
-from tidegate.runs.record import RunOrder
+from tidegate.protocol.requests import BY_NUMBER, FOLLOW, Request, SiteLink
 from tidegate.schema.errors import TidegateError
 from tidegate.tunnel import tunnel_pb2 as pb
 from tidegate.tunnel.framing import Inbox, Outbox
-from tidegate.tunnel.stream import Stream, drive
+from tidegate.tunnel.stream import drive
 
 log = logging.getLogger(__name__)
 
 
-class Renewable(Protocol):
-    async def new_key(self) -> str: ...
-
-    async def use_certificate(self, certificate: str) -> None: ...
-
-
 class SiteHost:
-    def __init__(self, site: SiteLink, identity: Renewable) -> None:
-        self.has_followed = False
-        self._site, self._released = site, asyncio.Event()
+    """Answers the requests of one stream. The site and the agent's identity have the handlers."""
+
+    def __init__(
+        self, stream: "grpc.aio.StreamStreamCall[Any, Any]", site: SiteLink, identity: object
+    ) -> None:
+        self.stream, self.has_followed = stream, False
+        self._site, self._identity, self._released = site, identity, asyncio.Event()
         self._outbox, self._inbox = Outbox(), Inbox()
         self._working: dict[int, asyncio.Task[None]] = {}
         self._loop = asyncio.get_running_loop()
-        self._handlers: dict[int, tuple[Any, Callable[[Any], Awaitable[object]]]] = {
-            pb.FOLLOW: (SiteState, self._follow),
-            pb.CHECK: (Proposal, site.check),
-            pb.PREPARE: (Proposal, site.prepare),
-            pb.START_RUN: (RunOrder, lambda order: asyncio.shield(site.start_run(order))),
-            pb.CANCEL_RUN: (str, lambda run: asyncio.shield(site.cancel_run(run))),
-            pb.DISCARD_RUN: (str, lambda run: asyncio.shield(site.discard_run(run))),
-            pb.DATASETS: (DatasetQuery, site.datasets),
-            pb.PROFILE: (DatasetQuery, site.profile),
-            pb.SUGGEST: (DatasetQuery, site.suggest),
-            pb.EXPLAIN: (Proposal, site.explain),
-            pb.TRY_ENGINE: (EngineTrial, site.try_engine),
-            pb.STEPS: (None, lambda _: site.steps()),
-            pb.REGISTERED: (Registration, site.registered),
-            pb.PLUGIN_MODULES: (None, lambda _: site.plugin_modules()),
-            pb.PREVIEW: (PreviewQuery, site.preview),
-            pb.CALL_COUNTS: (str, site.call_counts),
-            pb.NEWS: (int, site.news),
-            pb.NEW_KEY: (None, lambda _: identity.new_key()),
-            pb.CERTIFICATE: (str, identity.use_certificate),
-        }
 
-    async def run(self, stream: Stream) -> None:
-        """Until the stream ends. Then work that nobody can hear of is stopped."""
+    async def run(self) -> None:
+        """Returns when the stream ends, and stops the work whose replies can no longer be sent."""
         try:
-            await drive(stream, self._outbox, self._receive)
+            await drive(self.stream, self._outbox, self._receive)
         finally:
             self._released.set()
             for task in self._working.values():
@@ -69,9 +44,12 @@ class SiteHost:
         self._outbox.put(pb.Frame(kind=pb.DRAIN), b"")
         await self._released.wait()
 
-    async def _follow(self, state: SiteState) -> None:
-        await self._site.follow(state)
-        self.has_followed = True
+    async def _handle(self, request: Request[Any, Any], body: bytes) -> bytes:
+        owner = self._identity if request.is_for_identity else self._site
+        work = request.handle(owner, msgspec.json.decode(body, type=request.message))
+        reply = await (asyncio.shield(work) if request.always_finishes else work)
+        self.has_followed |= request is FOLLOW
+        return msgspec.json.encode(reply)
 
     def _receive(self, frame: pb.Frame) -> None:
         if frame.kind == pb.CANCEL:
@@ -91,8 +69,7 @@ class SiteHost:
             if self._outbox.full if is_call else self._outbox.overfull:
                 status, reply = 503, b"the agent's link to the gateway is overloaded"
             elif not is_call:
-                type_, handle = self._handlers[frame.kind]
-                reply = msgspec.json.encode(await handle(msgspec.json.decode(body, type=type_)))
+                reply = await self._handle(BY_NUMBER[frame.kind], body)
             else:
                 reply = await self._site.call(frame.identifier, frame.deployment, body, frame.timeout)
         except TidegateError as error:

@@ -2,35 +2,16 @@
 
 import asyncio
 import itertools
-from typing import TypeVar
 
 import msgspec
 
 from tidegate.logs import request_id
-from tidegate.profiling.model import Advice, Profile
-from tidegate.protocol.call_counts import CallCounts
-from tidegate.protocol.messages import (
-    DatasetQuery,
-    DatasetSummary,
-    EngineTrial,
-    ExampleResult,
-    News,
-    Proposal,
-    Query,
-    Registration,
-    Signature,
-    SiteState,
-    StepSummary,
-)
-from tidegate.protocol.previews import Preview, PreviewQuery
-from tidegate.runs.record import RunOrder
-from tidegate.schema.errors import Failed, Problem, Unavailable, error_for
+from tidegate.protocol.requests import Message, Reply, Request
+from tidegate.schema.errors import Failed, Unavailable, error_for
 from tidegate.schema.names import quoted
 from tidegate.tunnel import tunnel_pb2 as pb
 from tidegate.tunnel.framing import Inbox, Outbox
 from tidegate.tunnel.stream import Stream, drive
-
-Reply = TypeVar("Reply")
 
 _MAX_CALLS, _MAX_OTHERS = 8192, 1024
 """Under way at once. Counted apart, so that a flood of calls cannot hold up a revocation."""
@@ -105,10 +86,10 @@ class RemoteSite:
             del self._waiting[number]
             self._others -= is_other
 
-    async def _ask(self, kind: pb.Kind, message: object, reply: type[Reply]) -> Reply:
-        body = await self.exchange(pb.Frame(kind=kind), msgspec.json.encode(message))
+    async def ask(self, request: Request[Message, Reply], message: Message) -> Reply:
+        body = await self.exchange(pb.Frame(kind=request.number), msgspec.json.encode(message))
         try:
-            return msgspec.json.decode(body, type=reply)
+            return msgspec.json.decode(body, type=request.reply)
         except msgspec.DecodeError:
             raise Failed(f"the agent {self._name} sent a reply that cannot be read") from None
 
@@ -121,60 +102,3 @@ class RemoteSite:
             request=request_id.get(),
         )
         return await self.exchange(frame, body)
-
-    async def follow(self, state: SiteState) -> None:
-        await self._ask(pb.FOLLOW, state, type(None))
-
-    async def check(self, proposal: Proposal) -> list[Problem]:
-        return await self._ask(pb.CHECK, proposal, list[Problem])
-
-    async def prepare(self, proposal: Proposal) -> Signature:
-        return await self._ask(pb.PREPARE, proposal, Signature)
-
-    async def start_run(self, order: RunOrder) -> None:
-        await self._ask(pb.START_RUN, order, type(None))
-
-    async def cancel_run(self, run: str) -> bool:
-        return await self._ask(pb.CANCEL_RUN, run, bool)
-
-    async def discard_run(self, run: str) -> None:
-        await self._ask(pb.DISCARD_RUN, run, type(None))
-
-    async def datasets(self, query: DatasetQuery) -> list[DatasetSummary]:
-        return await self._ask(pb.DATASETS, query, list[DatasetSummary])
-
-    async def profile(self, query: DatasetQuery) -> Profile:
-        return await self._ask(pb.PROFILE, query, Profile)
-
-    async def suggest(self, query: DatasetQuery) -> Advice:
-        return await self._ask(pb.SUGGEST, query, Advice)
-
-    async def explain(self, proposal: Proposal) -> list[Query]:
-        return await self._ask(pb.EXPLAIN, proposal, list[Query])
-
-    async def try_engine(self, trial: EngineTrial) -> list[ExampleResult]:
-        return await self._ask(pb.TRY_ENGINE, trial, list[ExampleResult])
-
-    async def steps(self) -> list[StepSummary]:
-        return await self._ask(pb.STEPS, None, list[StepSummary])
-
-    async def plugin_modules(self) -> dict[str, list[str]]:
-        return await self._ask(pb.PLUGIN_MODULES, None, dict[str, list[str]])
-
-    async def preview(self, query: PreviewQuery) -> Preview:
-        return await self._ask(pb.PREVIEW, query, Preview)
-
-    async def call_counts(self, identifier: str) -> CallCounts:
-        return await self._ask(pb.CALL_COUNTS, identifier, CallCounts)
-
-    async def registered(self, registration: Registration) -> None:
-        await self._ask(pb.REGISTERED, registration, type(None))
-
-    async def news(self, cursor: int) -> News:
-        return await self._ask(pb.NEWS, cursor, News)
-
-    async def new_key(self) -> str:
-        return await self._ask(pb.NEW_KEY, None, str)
-
-    async def use_certificate(self, certificate: str) -> None:
-        await self._ask(pb.CERTIFICATE, certificate, type(None))

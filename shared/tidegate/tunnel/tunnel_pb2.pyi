@@ -12,49 +12,11 @@ class Kind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     REPLY: _ClassVar[Kind]
     CANCEL: _ClassVar[Kind]
     CALL: _ClassVar[Kind]
-    FOLLOW: _ClassVar[Kind]
-    CHECK: _ClassVar[Kind]
-    PREPARE: _ClassVar[Kind]
-    NEWS: _ClassVar[Kind]
-    NEW_KEY: _ClassVar[Kind]
-    CERTIFICATE: _ClassVar[Kind]
-    START_RUN: _ClassVar[Kind]
-    CANCEL_RUN: _ClassVar[Kind]
-    DATASETS: _ClassVar[Kind]
-    STEPS: _ClassVar[Kind]
-    REGISTERED: _ClassVar[Kind]
-    PROFILE: _ClassVar[Kind]
-    SUGGEST: _ClassVar[Kind]
-    PLUGIN_MODULES: _ClassVar[Kind]
-    PREVIEW: _ClassVar[Kind]
-    CALL_COUNTS: _ClassVar[Kind]
-    EXPLAIN: _ClassVar[Kind]
-    TRY_ENGINE: _ClassVar[Kind]
     DRAIN: _ClassVar[Kind]
-    DISCARD_RUN: _ClassVar[Kind]
 REPLY: Kind
 CANCEL: Kind
 CALL: Kind
-FOLLOW: Kind
-CHECK: Kind
-PREPARE: Kind
-NEWS: Kind
-NEW_KEY: Kind
-CERTIFICATE: Kind
-START_RUN: Kind
-CANCEL_RUN: Kind
-DATASETS: Kind
-STEPS: Kind
-REGISTERED: Kind
-PROFILE: Kind
-SUGGEST: Kind
-PLUGIN_MODULES: Kind
-PREVIEW: Kind
-CALL_COUNTS: Kind
-EXPLAIN: Kind
-TRY_ENGINE: Kind
 DRAIN: Kind
-DISCARD_RUN: Kind
 
 class Frames(_message.Message):
     __slots__ = ("frames",)
@@ -74,7 +36,7 @@ class Frame(_message.Message):
     TIMEOUT_FIELD_NUMBER: _ClassVar[int]
     REQUEST_FIELD_NUMBER: _ClassVar[int]
     exchange: int
-    kind: Kind
+    kind: int
     body: bytes
     more: bool
     status: int
@@ -82,4 +44,4 @@ class Frame(_message.Message):
     deployment: str
     timeout: float
     request: str
-    def __init__(self, exchange: _Optional[int] = ..., kind: _Optional[_Union[Kind, str]] = ..., body: _Optional[bytes] = ..., more: _Optional[bool] = ..., status: _Optional[int] = ..., identifier: _Optional[str] = ..., deployment: _Optional[str] = ..., timeout: _Optional[float] = ..., request: _Optional[str] = ...) -> None: ...
+    def __init__(self, exchange: _Optional[int] = ..., kind: _Optional[int] = ..., body: _Optional[bytes] = ..., more: _Optional[bool] = ..., status: _Optional[int] = ..., identifier: _Optional[str] = ..., deployment: _Optional[str] = ..., timeout: _Optional[float] = ..., request: _Optional[str] = ...) -> None: ...
