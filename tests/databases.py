@@ -17,7 +17,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from tests.cluster import eventually
-from tidegate.connections.base import FAULT, Stamp, Write
+from tidegate.connections.base import FAULT, Read, Stamp, Write
 from tidegate.schema.columns import Schema
 from tidegate.spec.dataset import Properties
 
@@ -72,7 +72,7 @@ def reading(connection, dataset):
     """The whole dataset, as an Arrow table. It has a column of faults only if a row has one."""
     import pyarrow as pa
 
-    with connection.read(dataset, Properties(), Schema(), extra=True) as source:
+    with connection.read(Read(dataset, Properties(), Schema(), extra=True)) as source:
         table = pa.Table.from_batches(list(source.batches), source.schema)
     is_clean = FAULT in table.column_names and table[FAULT].null_count == len(table)
     return table.drop_columns(FAULT) if is_clean else table

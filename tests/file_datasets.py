@@ -10,7 +10,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tidegate.connections.base import FAULT, Stamp, Write
+from tidegate.connections.base import FAULT, Read, Stamp, Write
 from tidegate.connections.kinds.folder import Folder
 from tidegate.schema.columns import Schema
 from tidegate.schema.types import parse_type
@@ -37,7 +37,7 @@ class Datasets:
     def table(self, dataset, declared=(), *, extra=True, **properties):
         types = declared if isinstance(declared, dict) else dict.fromkeys(declared, "text")
         schema = Schema({name: parse_type(type_) for name, type_ in types.items()})
-        with self.connection.read(dataset, Properties(**properties), schema, extra=extra) as source:
+        with self.connection.read(Read(dataset, Properties(**properties), schema, extra=extra)) as source:
             return pa.Table.from_batches(source.batches, source.schema)
 
     def read(self, dataset, declared=(), **options):

@@ -11,9 +11,9 @@ import pytest
 from tests.databases import sql, writing
 from tests.engines.running import plan_of
 from tests.file_datasets import Datasets
-from tidegate.connections.base import SourceChanged
+from tidegate.connections.base import Read, SourceChanged
 from tidegate.connections.files import watching
-from tidegate.connections.kinds import kind_of
+from tidegate.connections.kinds import open_connection
 from tidegate.runs.inputs import open_input
 from tidegate.schema.columns import Schema
 from tidegate.spec.dataset import Dataset, Properties
@@ -28,7 +28,7 @@ def files(tmp_path):
 
 def rows_around(connection, dataset, change):
     """Reads the dataset, and makes the change once it is open."""
-    with connection.read(dataset, Properties(), Schema(), extra=True) as source:
+    with connection.read(Read(dataset, Properties(), Schema(), extra=True)) as source:
         change()
         return [row["id"] for batch in source.batches for row in batch.to_pylist()]
 
@@ -60,7 +60,7 @@ def test_a_file_that_changes_fails_its_read(files, name, change):
 
 def test_no_row_of_a_file_that_was_cut_in_the_middle_is_handed_on(files):
     (path := files.root / "a.csv").write_text("id,note\n" + f"1,{'x' * 200}\n" * 200_000)
-    with files.connection.read("a.csv", Properties(), Schema(), extra=True) as source:
+    with files.connection.read(Read("a.csv", Properties(), Schema(), extra=True)) as source:
         assert 0 < next(source.batches).num_rows < 200_000
         os.truncate(path, 30_000_001)
         with pytest.raises(SourceChanged):
@@ -119,19 +119,19 @@ def test_a_sqlite_file_that_is_copied_over_fails_its_read(sqlite_url, tmp_path):
     sql(sqlite_url, "CREATE TABLE t (id text)", "INSERT INTO t VALUES ('a')")
     shutil.copy(path, tmp_path / "earlier")
     sql(sqlite_url, "INSERT INTO t VALUES ('b')")
-    with closing(kind_of(sqlite_url)(sqlite_url)) as connection, pytest.raises(SourceChanged):
+    with closing(open_connection(sqlite_url)) as connection, pytest.raises(SourceChanged):
         rows_around(connection, "t", lambda: shutil.copyfile(tmp_path / "earlier", path))
 
 
 def test_both_passes_over_a_sqlite_table_see_one_snapshot(sqlite_url):
     sql(sqlite_url, "PRAGMA journal_mode = wal", "CREATE TABLE t (id)", "INSERT INTO t VALUES (1), (2)")
-    with closing(kind_of(sqlite_url)(sqlite_url)) as connection:
+    with closing(open_connection(sqlite_url)) as connection:
         assert rows_around(connection, "t", lambda: sql(sqlite_url, "UPDATE t SET id = 'x'")) == [1, 2]
 
 
 def test_a_delta_table_is_read_at_one_version(tmp_path):
     pytest.importorskip("deltalake")
-    connection = kind_of(url := f"delta://{tmp_path}")(url)
+    connection = open_connection(f"delta://{tmp_path}")
     connection.write("t", writing(tmp_path, {"id": ["a"]}))
     later = writing(tmp_path, {"id": ["b"]}, "truncate")
     assert rows_around(connection, "t", lambda: connection.write("t", later)) == ["a"]

@@ -14,8 +14,8 @@ import pytest
 
 from tests.databases import reading, writing
 from tests.object_store import below
-from tidegate.connections.base import FAULT
-from tidegate.connections.kinds import kind_of
+from tidegate.connections.base import FAULT, Read
+from tidegate.connections.kinds import kind_of, open_connection
 from tidegate.schema.cells import reader
 from tidegate.schema.columns import Schema
 from tidegate.schema.errors import BadData, Conflict, Invalid, NotFound, TidegateError
@@ -78,7 +78,7 @@ class Target:
         self.connection, self.name = self.connect(), f"people{suffix}"
 
     def connect(self):
-        return kind_of(self.url)(self.url)
+        return open_connection(self.url)
 
     def write(self, columns, mode="append", **options):
         write = writing(self.folder, columns, mode, **options)
@@ -87,7 +87,7 @@ class Target:
 
     def rows(self, declared=PEOPLE):
         """Typed, and sorted by the first column: a table has no order."""
-        with self.connection.read(self.name, Properties(), declared, extra=False) as source:
+        with self.connection.read(Read(self.name, Properties(), declared, extra=False)) as source:
             records = [record for batch in source.batches for record in batch.to_pylist()]
         assert not any(record.get(FAULT) for record in records)
         folded = ({fold(name): cell for name, cell in record.items()} for record in records)
@@ -95,7 +95,7 @@ class Target:
         return sorted(rows, key=lambda row: (row[0] is None, row[0]))
 
     def names(self, declared, extra):
-        with self.connection.read(self.name, Properties(), declared, extra=extra) as source:
+        with self.connection.read(Read(self.name, Properties(), declared, extra=extra)) as source:
             return [name for name in source.schema.names if name != FAULT]
 
     def stamp(self):
@@ -301,7 +301,7 @@ def test_writers_that_race_neither_mix_nor_double_their_rows(target, mode):
 
 def test_a_reader_that_stops_early_holds_nothing(target):
     target.write(people([(n, "x") for n in range(2000)]))
-    with target.connection.read(target.name, Properties(), PEOPLE, extra=False) as source:
+    with target.connection.read(Read(target.name, Properties(), PEOPLE, extra=False)) as source:
         assert next(source.batches).num_rows
     target.write(people(NEW), "drop")
     assert target.rows() == NEW
@@ -320,7 +320,7 @@ def test_a_name_cannot_leave_the_connection(target):
     ]:
         with (
             pytest.raises((Invalid, NotFound)),
-            target.connection.read(name, Properties(), PEOPLE, extra=False),
+            target.connection.read(Read(name, Properties(), PEOPLE, extra=False)),
         ):
             pass
         with suppress(Invalid, NotFound):
@@ -332,7 +332,7 @@ def test_a_name_cannot_leave_the_connection(target):
 
 @pytest.mark.parametrize("target", [*DATABASES, "folder.csv", "s3.csv", "delta"], indirect=True)
 def test_a_dataset_has_one_place_however_its_connection_is_spelt(target):
-    kind, url = target.connection.kind, target.url
+    kind, url = kind_of(target.url).name, target.url
     respelt = {
         "postgresql": url.replace("postgresql://", "postgres://"),
         "mysql": url.replace("mysql://", "mariadb://"),
@@ -340,6 +340,10 @@ def test_a_dataset_has_one_place_however_its_connection_is_spelt(target):
         "s3": url.replace("s3://", "S3://"),
     }.get(kind, f"{url}/../root")
     assert respelt != url
-    with closing(kind_of(respelt)(respelt)) as other:
-        place = other.place(target.name)
-    assert target.connection.place(target.name) == place != target.connection.place(f"other{target.suffix}")
+    with closing(open_connection(respelt)) as other:
+        place = other.identity(target.name)
+    assert (
+        target.connection.identity(target.name)
+        == place
+        != target.connection.identity(f"other{target.suffix}")
+    )

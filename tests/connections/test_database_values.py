@@ -7,10 +7,10 @@ from decimal import Decimal
 import pytest
 
 from tests.databases import reading, sql, writing
-from tidegate.connections.base import FAULT
+from tidegate.connections.base import FAULT, Read
 from tidegate.connections.caller import Caller
 from tidegate.connections.catalog import Catalog, Entry
-from tidegate.connections.kinds import kind_of
+from tidegate.connections.kinds import open_connection
 from tidegate.engines.frame.reading import read_input
 from tidegate.engines.frame.sources import scan
 from tidegate.plugins.loader import plan_of
@@ -49,7 +49,7 @@ class Table:
         self.url, self.folder = url, folder
         self.catalog = Catalog(folder)
         self.catalog.add("db", Entry(url=url, allow=["serve"]), replace=True)
-        self.connection = kind_of(url)(url)
+        self.connection = open_connection(url)
 
     def close(self):
         self.catalog.close()
@@ -69,7 +69,7 @@ class Table:
         """The cells of the rows that are not rejected."""
         input_ = self.planned(type_, on_error)
         properties = Properties.parse({"decimal": decimal} if decimal else {})
-        with self.connection.read("t", properties, input_.schema, extra=True) as source:
+        with self.connection.read(Read("t", properties, input_.schema, extra=True)) as source:
             return read_input(input_, scan(source), decimal).rows.collect()["c"].to_list()
 
     def lookup(self, type_, column, keys):

@@ -6,7 +6,8 @@ from contextlib import closing
 import pytest
 
 from tests.databases import connect, reading, sql, writing
-from tidegate.connections.kinds import kind_of
+from tidegate.connections.base import Read
+from tidegate.connections.kinds import open_connection
 from tidegate.schema.columns import Schema
 from tidegate.schema.errors import BadData
 from tidegate.schema.types import INTEGER
@@ -27,7 +28,7 @@ APPLICATION = "INSERT INTO t (name) VALUES ('application')"
 
 @pytest.fixture
 def connection(database_url):
-    with closing(kind_of(database_url)(database_url)) as connection:
+    with closing(open_connection(database_url)) as connection:
         yield connection
 
 
@@ -152,7 +153,7 @@ class TestMysql:
         sql(database_url, f"CREATE TABLE t ({key}, name text)")
         connection.write("t", writing(tmp_path, {"name": ["a"]}))
         assert reading(connection, "t").to_pydict() == {"name": ["a"]}
-        with connection.read("t", Properties(), Schema({"my_row_id": INTEGER}), extra=True) as source:
+        with connection.read(Read("t", Properties(), Schema({"my_row_id": INTEGER}), extra=True)) as source:
             assert next(source.batches).to_pydict() == {"my_row_id": [1], "name": ["a"]}
 
     def test_our_tables_work_on_a_server_that_demands_a_primary_key(self, database_url, connection, tmp_path):

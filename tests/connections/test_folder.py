@@ -33,7 +33,9 @@ def test_the_kind_loads_without_arrow():
 
 def test_settle_and_check(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert Folder.settle("a b") == Folder.settle(f"file://{tmp_path}/a%20b") == str(tmp_path / "a b")
+    assert (
+        Folder.absolute_url("a b") == Folder.absolute_url(f"file://{tmp_path}/a%20b") == str(tmp_path / "a b")
+    )
     with pytest.raises(Failed, match="No such file"):
         Folder("a b").check()
 

@@ -13,7 +13,7 @@ from tests.cluster import eventually
 from tests.databases import reading, sql, writing
 from tests.object_store import below
 from tidegate.connections.files.watching import leased
-from tidegate.connections.kinds import kind_of
+from tidegate.connections.kinds import open_connection
 from tidegate.connections.kinds.folder import Folder
 from tidegate.schema.errors import Conflict, Failed
 
@@ -36,7 +36,7 @@ def cleaning(folder, mode, require_unchanged, **options):
 )
 def test_a_database_makes_the_other_writer_wait(database_url, tmp_path, mode, statement, expected):
     sql(database_url, "CREATE TABLE t (id varchar(9))", "INSERT INTO t VALUES ('a'), ('b')")
-    with closing(kind_of(database_url)(database_url)) as connection, ThreadPoolExecutor(1) as pool:
+    with closing(open_connection(database_url)) as connection, ThreadPoolExecutor(1) as pool:
         late = []
 
         def require_unchanged():
@@ -53,7 +53,7 @@ def test_a_database_makes_the_other_writer_wait(database_url, tmp_path, mode, st
 @in_each_mode
 def test_a_delta_commit_fails_after_another(tmp_path, mode):
     deltalake = pytest.importorskip("deltalake")
-    connection = kind_of(url := f"delta://{tmp_path}")(url)
+    connection = open_connection(f"delta://{tmp_path}")
     connection.write("t", writing(tmp_path, {"id": ["a", "b"]}))
 
     def insert():
@@ -65,7 +65,7 @@ def test_a_delta_commit_fails_after_another(tmp_path, mode):
 
 
 def test_s3_looks_again_after_another_writer(s3_url, tmp_path):
-    with closing(kind_of(url := below(s3_url))(url)) as connection:
+    with closing(open_connection(below(s3_url))) as connection:
         connection.write("t.csv", writing(tmp_path, {"id": ["a", "b"]}))
         other = writing(tmp_path, {"id": ["c"]})
 

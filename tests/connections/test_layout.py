@@ -8,11 +8,10 @@ import random
 import pytest
 
 from tests.file_datasets import Datasets
-from tidegate.connections.base import FAULT
+from tidegate.connections.base import FAULT, Read
 from tidegate.connections.files import csv_rows, formats, text
 from tidegate.connections.files.layout import read_table
 from tidegate.connections.files.layout_lines import Line
-from tidegate.connections.files.request import Read
 from tidegate.previews.samples import frame_of, read_upload
 from tidegate.profiling.rows import TextRows
 from tidegate.profiling.suggest import suggest

@@ -11,8 +11,9 @@ from decimal import Decimal
 import pytest
 
 from tests.databases import sql
+from tidegate.connections.base import Read
 from tidegate.connections.caller import Caller, TooManyRows
-from tidegate.connections.kinds import kind_of
+from tidegate.connections.kinds import open_connection
 from tidegate.schema.cells import BadCell, reader
 from tidegate.schema.columns import Schema
 from tidegate.schema.errors import BadData, NotFound, TimedOut
@@ -72,7 +73,7 @@ COLUMNS = [
 
 @pytest.fixture
 def connection(database_url):
-    with closing(kind_of(database_url)(database_url)) as connection:
+    with closing(open_connection(database_url)) as connection:
         yield connection
 
 
@@ -86,7 +87,7 @@ def typed(rows, declared):
 
 
 def whole(connection, declared):
-    with connection.read("t", Properties(), declared, extra=False) as source:
+    with connection.read(Read("t", Properties(), declared, extra=False)) as source:
         rows = [row for batch in source.batches for row in batch.to_pylist()]
     return typed([[row[name] for name in declared] for row in rows], declared)
 
@@ -198,10 +199,10 @@ def test_a_lookup_loads_neither_arrow_nor_polars(database_url):
     code = """if True:
         import sys
         from tidegate.connections.caller import Caller
-        from tidegate.connections.kinds import kind_of
+        from tidegate.connections.kinds import open_connection
         from tidegate.schema.columns import Schema
         from tidegate.schema.types import TEXT
-        lookup = kind_of(sys.argv[1])(sys.argv[1]).lookup("t", Schema({"id": TEXT}), ("id",))
+        lookup = open_connection(sys.argv[1]).lookup("t", Schema({"id": TEXT}), ("id",))
         print(list(lookup([("7",)], Caller(30))), {"pyarrow", "polars"} & set(sys.modules))
     """
     assert subprocess.check_output([sys.executable, "-c", code, database_url], text=True) == "[(7,)] set()\n"

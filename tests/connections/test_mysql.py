@@ -8,9 +8,9 @@ import pytest
 
 from tests.cluster import eventually
 from tests.databases import connect, reading, sql, writing
-from tidegate.connections.base import FAULT
+from tidegate.connections.base import FAULT, Read
 from tidegate.connections.caller import Caller
-from tidegate.connections.kinds import kind_of
+from tidegate.connections.kinds import open_connection
 from tidegate.schema.columns import Schema
 from tidegate.schema.errors import BadData, Failed, Invalid
 from tidegate.schema.types import INTEGER, TEXT
@@ -33,7 +33,7 @@ FOREIGN = {
 
 @pytest.fixture
 def connection(mysql_url):
-    with closing(kind_of(mysql_url)(mysql_url)) as connection:
+    with closing(open_connection(mysql_url)) as connection:
         yield connection
 
 
@@ -51,7 +51,7 @@ def test_types_that_tidegate_lacks_pass_through(connection, mysql_url, tmp_path)
 def test_a_boolean_that_holds_other_numbers_is_read_once_declared(connection, mysql_url):
     sql(mysql_url, "CREATE TABLE t (level tinyint(1))", "INSERT INTO t VALUES (2)")
     assert "declare it as an integer" in reading(connection, "t")[FAULT][0].as_py()
-    with connection.read("t", Properties(), Schema({"level": INTEGER}), extra=True) as source:
+    with connection.read(Read("t", Properties(), Schema({"level": INTEGER}), extra=True)) as source:
         assert next(source.batches).to_pydict() == {"level": [2]}
 
 
@@ -137,4 +137,4 @@ def test_a_server_that_never_greets_is_given_up(monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         url = f"mysql://user@127.0.0.1:{silent.getsockname()[1]}/crm"
         with pytest.raises(Failed, match="cannot be reached"):
-            kind_of(url)(url).check()
+            open_connection(url).check()

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from tests.databases import reading, sql, writing
-from tidegate.connections.kinds import kind_of
+from tidegate.connections.kinds import open_connection
 from tidegate.schema.errors import BadData, Invalid
 
 NOON = datetime(2024, 2, 29, 12)
@@ -60,7 +60,7 @@ NARROW = [
 
 @pytest.fixture
 def connection(database_url):
-    with closing(kind_of(database_url)(database_url)) as connection:
+    with closing(open_connection(database_url)) as connection:
         yield connection
 
 

@@ -6,7 +6,7 @@ import pytest
 from tests.cluster import eventually
 from tests.databases import PASSWORD, reading, sql, writing
 from tidegate.connections.caller import Caller
-from tidegate.connections.kinds import kind_of
+from tidegate.connections.kinds import open_connection
 from tidegate.schema.columns import Schema
 from tidegate.schema.errors import BadData, Invalid, NotFound
 from tidegate.schema.types import INTEGER, TEXT
@@ -30,7 +30,7 @@ FOREIGN = {
 
 @pytest.fixture
 def connection(postgres_url):
-    with closing(kind_of(postgres_url)(postgres_url)) as connection:
+    with closing(open_connection(postgres_url)) as connection:
         yield connection
 
 
@@ -165,6 +165,6 @@ def test_a_key_that_the_databases_encoding_lacks_finds_nothing(postgres_url):
     url = postgres_url + "_latin"
     sql(postgres_url, f"CREATE DATABASE {url.rpartition('/')[2]} ENCODING LATIN1 TEMPLATE template0")
     sql(url, "CREATE TABLE t AS SELECT 'é' AS k, 1 AS n")
-    with closing(kind_of(url)(url)) as connection:
+    with closing(open_connection(url)) as connection:
         lookup = connection.lookup("t", Schema({"k": TEXT, "n": INTEGER}), ("k",))
         assert list(lookup([("😀",), ("é",)], Caller(30))) == [("é", 1)]

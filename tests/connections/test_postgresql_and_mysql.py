@@ -13,7 +13,7 @@ import pytest
 from tests.cluster import eventually
 from tests.databases import PASSWORD, connect, reading, sql, writing
 from tidegate.connections.caller import Caller
-from tidegate.connections.kinds import kind_of
+from tidegate.connections.kinds import open_connection
 from tidegate.schema.columns import Schema
 from tidegate.schema.errors import Failed, Invalid
 from tidegate.schema.types import INTEGER
@@ -44,7 +44,7 @@ def url(kind, request):
 
 @pytest.fixture
 def connection(url):
-    with closing(kind_of(url)(url)) as connection:
+    with closing(open_connection(url)) as connection:
         yield connection
 
 
@@ -55,9 +55,9 @@ import pickle, sys, time
 from dataclasses import replace
 from tests.cluster import eventually
 from tests.databases import reading
-from tidegate.connections.kinds import kind_of
+from tidegate.connections.kinds import open_connection
 url, write = pickle.load(sys.stdin.buffer)
-connection = kind_of(url)(url)
+connection = open_connection(url)
 """
     command = [sys.executable, "-c", start + action]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
@@ -82,7 +82,7 @@ def test_a_refused_connection_says_why_and_shows_no_secret(url):
     ]
     for wrong, error, cause in cases:
         with pytest.raises(error, match=cause) as caught:
-            kind_of(wrong)(wrong).check()
+            open_connection(wrong).check()
         assert "hunter" not in str(caught.value) and "127.0.0.1" not in str(caught.value)
 
 

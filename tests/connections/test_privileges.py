@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.databases import PASSWORD, sql, writing
-from tidegate.connections.kinds import kind_of
+from tidegate.connections.kinds import open_connection
 from tidegate.schema.errors import BadData, TidegateError
 
 SERVERS = ["postgres", "mysql"]
@@ -17,7 +17,7 @@ SERVERS = ["postgres", "mysql"]
 
 @pytest.fixture
 def owner(database_url):
-    with closing(kind_of(database_url)(database_url)) as connection:
+    with closing(open_connection(database_url)) as connection:
         yield connection
 
 
@@ -38,7 +38,7 @@ def user(database_url):
 @pytest.fixture
 def loader(database_url, user):
     url = database_url.replace("//tidegate", f"//{user}")
-    with closing(kind_of(url)(url)) as connection:
+    with closing(open_connection(url)) as connection:
         yield connection
 
 
@@ -112,7 +112,7 @@ def test_a_description_that_the_user_may_not_set_is_refused(database_url, owner,
 def test_a_sqlite_file_in_a_folder_that_cannot_be_written_is_refused():
     with tempfile.TemporaryDirectory() as name:  # Another user may not enter pytest's own folder.
         folder, url, user = Path(name), f"sqlite:///{name}/crm.db", os.geteuid()
-        connection, write = kind_of(url)(url), writing(folder, {"id": [1]})
+        connection, write = open_connection(url), writing(folder, {"id": [1]})
         (folder / "crm.db").touch()
         (folder / "crm.db").chmod(0o666)
         connection.check_write("t", write)

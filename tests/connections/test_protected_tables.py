@@ -7,7 +7,7 @@ import pytest
 
 from tests.cluster import eventually
 from tests.databases import connect, sql, writing
-from tidegate.connections.kinds import kind_of
+from tidegate.connections.kinds import open_connection
 from tidegate.schema.errors import BadData
 
 TABLE = "CREATE TABLE t (id integer)"
@@ -85,7 +85,7 @@ MISCOUNTED = [
 
 @pytest.fixture
 def connection(database_url):
-    with closing(kind_of(database_url)(database_url)) as connection:
+    with closing(open_connection(database_url)) as connection:
         yield connection
 
 

@@ -5,6 +5,7 @@ import pytest
 
 from tests.file_datasets import Datasets, stamp
 from tests.object_store import SECRET, below, s3_client
+from tidegate.connections.base import Read
 from tidegate.connections.files.s3_object import MOST_STAMPS
 from tidegate.connections.kinds import s3
 from tidegate.schema.columns import Schema
@@ -42,7 +43,7 @@ def test_an_object_that_changes_during_a_read_fails_it(objects):
     cells = [os.urandom(500).hex() for _ in range(9000)]
     objects.write("a.csv", {"a": cells})
     assert objects.table("a.csv")["a"].to_pylist() == cells
-    with objects.connection.read("a.csv", Properties(), Schema(), extra=True) as source:
+    with objects.connection.read(Read("a.csv", Properties(), Schema(), extra=True)) as source:
         objects.write("a.csv", {"a": cells[::-1]})
         with pytest.raises(Failed, match="changed while it was read"):
             list(source.batches)
@@ -80,9 +81,9 @@ def test_refusals(objects, s3_url, monkeypatch):
 
 
 def test_an_object_has_one_place_whichever_connection_names_it():
-    place = s3.S3("s3://reader:a@bucket/exchange").place("in/a.csv")
-    assert s3.S3("s3://writer:b@bucket/exchange/in/").place("a.csv") == place
-    assert s3.S3("s3://bucket/exchange?endpoint=http://localhost:9").place("in/a.csv") != place
+    place = s3.S3("s3://reader:a@bucket/exchange").identity("in/a.csv")
+    assert s3.S3("s3://writer:b@bucket/exchange/in/").identity("a.csv") == place
+    assert s3.S3("s3://bucket/exchange?endpoint=http://localhost:9").identity("in/a.csv") != place
 
 
 def test_a_write_keeps_the_object_s_tags(s3_url, tmp_path):

@@ -35,13 +35,13 @@ def test_a_missing_file_is_never_made(tmp_path):
 def test_settle_makes_the_path_absolute(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("a #?%41.db").touch()
-    url = Sqlite.settle("sqlite:///a #?%41.db")
-    assert url == Sqlite.settle(url) == f"sqlite:///{tmp_path}/a #?%41.db"
+    url = Sqlite.absolute_url("sqlite:///a #?%41.db")
+    assert url == Sqlite.absolute_url(url) == f"sqlite:///{tmp_path}/a #?%41.db"
     assert Sqlite(url).datasets() == []
-    assert Sqlite.settle("sqlite:///${DATA}/crm.db") == "sqlite:///${DATA}/crm.db"
+    assert Sqlite.absolute_url("sqlite:///${DATA}/crm.db") == "sqlite:///${DATA}/crm.db"
     for wrong in ("sqlite://crm.db", "sqlite:///", "sqlite:///:memory:"):
         with pytest.raises(Invalid, match="names a file"):
-            Sqlite.settle(wrong)
+            Sqlite.absolute_url(wrong)
 
 
 def test_another_kind_of_file_is_refused(connection, tmp_path):

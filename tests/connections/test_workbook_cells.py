@@ -10,6 +10,7 @@ import xlsxwriter
 import xlwt
 
 from tests.file_datasets import Datasets
+from tidegate.connections.base import Read
 from tidegate.connections.files import xls_book, xlsx_book, xlsx_rows
 from tidegate.schema.columns import Schema
 from tidegate.schema.errors import BadData, Invalid
@@ -185,7 +186,7 @@ def test_parts_that_are_named_as_on_windows_are_found(files):
 
 def test_a_table_far_down_a_sheet_is_found_and_the_rows_above_it_are_counted(files):
     save(files, "a.xlsx", [["Report"], *[[]] * 300, ["id", "value"], ["a", 1], [], [], ["b", 2]])
-    with files.connection.read("a.xlsx", Properties(), Schema(), extra=True) as source:
+    with files.connection.read(Read("a.xlsx", Properties(), Schema(), extra=True)) as source:
         assert sum(map(len, source.batches)) == 2
         assert source.skipped == {"above the header": 1, "blank": 302}
 

@@ -18,9 +18,8 @@ import zlib
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tidegate.connections.base import FAULT
+from tidegate.connections.base import FAULT, Read
 from tidegate.connections.files import formats
-from tidegate.connections.files.request import Read
 from tidegate.plugins.loader import plan_of
 from tidegate.schema.columns import Schema
 from tidegate.schema.errors import BadData, TidegateError

@@ -9,7 +9,7 @@ import pytest
 from tests.databases import reading, sql, writing
 from tests.object_store import below
 from tests.runs.site import batch, file, pipeline, statuses, table
-from tidegate.connections.kinds import kind_of
+from tidegate.connections.kinds import open_connection
 from tidegate.schema.errors import Conflict
 
 CHANGED = "has changed since the run read it"
@@ -56,7 +56,7 @@ def test_a_row_that_was_added_to_a_file_stays(site, kind, request, tmp_path):
     name = "t" if kind == "delta" else "t.csv"
     for connection in ("db", "again"):
         site.connect(connection, url)
-    with closing(kind_of(url)(url)) as connection:
+    with closing(open_connection(url)) as connection:
         connection.write(name, writing(tmp_path, {"id": ["a", "x"], "n": [1, 0]}, run=-2))
         bound = in_place(table(name), table(name, "drop") | {"connection": "again"})
         record = stopped_before_writing(site, bound)
@@ -70,10 +70,10 @@ def test_a_row_that_was_added_to_a_file_stays(site, kind, request, tmp_path):
 def test_a_table_is_known_through_views_and_another_address(database_url):
     sql(database_url, "CREATE TABLE t (n int)", "CREATE TABLE u (t int)")
     sql(database_url, "CREATE VIEW w AS SELECT * FROM t", "CREATE VIEW v AS SELECT * FROM w")
-    kind, respelt = kind_of(database_url), database_url.replace("127.0.0.1", "localhost")
-    with closing(kind(database_url)) as writer, closing(kind(respelt)) as reader:
-        read = reader.places_read("v")
-        assert writer.place("t") in read and writer.place("u") not in read
+    respelt = database_url.replace("127.0.0.1", "localhost")
+    with closing(open_connection(database_url)) as writer, closing(open_connection(respelt)) as reader:
+        read = reader.identities_read("v")
+        assert writer.identity("t") in read and writer.identity("u") not in read
 
 
 def test_a_delete_behind_a_view_is_not_undone(site, sqlite_url):
@@ -92,9 +92,9 @@ def test_a_partition_shares_rows_with_its_table_but_not_with_its_sibling(postgre
         "CREATE TABLE t (n int) PARTITION BY LIST (n)",
         *(f"CREATE TABLE t{n} PARTITION OF t FOR VALUES IN ({n})" for n in (1, 2)),
     )
-    with closing(kind_of(postgres_url)(postgres_url)) as connection:
-        assert connection.places_read("t") == {*map(connection.place, ("t", "t1", "t2"))}
-        assert connection.places_read("t1") == {*map(connection.place, ("t", "t1"))}
+    with closing(open_connection(postgres_url)) as connection:
+        assert connection.identities_read("t") == {*map(connection.identity, ("t", "t1", "t2"))}
+        assert connection.identities_read("t1") == {*map(connection.identity, ("t", "t1"))}
 
 
 def test_rejected_rows_cannot_replace_the_table_behind_an_input(site, sqlite_url):

@@ -16,7 +16,7 @@ from tests.engines.random_pipelines import CELLS, DECIMALS, mangled
 from tests.engines.running import exactly, on_frames, plan_of
 from tests.expressions.written_times import SPELLINGS
 from tests.runs.site import Site, batch, pipeline
-from tidegate.connections.kinds import kind_of
+from tidegate.connections.kinds import open_connection
 from tidegate.connections.sql.warehouse.syntax import Syntax
 from tidegate.engines.sql.abilities import DIALECTS, refusals
 from tidegate.engines.sql.calls import Calls
@@ -47,7 +47,7 @@ class Warehouse:
     def __init__(self, new_url, gaps, modes):
         self._new_url, self.gaps, self.modes = new_url, gaps, modes
         self.url = self.new_url()
-        self.connection = kind_of(self.url)(self.url)
+        self.connection = open_connection(self.url)
         self.dialect = DIALECTS[self.connection.kind]
 
     def new_url(self):
@@ -166,7 +166,7 @@ class Lake(Site):
     def __init__(self, folder, url):
         super().__init__(folder)
         self.connect("lake", url)
-        self.lake, self._folder = kind_of(url)(url), folder
+        self.lake, self._folder = open_connection(url), folder
 
     def load(self, name, columns):
         self.lake.write(name, writing(self._folder, columns, "drop"))

@@ -238,11 +238,11 @@ def test_beyond_loopback_revocation_checks_are_the_connector_s_own(host):
 
 
 def test_a_table_has_one_place_however_it_is_spelt(warehouse):
-    from tidegate.connections.kinds import kind_of
+    from tidegate.connections.kinds import open_connection
 
-    url, place = warehouse.url.replace(":unchecked", ":another"), warehouse.connection.place
-    with closing(kind_of(url)(url)) as other:
-        assert place("people") == other.place('"PEOPLE"') != place('"people"')
+    url, place = warehouse.url.replace(":unchecked", ":another"), warehouse.connection.identity
+    with closing(open_connection(url)) as other:
+        assert place("people") == other.identity('"PEOPLE"') != place('"people"')
 
 
 def test_the_connector_is_quiet(warehouse):
@@ -256,15 +256,15 @@ def test_signing_in_with_a_key(warehouse, tmp_path):
     from cryptography.hazmat.primitives import serialization as form
     from cryptography.hazmat.primitives.asymmetric import rsa
 
-    from tidegate.connections.kinds import kind_of
+    from tidegate.connections.kinds import open_connection
 
     key, locked = rsa.generate_private_key(65537, 2048), form.BestAvailableEncryption(b"unchecked")
     (tmp_path / "key.p8").write_bytes(key.private_bytes(form.Encoding.PEM, form.PrivateFormat.PKCS8, locked))
     url = f"{warehouse.url}&private_key_file={tmp_path}/key.p8"
-    with closing(kind_of(url)(url)) as connection:
+    with closing(open_connection(url)) as connection:
         connection.check()
     with pytest.raises(Invalid, match="private key cannot be read"):
-        kind_of(url)(url.replace(":unchecked", ":wrong")).check()
+        open_connection(url.replace(":unchecked", ":wrong")).check()
 
 
 def test_a_table_that_is_an_input_cannot_be_dropped(site):

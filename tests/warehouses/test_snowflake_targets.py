@@ -8,7 +8,7 @@ from dataclasses import replace
 import pytest
 
 from tests.databases import writing
-from tidegate.connections.kinds import kind_of
+from tidegate.connections.kinds import open_connection
 from tidegate.schema.errors import BadData, Invalid
 
 DEFINITIONS = {
@@ -24,7 +24,7 @@ _schemas = itertools.count()
 @pytest.fixture
 def connection(snowflake_urls):
     url = snowflake_urls.format(f"owned{next(_schemas)}")
-    with closing(kind_of(url)(url)) as connection:
+    with closing(open_connection(url)) as connection:
         yield connection
 
 

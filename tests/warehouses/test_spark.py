@@ -30,7 +30,7 @@ from tests.warehouses.suite import IN_EACH_MODE, Refused, Warehouse, mangled_cel
 from tidegate.connections.base import Stamp
 from tidegate.connections.caller import Caller
 from tidegate.connections.catalog import Catalog, Entry
-from tidegate.connections.kinds import kind_of
+from tidegate.connections.kinds import open_connection
 from tidegate.connections.sql.spark.delta_table import DeltaTable
 from tidegate.connections.sql.spark.description import described
 from tidegate.connections.sql.spark.plain_table import PlainTable
@@ -52,7 +52,7 @@ from tidegate.spec.dataset import Dataset
 
 @pytest.fixture(scope="module")
 def warehouse(spark_url):
-    with closing(kind_of(spark_url)(spark_url)) as server:
+    with closing(open_connection(spark_url)) as server:
 
         def new_url(schema):
             server.pooled(lambda session: session.run(f"CREATE SCHEMA {schema}"))
@@ -395,10 +395,10 @@ def test_delta_s_history_is_read_by_a_statement_of_its_own(warehouse, monkeypatc
 
 
 def test_a_table_has_one_place_however_it_is_spelt(warehouse, spark_url):
-    schema, place = warehouse.url.rpartition("=")[2], warehouse.connection.place
-    with closing(kind_of(spark_url)(spark_url)) as other:
-        assert place("people") == place(f"{schema.upper()}.People") == other.place(f"{schema}.people")
-        assert place("people") != other.place("people")
+    schema, place = warehouse.url.rpartition("=")[2], warehouse.connection.identity
+    with closing(open_connection(spark_url)) as other:
+        assert place("people") == place(f"{schema.upper()}.People") == other.identity(f"{schema}.people")
+        assert place("people") != other.identity("people")
 
 
 def test_a_session_that_has_ended_is_replaced(warehouse):
@@ -531,7 +531,7 @@ def test_the_breweries_on_an_agent_and_on_spark(cluster, shared_data, warehouse,
     assert run("load", "copy", sources, tables) == "plant-1"
     assert run("here", "breweries", sources, {name: files[name] for name in written}) == "plant-1"
     assert run("there", "breweries", tables, {name: table(name) for name in written}) == "plant-1/lake"
-    with closing(kind_of(url)(url)) as lake:
+    with closing(open_connection(url)) as lake:
         for name, count in zip(written, (11_741, 81), strict=True):
             here, there = read(tmp_path / f"{name}.csv"), reading(lake, name).to_pylist()
             spelt = [

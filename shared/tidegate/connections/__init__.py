@@ -1,1 +1,1 @@
-"""One file a kind of connection: list, read, look up, write atomically."""
+"""Lists, reads and writes the datasets of a site. `base` has the contract, and `kinds` lists the kinds."""

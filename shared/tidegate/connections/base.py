@@ -9,14 +9,14 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from tidegate.connections.caller import Caller
 from tidegate.schema.cells import Row
 from tidegate.schema.columns import Schema
 from tidegate.schema.errors import Conflict, Failed, Invalid, NotFound
 from tidegate.schema.names import quoted
-from tidegate.spec.dataset import Mode, Properties
+from tidegate.spec.dataset import Mode, Properties, replaces_rows
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -30,6 +30,18 @@ BLANK = "blank"
 
 
 LONG_ROW_BYTES = 2048
+
+
+@dataclass(frozen=True)
+class Read:
+    """Asks a connection, or a file's format, for the rows of a dataset."""
+
+    dataset: str
+    properties: Properties = field(default_factory=Properties)
+    declared: Schema = field(default_factory=Schema)
+    """The columns that the dataset must have."""
+    extra: bool = True
+    """Whether its other columns are read too."""
 
 
 @dataclass(frozen=True)
@@ -96,8 +108,8 @@ class Lookup(Protocol):
     """Reads a table live, by key. Threads may call it at the same time."""
 
     def __call__(self, keys: Collection[Row], caller: Caller) -> Sequence[Sequence[object]]:
-        """The declared columns, in order and not yet typed, of at least every row that has one of the
-        keys once it is typed. The statement is stopped when the caller no longer waits."""
+        """Returns the declared columns, in order and not yet typed, of at least every row that has one of
+        the keys once it is typed. The statement is stopped when the caller no longer waits."""
 
 
 @dataclass(frozen=True)
@@ -113,7 +125,7 @@ class Stamp:
 
 
 def already_written(recorded: Stamp | None, stamp: Stamp, dataset: str) -> bool:
-    """Whether the target has this run's write. If it has a later run's, that is a `Conflict`."""
+    """Says whether the target has this run's write. Raises `Conflict` if it has a later run's."""
     if recorded is None:
         return False
     if recorded.run == stamp.run:
@@ -127,6 +139,8 @@ def already_written(recorded: Stamp | None, stamp: Stamp, dataset: str) -> bool:
 
 @dataclass(frozen=True)
 class Write:
+    """Asks a connection to put rows into a dataset."""
+
     rows: Path
     """A Parquet file of exactly the rows and columns to write. The write never changes its bytes."""
     mode: Mode
@@ -143,24 +157,26 @@ class Write:
 
     @property
     def builds_on_target(self) -> bool:
-        """Whether the target's new content is made of the rows that it has."""
-        return self.mode == "append" or self.require_unchanged is not None
+        """Says whether the target's new content is made of the rows that it has."""
+        return not replaces_rows(self.mode) or self.require_unchanged is not None
 
 
 class Connection(ABC):
-    """Methods raise only Tidegate's errors, whose messages hold no secret and no cell value."""
+    """Reaches the datasets at one URL. Its `Kind` declares what it can do.
 
-    kind: ClassVar[str]
-    changes_in_place: ClassVar[bool] = False
-    """Whether a reader can find a dataset half-written. Such a kind has `seconds_unchanged`."""
+    Methods raise only Tidegate's errors, whose messages hold no secret and no cell value.
+
+        with open_connection("sqlite:///crm.db").read(Read("customers")) as source:
+            rows = sum(batch.num_rows for batch in source.batches)
+    """
 
     def __init__(self, url: str) -> None:
         """Connects to nothing yet."""
         self.url = url
 
     @classmethod
-    def settle(cls, url: str) -> str:
-        """The URL as it should be recorded: a relative path is made absolute."""
+    def absolute_url(cls, url: str) -> str:
+        """Returns the URL as a site should record it, with any relative path made absolute."""
         return url
 
     @abstractmethod
@@ -168,59 +184,60 @@ class Connection(ABC):
         """Tries the connection."""
 
     @abstractmethod
-    def datasets(self) -> list[str]: ...
+    def datasets(self) -> list[str]:
+        """Lists the names of the datasets, in order."""
 
     @abstractmethod
-    def read(
-        self, dataset: str, properties: Properties, declared: Schema, *, extra: bool
-    ) -> AbstractContextManager[Source]:
-        """Reads the declared columns, and the others only with `extra`. A missing declared column and
-        two columns of one name are `BadData`. Cells are not converted to the declared types.
+    def read(self, request: Read) -> AbstractContextManager[Source]:
+        """Opens a dataset. A missing declared column and two columns of one name are `BadData`. Cells are
+        not converted to the declared types.
 
         The rows are those of one moment. If a change prevents that, it raises `SourceChanged`. A dataset
         that is missing raises `NoDataset` if only the dataset itself is, and else `NotFound`."""
 
     def lookup(self, dataset: str, declared: Schema, keys: tuple[str, ...]) -> Lookup | None:
-        """None if this kind cannot read by key, and the dataset must be read whole."""
+        """Returns a way to read the dataset by key, or None if it must be read whole."""
         return None
 
     def fingerprint(self, dataset: str) -> Hashable | None:
-        """A cheap value that changes whenever the dataset does, or None if there is none."""
+        """Returns a cheap value that changes whenever the dataset does, or None if there is none."""
         return None
 
     def seconds_unchanged(self, dataset: str) -> float:
-        """How long ago the dataset last changed, or 0 if that is not known."""
+        """Says how long ago the dataset last changed, or 0 if that is not known."""
         return 0
 
-    def place(self, dataset: str) -> Hashable:
-        """Equal for two names of one dataset, as far as this kind can tell. It stays at the site."""
+    def identity(self, dataset: str) -> Hashable:
+        """Returns a value that is equal for two names of one dataset, even through two connections, as far
+        as this kind can tell. It never leaves the site."""
         return self.url, dataset
 
-    def places_read(self, dataset: str) -> set[Hashable]:
-        """The place of the dataset, and of those whose rows it shows, such as a view's tables."""
-        return {self.place(dataset)}
+    def identities_read(self, dataset: str) -> set[Hashable]:
+        """Returns the identity of the dataset, and of those whose rows it shows, such as a view's tables."""
+        return {self.identity(dataset)}
 
-    # A kind that can be written has all four of these.
+    # A kind that declares any mode has all four of these.
 
     def has_rows(self, dataset: str, properties: Properties) -> bool:
-        """False for a missing dataset too."""
-        raise self._read_only(dataset)
+        """Says whether the dataset exists and has a row."""
+        raise read_only(dataset)
 
     def last_write(self, dataset: str, configuration: str, output: str) -> Stamp | None:
-        """The newest write that this output has committed to the dataset."""
-        raise self._read_only(dataset)
+        """Returns the stamp of the newest write that this output has committed to the dataset."""
+        raise read_only(dataset)
 
     def check_write(self, dataset: str, write: Write) -> None:
         """Raises what `write` would for a target that cannot take the rows, and changes nothing."""
-        raise self._read_only(dataset)
+        raise read_only(dataset)
 
     def write(self, dataset: str, write: Write) -> None:
-        """All or nothing. If the target has this run's stamp, the write is done already; if it has a
-        later run's, that is a `Conflict`."""
-        raise self._read_only(dataset)
-
-    def _read_only(self, dataset: str) -> Invalid:
-        return Invalid(f"cannot write {quoted(dataset)}: a {self.kind} connection can only be read")
+        """Writes all of the rows or none. If the target has this run's stamp, the write is done already; if
+        it has a later run's, that is a `Conflict`."""
+        raise read_only(dataset)
 
     def close(self) -> None:  # noqa: B027
         """Gives up what the connection holds open."""
+
+
+def read_only(dataset: str) -> Invalid:
+    return Invalid(f"cannot write {quoted(dataset)}: its connection can only be read")

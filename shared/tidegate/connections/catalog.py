@@ -10,11 +10,12 @@ from pathlib import Path
 from urllib.parse import quote
 
 from tidegate.connections.base import Connection
-from tidegate.connections.kinds import kind_name, kind_of
+from tidegate.connections.kinds import kind_of, open_connection
 from tidegate.disk import write_private
 from tidegate.schema.errors import Conflict, Invalid, NotFound
 from tidegate.schema.names import fold, quoted, unknown
 from tidegate.spec import yaml_text
+from tidegate.spec.dataset import Mode
 from tidegate.spec.documents import Places, read_text
 from tidegate.spec.model import Model, Name
 from tidegate.spec.run_configuration import Permission
@@ -37,14 +38,17 @@ class Entry(Model):
         return VARIABLE.sub(value, self.url)
 
     def kind(self) -> str:
+        """Returns the name of its kind, or "unknown" if this process cannot tell."""
         try:
-            return kind_name(self.expanded_url())
+            return kind_of(self.expanded_url()).name
         except Invalid:
             return "unknown"
 
     def open(self) -> Connection:
-        url = self.expanded_url()
-        return kind_of(url)(url)
+        return open_connection(self.expanded_url())
+
+    def require_mode(self, mode: Mode, dataset: str) -> None:
+        kind_of(self.expanded_url()).require_mode(mode, dataset)
 
 
 class _File(Model):
@@ -103,7 +107,7 @@ class Catalog:
         return entry
 
     def open(self, name: str, need: Permission | None = None) -> Connection:
-        """The same object for as long as the connection's URL is unchanged."""
+        """Returns the same object for as long as the connection's URL is unchanged."""
         with self._lock:
             entry = self.entry(name, need)
             if entry.url not in self._open:
@@ -114,7 +118,7 @@ class Catalog:
         """Tries the connection, then records it."""
         _File.parse({"connections": {name: entry}})
         if not entry.url.startswith("${"):
-            entry = Entry(url=kind_of(entry.url).settle(entry.url), allow=entry.allow)
+            entry = Entry(url=kind_of(entry.url).load().absolute_url(entry.url), allow=entry.allow)
         connection = entry.open()
         try:
             connection.check()

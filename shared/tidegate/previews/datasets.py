@@ -5,10 +5,9 @@ from contextlib import closing
 from pathlib import Path
 
 from tidegate.connections.arrow_types import type_name
-from tidegate.connections.base import FAULT
+from tidegate.connections.base import FAULT, Read
 from tidegate.connections.catalog import Catalog
 from tidegate.protocol.messages import DatasetQuery, DatasetSummary
-from tidegate.schema.columns import Schema
 from tidegate.schema.errors import Forbidden
 from tidegate.schema.names import quoted
 from tidegate.spec.dataset import Properties
@@ -28,7 +27,7 @@ def describe(home: Path, query: DatasetQuery, needs: Permission | None = None) -
         if (
             needs
             and needs not in catalog.entry(query.connection).allow
-            and connection.kind in _FILE_KINDS
+            and catalog.entry(query.connection).kind() in _FILE_KINDS
             and not _NAMES_ITS_COLUMNS.search(query.dataset)
         ):
             raise Forbidden(
@@ -36,8 +35,6 @@ def describe(home: Path, query: DatasetQuery, needs: Permission | None = None) -
                 f"{quoted(query.connection)} does not allow {needs}; its owner can allow that, or look on "
                 "the agent's machine with `tidegate datasets --home`"
             )
-        with connection.read(
-            query.dataset, Properties.parse(query.properties), Schema(), extra=True
-        ) as source:
+        with connection.read(Read(query.dataset, Properties.parse(query.properties))) as source:
             columns = {field.name: type_name(field.type) for field in source.schema if field.name != FAULT}
         return [DatasetSummary(query.dataset, columns)]

@@ -5,11 +5,10 @@ import io
 import polars as pl
 
 from tidegate.connections.arrow_types import type_name
-from tidegate.connections.base import FAULT, Source
+from tidegate.connections.base import FAULT, Read, Source
 from tidegate.connections.catalog import Catalog
 from tidegate.connections.files import formats
 from tidegate.connections.files.layout_names import names_in_order
-from tidegate.connections.files.request import Read
 from tidegate.engines.frame.outcome import collect
 from tidegate.engines.frame.sources import scan
 from tidegate.protocol.previews import SAMPLE_ROWS, Cells, Sample, Upload
@@ -55,5 +54,5 @@ def frame_of(
         return frame, Properties(decimal=sample.decimal)
     wanted = Dataset.parse(sample.dataset)
     connection = catalog.open(wanted.connection, need)
-    with connection.read(wanted.dataset, wanted.properties, declared, extra=True) as source:
+    with connection.read(Read(wanted.dataset, wanted.properties, declared, extra=True)) as source:
         return _head(source).lazy(), wanted.properties

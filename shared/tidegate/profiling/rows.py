@@ -7,7 +7,7 @@ import polars as pl
 import pyarrow as pa
 
 from tidegate.connections.arrow_types import type_name
-from tidegate.connections.base import FAULT, Connection, LayoutNote, Source
+from tidegate.connections.base import FAULT, Connection, LayoutNote, Read, Source
 from tidegate.connections.files.layout import CLOSING_FAULT
 from tidegate.engines.frame.cells import adopt, spelt
 from tidegate.engines.frame.sheet import Sheet
@@ -34,7 +34,7 @@ class TextRows:
         self.skipped = Counter[str]()
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
-        with self._connection.read(self.dataset, self.properties, Schema(), extra=True) as source:
+        with self._connection.read(Read(self.dataset, self.properties, Schema(), extra=True)) as source:
             fields = [field for field in source.schema if field.name != FAULT]
             schema = pa.schema(fields)
             self.names, self.held_as = schema.names, [type_name(field.type) for field in fields]

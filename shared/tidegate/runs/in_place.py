@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from tidegate.connections.catalog import Catalog, Entry
 from tidegate.runs.graph import Graph
 from tidegate.schema.errors import TidegateError
-from tidegate.spec.dataset import Dataset
+from tidegate.spec.dataset import Dataset, replaces_rows
 
 if TYPE_CHECKING:
     from tidegate.workers.process import Worker
@@ -30,7 +30,7 @@ class Overlaps:
         found: dict[str, dict[str, Entry]] = {}
         for name in inputs:
             for write, node in self._graph.deliveries.items():
-                if not node.of_rejected and node.target.mode != "append":
+                if not node.of_rejected and replaces_rows(node.target.mode):
                     overlaps = await self.overlap(name, write, worker)
                     if if_unknown(name) if overlaps is None else overlaps:
                         connection = self._graph.batch.inputs[name].connection
@@ -57,4 +57,4 @@ def _overlap(source: Entry, read: Dataset, target: Entry, written: Dataset) -> b
     if "" not in sheets and len(sheets) == 2:
         return False
     with closing(source.open()) as reader, closing(target.open()) as writer:
-        return writer.place(written.dataset) in reader.places_read(read.dataset)
+        return writer.identity(written.dataset) in reader.identities_read(read.dataset)

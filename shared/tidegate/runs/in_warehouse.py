@@ -45,6 +45,7 @@ from tidegate.runs.warehouse_checkpoints import (
 from tidegate.schema.errors import BadData, Invalid
 from tidegate.schema.names import fold, quoted
 from tidegate.schema.types import INTEGER, TEXT, Type
+from tidegate.spec.dataset import replaces_rows
 from tidegate.workers.child import ask
 
 
@@ -193,7 +194,7 @@ def check(job: Job, node: Delivery, entry: Entry, counts: Mapping[str, NodeRecor
                 job.graph,
                 node,
                 counts,
-                replaces_rows=node.target.mode != "append" and session.has_rows(table),
+                replaces_rows=replaces_rows(node.target.mode) and session.has_rows(table),
                 rejected_by_input=partial(count_by_input, job, session),
                 causes_of=partial(causes_of, job, session),
             )

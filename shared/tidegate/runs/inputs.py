@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from tidegate.connections.base import Connection, NoDataset, Source, SourceChanged
+from tidegate.connections.base import Connection, NoDataset, Read, Source, SourceChanged
 from tidegate.plan.model import Plan
 from tidegate.schema.columns import REJECTED_COLUMNS
 from tidegate.schema.errors import BadData
@@ -22,11 +22,10 @@ def open_input(connection: Connection, dataset: BatchInput, plan: Plan, name: st
     pipeline knows, unless it holds a value: finding that out takes a second reading.
     """
     declared = plan.inputs[name].schema
-    extra = plan.reads_extra(name)
-    arguments = dataset.dataset, dataset.properties, declared
+    request = Read(dataset.dataset, dataset.properties, declared, plan.reads_extra(name))
     with ExitStack() as stack:
         try:
-            source = stack.enter_context(connection.read(*arguments, extra=extra))
+            source = stack.enter_context(connection.read(request))
         except NoDataset:
             if dataset.if_missing != "empty":
                 raise
@@ -37,7 +36,7 @@ def open_input(connection: Connection, dataset: BatchInput, plan: Plan, name: st
             return
         for batch in _own_rows(source, plan, name).batches:
             foreign = {column for column in foreign if batch.column(column).null_count == batch.num_rows}
-    with connection.read(*arguments, extra=extra) as again:
+    with connection.read(request) as again:
         if again.schema.names != source.schema.names:
             raise SourceChanged.during_read(dataset.dataset)
         own = _still_empty(_own_rows(again, plan, name), foreign - made, dataset.dataset)

@@ -14,6 +14,7 @@ from tidegate.runs.graph import Computation, Delivery, Graph
 from tidegate.runs.record import NodeRecord, RunOrder
 from tidegate.schema.errors import BadData
 from tidegate.schema.names import quoted
+from tidegate.spec.dataset import replaces_rows
 from tidegate.workers.child import ask
 
 
@@ -53,6 +54,7 @@ def compute(job: Job, node: Computation, source: Entry | None, sealed: bool) -> 
 
 def check(job: Job, node: Delivery, target: Entry, counts: Mapping[str, NodeRecord]) -> str | None:
     """What a guard has against the write, if anything. Raises if the target cannot take the rows."""
+    target.require_mode(node.target.mode, node.target.dataset)
     if node.of_rejected:
         _require_no_only_copy(job, node, target)
     if job.graph.batch.warehouse:
@@ -73,7 +75,7 @@ def _require_no_only_copy(job: Job, node: Delivery, target: Entry) -> None:
     """A run that replaces its input takes the rejected rows out of it, and no later run finds them again."""
     delivered = {name for each in job.graph.computations.values() if each.is_output for name in each.origins}
     inputs = [name for name in job.graph.batch.inputs if name in delivered and job.replaces(name)]
-    if not inputs or node.target.mode == "append":
+    if not inputs or not replaces_rows(node.target.mode):
         return
     dataset = node.target.dataset
     with closing(target.open()) as connection:
@@ -104,7 +106,7 @@ def _check(job: Job, node: Delivery, target: Entry, counts: Mapping[str, NodeRec
             job.graph,
             node,
             counts,
-            replaces_rows=node.target.mode != "append" and connection.has_rows(dataset, properties),
+            replaces_rows=replaces_rows(node.target.mode) and connection.has_rows(dataset, properties),
             rejected_by_input=lambda: rejected_rows.count_by_input(job.checkpoints, job.graph),
             causes_of=lambda each: rejected_rows.causes_of(job.checkpoints, job.graph, each),
         ):
@@ -135,7 +137,7 @@ def intact(checkpoints: Checkpoints, seals: Mapping[str, Seal], warehouse: Entry
 
 def place(entry: Entry, dataset: str) -> Hashable:
     with closing(entry.open()) as connection:
-        return connection.place(dataset)
+        return connection.identity(dataset)
 
 
 def last_write(target: Entry, dataset: str, configuration: str, output: str) -> Stamp | None:

@@ -1,7 +1,7 @@
 """How a run configuration names a file or table."""
 
 import string
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, assert_never
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
@@ -11,6 +11,17 @@ from tidegate.spec.model import Description, Model, Name
 Mode = Literal["append", "truncate", "drop"]
 LAST_HEADER_ROW = 10_000
 _Width = Annotated[int, Field(ge=1, le=1_000_000)]
+
+
+def replaces_rows(mode: Mode) -> bool:
+    """Says whether a write in this mode takes away the rows that its target has."""
+    match mode:
+        case "append":
+            return False
+        case "truncate" | "drop":
+            return True
+        case _:
+            assert_never(mode)
 
 
 def _encoding(name: str) -> str:

@@ -17,7 +17,7 @@ from tidegate.protocol.messages import Json, Proposal
 from tidegate.schema.errors import Invalid, Problem
 from tidegate.schema.names import quoted
 from tidegate.schema.problems import Problems
-from tidegate.spec.batch import Batch
+from tidegate.spec.batch import Batch, Target
 from tidegate.spec.documents import Configuration, parse_configuration
 from tidegate.spec.pipeline import Pipeline
 
@@ -90,6 +90,9 @@ def connection_problems(proposal: Proposal, catalog: Catalog) -> list[Problem]:
     for path, dataset, need in configuration.datasets():
         with problems.at(*path, "connection"):
             entry = catalog.entry(dataset.connection, need)
+            if isinstance(dataset, Target) and entry.kind() != "unknown":
+                with problems.at(*path, "mode"):
+                    entry.require_mode(dataset.mode, dataset.dataset)
             if need == "write" and entry.kind() in DIALECTS:
                 with problems.at(*path, "dataset"):
                     warehouse_of(entry.open()).require_target(dataset.dataset)

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
-from tidegate.connections.base import LayoutNote
+from tidegate.connections.base import LayoutNote, Read
 from tidegate.connections.files import text
 from tidegate.connections.files.csv_grammar import FixedWidths, Grammar, Unclosed
 from tidegate.connections.files.csv_quotes import unclosed
 from tidegate.connections.files.csv_separator import Split, split_lines
 from tidegate.connections.files.layout import ABOVE_HEADER, Layout, decide
-from tidegate.connections.files.request import MOST_COLUMNS, Read
+from tidegate.connections.files.request import MOST_COLUMNS
 from tidegate.schema.errors import BadData
 from tidegate.schema.names import quoted
 

@@ -7,13 +7,13 @@ from typing import BinaryIO
 
 import pyarrow as pa
 
-from tidegate.connections.base import Source
+from tidegate.connections.base import Read, Source
 from tidegate.connections.columns import select_columns
 from tidegate.connections.files import text
 from tidegate.connections.files.csv_layout import TextLayout, find_layout, with_separator_advice
 from tidegate.connections.files.csv_rows import Rows, too_long, whole_lines
 from tidegate.connections.files.layout import SAMPLE, lines_needed
-from tidegate.connections.files.request import LONGEST_ROW, MIB, NoTable, Read
+from tidegate.connections.files.request import LONGEST_ROW, MIB, NoTable
 from tidegate.connections.files.text_cells import with_properties
 from tidegate.schema.errors import BadData
 from tidegate.schema.names import quoted

@@ -8,7 +8,7 @@ from itertools import chain, islice
 
 import pyarrow as pa
 
-from tidegate.connections.base import BLANK, FAULT
+from tidegate.connections.base import BLANK, FAULT, Read
 from tidegate.connections.files import text
 from tidegate.connections.files.csv_blocks import parse_regular
 from tidegate.connections.files.csv_ending import Block, without_footer
@@ -16,7 +16,7 @@ from tidegate.connections.files.csv_grammar import FixedWidths, Grammar, Record,
 from tidegate.connections.files.csv_layout import TextLayout
 from tidegate.connections.files.csv_quotes import SWALLOWS, SwallowedRows, unclosed
 from tidegate.connections.files.layout import REPEATED_HEADER, REPEATS_ONLY_NAME
-from tidegate.connections.files.request import LONGEST_ROW, MIB, Read
+from tidegate.connections.files.request import LONGEST_ROW, MIB
 from tidegate.schema.errors import BadData
 from tidegate.schema.names import quoted
 

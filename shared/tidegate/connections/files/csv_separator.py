@@ -6,13 +6,13 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from tidegate.connections.base import Read
 from tidegate.connections.files import text
 from tidegate.connections.files.csv_grammar import Grammar, Unclosed, grammar_of
 from tidegate.connections.files.layout import lines_needed
 from tidegate.connections.files.layout_header import HeaderSearch
 from tidegate.connections.files.layout_lines import Line
 from tidegate.connections.files.layout_names import matches
-from tidegate.connections.files.request import Read
 from tidegate.schema.errors import BadData
 from tidegate.schema.names import quoted
 from tidegate.spec.dataset import Properties

@@ -8,14 +8,14 @@ from typing import BinaryIO
 
 import polars as pl
 
-from tidegate.connections.base import Write
+from tidegate.connections.base import Read, Write
 from tidegate.connections.columns import mismatch
 from tidegate.connections.files import csv_read, text
 from tidegate.connections.files.csv_grammar import grammar_of
 from tidegate.connections.files.csv_layout import TextLayout
 from tidegate.connections.files.csv_separator import RARE_SEPARATORS, SEPARATORS, usual_separator
 from tidegate.connections.files.layout import NoHeader
-from tidegate.connections.files.request import Compose, Read
+from tidegate.connections.files.request import Compose
 from tidegate.connections.files.spelling import is_number, joined, require_spellable, spell
 from tidegate.connections.files.staged import Staged
 from tidegate.schema.columns import Schema

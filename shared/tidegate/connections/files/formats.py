@@ -12,9 +12,9 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, BinaryIO, cast
 
-from tidegate.connections.base import Source, Write
+from tidegate.connections.base import Read, Source, Write
 from tidegate.connections.files import zip_member
-from tidegate.connections.files.request import Compose, NoTable, Read
+from tidegate.connections.files.request import Compose, NoTable
 from tidegate.schema.columns import Schema
 from tidegate.schema.errors import BadData, Failed, Invalid
 from tidegate.schema.names import quoted

@@ -9,11 +9,11 @@ from typing import Any, BinaryIO
 
 import pyarrow as pa
 
-from tidegate.connections.base import FAULT, LayoutNote, Source
+from tidegate.connections.base import FAULT, LayoutNote, Read, Source
 from tidegate.connections.columns import select_columns
 from tidegate.connections.files import json_records
 from tidegate.connections.files.json_records import Broken, Document, Members, as_json
-from tidegate.connections.files.request import MIB, MOST_COLUMNS, Read
+from tidegate.connections.files.request import MIB, MOST_COLUMNS
 from tidegate.connections.files.text_cells import with_properties
 from tidegate.schema.cells import Number
 from tidegate.schema.errors import BadData

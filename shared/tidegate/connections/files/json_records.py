@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import BinaryIO
 
+from tidegate.connections.base import Read
 from tidegate.connections.files import text
 from tidegate.connections.files.layout_names import numbered
-from tidegate.connections.files.request import LONGEST_ROW, MIB, NoTable, Read
+from tidegate.connections.files.request import LONGEST_ROW, MIB, NoTable
 from tidegate.schema.cells import Number
 from tidegate.schema.errors import BadData
 from tidegate.schema.names import fold, quoted

@@ -9,9 +9,9 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tidegate.connections.base import Write
+from tidegate.connections.base import Read, Write
 from tidegate.connections.files import json_read, json_records, text
-from tidegate.connections.files.request import Compose, NoTable, Read
+from tidegate.connections.files.request import Compose, NoTable
 from tidegate.connections.files.spelling import is_number, joined, require_spellable, spell
 from tidegate.connections.files.staged import Staged
 from tidegate.schema.columns import Schema

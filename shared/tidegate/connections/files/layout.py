@@ -13,12 +13,12 @@ from functools import cached_property
 from itertools import chain, islice
 from typing import Generic, TypeVar
 
-from tidegate.connections.base import BLANK, LayoutNote
+from tidegate.connections.base import BLANK, LayoutNote, Read
 from tidegate.connections.files.layout_footer import CLOSING_ROWS, closing_rows
 from tidegate.connections.files.layout_header import HeaderSearch
 from tidegate.connections.files.layout_lines import Cells, Line
 from tidegate.connections.files.layout_names import column_names, key, matches, names_in_order
-from tidegate.connections.files.request import MOST_COLUMNS, Read
+from tidegate.connections.files.request import MOST_COLUMNS
 from tidegate.schema.errors import BadData
 from tidegate.schema.names import quoted
 from tidegate.spec.dataset import Properties

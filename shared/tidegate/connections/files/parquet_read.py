@@ -6,11 +6,10 @@ from typing import BinaryIO
 
 import pyarrow as pa
 
-from tidegate.connections.base import Source
+from tidegate.connections.base import Read, Source
 from tidegate.connections.columns import select_columns
 from tidegate.connections.files.parquet_batches import Parquet
 from tidegate.connections.files.parquet_dates import without_far_years
-from tidegate.connections.files.request import Read
 from tidegate.schema.errors import BadData
 from tidegate.schema.names import quoted
 

@@ -6,9 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from tidegate.schema.columns import Schema
 from tidegate.schema.errors import BadData
-from tidegate.spec.dataset import Properties
 
 Compose = Callable[[BinaryIO], None]
 """What `prepare` returns once its checks have passed: it writes the target's whole new content."""
@@ -38,11 +36,3 @@ class Copy:
 
 class NoTable(BadData):
     """The file is blank, or lacks the sheet: a source that is broken, or a target that is still to make."""
-
-
-@dataclass(frozen=True)
-class Read:
-    dataset: str
-    properties: Properties
-    declared: Schema
-    extra: bool

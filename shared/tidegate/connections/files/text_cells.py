@@ -4,8 +4,7 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from tidegate.connections.base import FAULT, Source
-from tidegate.connections.files.request import Read
+from tidegate.connections.base import FAULT, Read, Source
 
 
 def with_properties(source: Source, request: Read) -> Source:

@@ -8,12 +8,12 @@ from typing import BinaryIO
 
 import pyarrow as pa
 
-from tidegate.connections.base import BLANK, FAULT, LONG_ROW_BYTES, Source
+from tidegate.connections.base import BLANK, FAULT, LONG_ROW_BYTES, Read, Source
 from tidegate.connections.columns import select_columns
 from tidegate.connections.files.layout import SAMPLE, Table, read_table
 from tidegate.connections.files.layout_lines import Line
 from tidegate.connections.files.layout_names import matches
-from tidegate.connections.files.request import MIB, NoTable, Read
+from tidegate.connections.files.request import MIB, NoTable
 from tidegate.connections.files.text_cells import with_properties
 from tidegate.connections.files.xlsx_book import Book, as_workbook
 from tidegate.connections.files.xlsx_sheet import Row, Workbook

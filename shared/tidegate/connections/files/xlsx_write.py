@@ -11,10 +11,10 @@ from typing import BinaryIO
 
 import pyarrow as pa
 
-from tidegate.connections.base import Write
+from tidegate.connections.base import Read, Write
 from tidegate.connections.files import xlsx_values as values
 from tidegate.connections.files.layout import REPEATED_HEADER
-from tidegate.connections.files.request import MIB, MOST_COLUMNS, Compose, NoTable, Read
+from tidegate.connections.files.request import MIB, MOST_COLUMNS, Compose, NoTable
 from tidegate.connections.files.spelling import is_number, require_spellable, spell
 from tidegate.connections.files.staged import Staged
 from tidegate.connections.files.xlsx_book import LARGEST_SHEET, Book, as_workbook, links_of

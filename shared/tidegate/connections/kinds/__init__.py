@@ -1,51 +1,97 @@
-"""One module a kind of connection, named after its URL scheme. There is no list to edit.
+"""The kinds of connection, and how a URL finds its kind.
 
-A module sets `CONNECTION` to its class. It may also set `OTHER_SCHEMES`, `IS_ENGINE`, and `EXTRA` if the
-extra that installs its driver is not named as it is. Those three are literals, read without importing the
-module, since its driver may be missing or heavy.
+A kind is registered under each of its URL schemes in the entry point group `tidegate.connections`. The
+built-in kinds below are registered that way too. Nothing here imports a driver.
 """
 
-import ast
-import importlib
-import pkgutil
 import re
-from functools import cache
-from pathlib import Path
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from tidegate.connections.base import Connection
+from tidegate.extensions import Registry, implementation
 from tidegate.schema.errors import Invalid
-from tidegate.schema.names import unknown
+from tidegate.schema.names import quoted
+from tidegate.spec.dataset import Mode
 
 
-@cache
-def declared(kind: str, constant: str, default: Any) -> Any:
-    for statement in ast.parse(Path(__file__).with_name(f"{kind}.py").read_bytes()).body:
-        match statement:
-            case ast.Assign([ast.Name(name)], value) if name == constant:
-                return ast.literal_eval(value)
-    return default
+@dataclass(frozen=True)
+class Kind:
+    """Describes a kind of connection, so that a site can judge a configuration without loading a driver.
+
+    For example: `Kind("crm", "acme.crm:Crm", modes=("append",), requirement="acme[crm]")`.
+    """
+
+    name: str
+    path: str
+    """Where its `Connection` class is, as `module:Class`. It is imported when a connection is opened."""
+    _: KW_ONLY
+    modes: tuple[Mode, ...] = ()
+    """The modes in which it can be written. With none, it can only be read."""
+    requirement: str | None = None
+    """What pip should install if its driver is missing."""
+    changes_in_place: bool = False
+    """Whether a reader can find a dataset half-written. Its connections then have `seconds_unchanged`."""
+    is_engine: bool = False
+    """Whether it is a warehouse, in which a pipeline can run."""
+
+    def load(self) -> Any:
+        """Imports the class that `path` names, and with it the driver."""
+        return implementation(self.path, f"{self.name} connections", self.requirement)
+
+    def open(self, url: str) -> Connection:
+        connection: Connection = self.load()(url)
+        return connection
+
+    def require_mode(self, mode: Mode, dataset: str) -> None:
+        """Refuses a mode that the kind does not declare. Validation and every run ask before any write."""
+        if mode not in self.modes:
+            offered = ", ".join(self.modes)
+            ability = f"has no mode {mode}, only {offered}" if offered else "can only be read"
+            raise Invalid(f"cannot write {quoted(dataset)}: a {self.name} connection {ability}")
 
 
-def kind_name(url: str) -> str:
-    """Imports no driver. Text without a scheme is a folder's path."""
+KINDS = Registry("tidegate.connections", Kind, "kind of connection")
+
+
+def kind_of(url: str) -> Kind:
+    """Finds the kind by the URL's scheme. Text without a scheme is a folder's path."""
     match = re.match(r"([A-Za-z][A-Za-z0-9+]*)://", url)
-    scheme = match[1].lower() if match else "folder"
-    kinds = [module.name for module in pkgutil.iter_modules(__path__)]
-    if scheme in kinds:
-        return scheme
-    for kind in kinds:
-        if scheme in declared(kind, "OTHER_SCHEMES", ()):
-            return kind
-    raise Invalid(unknown("kind of connection", scheme, kinds))
+    return KINDS.get(match[1].lower() if match else "folder")
 
 
-def kind_of(url: str) -> type[Connection]:
-    """Imports the kind's driver."""
-    name = kind_name(url)
-    try:
-        kind: type[Connection] = importlib.import_module(f"{__name__}.{name}").CONNECTION
-    except ModuleNotFoundError as error:
-        extra = declared(name, "EXTRA", name)
-        raise Invalid(f"{name} connections need {error.name}: pip install 'tidegate[{extra}]'") from None
-    return kind
+def open_connection(url: str) -> Connection:
+    """Returns a connection of the URL's kind. It reaches its server only when it is first used."""
+    return kind_of(url).open(url)
+
+
+_MODES: tuple[Mode, ...] = ("append", "truncate", "drop")
+"""They are spelt out so that a new mode is refused by each kind until that kind has been given it."""
+
+FOLDER = Kind("folder", "tidegate.connections.kinds.folder:Folder", modes=_MODES, changes_in_place=True)
+S3 = Kind("s3", "tidegate.connections.kinds.s3:S3", modes=_MODES, requirement="tidegate[s3]")
+DELTA = Kind("delta", "tidegate.connections.kinds.delta:Delta", modes=_MODES, requirement="tidegate[delta]")
+SQLITE = Kind("sqlite", "tidegate.connections.sql.sqlite.connection:Sqlite", modes=_MODES)
+POSTGRESQL = Kind(
+    "postgresql",
+    "tidegate.connections.sql.postgresql.connection:Postgres",
+    modes=_MODES,
+    requirement="tidegate[postgres]",
+)
+MYSQL = Kind(
+    "mysql", "tidegate.connections.sql.mysql.connection:Mysql", modes=_MODES, requirement="tidegate[mysql]"
+)
+SPARK = Kind(
+    "spark",
+    "tidegate.connections.sql.spark.connection:Spark",
+    modes=_MODES,
+    requirement="tidegate[spark]",
+    is_engine=True,
+)
+SNOWFLAKE = Kind(
+    "snowflake",
+    "tidegate.connections.sql.snowflake.connection:Snowflake",
+    modes=_MODES,
+    requirement="tidegate[snowflake]",
+    is_engine=True,
+)

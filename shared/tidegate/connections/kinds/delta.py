@@ -16,7 +16,7 @@ from urllib.parse import unquote
 from deltalake import CommitProperties, DeltaTable, Transaction
 from deltalake.exceptions import CommitFailedError, DeltaProtocolError, TableNotFoundError
 
-from tidegate.connections.base import Connection, NoDataset, Source, Stamp, Write, already_written
+from tidegate.connections.base import Connection, NoDataset, Read, Source, Stamp, Write, already_written
 from tidegate.connections.columns import select_columns
 from tidegate.connections.files import formats
 from tidegate.connections.files.journal import beside, locked
@@ -94,14 +94,12 @@ def _commit(write: Write) -> CommitProperties:
 
 
 class Delta(Connection):
-    kind = "delta"
-
     def __init__(self, url: str) -> None:
         super().__init__(url)
-        self._root = Path(self.settle(url).partition("://")[2])
+        self._root = Path(self.absolute_url(url).partition("://")[2])
 
     @classmethod
-    def settle(cls, url: str) -> str:
+    def absolute_url(cls, url: str) -> str:
         return "delta://" + absolute(url.partition("://")[2])
 
     def check(self) -> None:
@@ -119,14 +117,13 @@ class Delta(Connection):
         return sorted(found)
 
     @contextmanager
-    def read(
-        self, dataset: str, properties: Properties, declared: Schema, *, extra: bool
-    ) -> Iterator[Source]:
+    def read(self, request: Read) -> Iterator[Source]:
         import pyarrow as pa
 
         from tidegate.connections.files import delta_table
         from tidegate.connections.files.parquet_dates import without_far_years
 
+        dataset = request.dataset
         with _explained("read", dataset):
             table = self._table(dataset)
             if table is None:
@@ -138,7 +135,7 @@ class Delta(Connection):
                     raise formats.outside(dataset)
                 inside(self._root, f"{dataset}/{file}")
             whole = delta_table.schema_of(table)
-        places = select_columns(whole.names, declared, extra=extra, dataset=dataset)
+        places = select_columns(whole.names, request.declared, extra=request.extra, dataset=dataset)
         schema = pa.schema([whole.field(place) for place in places])
         with _explained("read", dataset):
             far = delta_table.far_columns(table, self._path(dataset), schema)
@@ -147,7 +144,7 @@ class Delta(Connection):
             with _explained("read", dataset):
                 yield from delta_table.batches(table, self._path(dataset), schema)
 
-        yield without_far_years(Source(schema, batches()), far, declared, {})
+        yield without_far_years(Source(schema, batches()), far, request.declared, {})
 
     def fingerprint(self, dataset: str) -> Hashable | None:
         with suppress(OSError):
@@ -155,11 +152,11 @@ class Delta(Connection):
             return status.st_ino, status.st_mtime_ns, len(list((self._path(dataset) / _LOG).iterdir()))
         return None
 
-    def place(self, dataset: str) -> Hashable:
+    def identity(self, dataset: str) -> Hashable:
         return self._path(dataset)
 
     def has_rows(self, dataset: str, properties: Properties) -> bool:
-        with suppress(NotFound), self.read(dataset, properties, Schema(), extra=True) as source:
+        with suppress(NotFound), self.read(Read(dataset, properties, Schema(), extra=True)) as source:
             return any(batch.num_rows for batch in source.batches)
         return False
 
@@ -266,6 +263,3 @@ def _describe(table: DeltaTable, write: Write) -> None:
     description = write.properties.description
     if description is not None and description != table.metadata().description:
         table.alter.set_table_description(description)
-
-
-CONNECTION = Delta

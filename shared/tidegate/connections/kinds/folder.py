@@ -8,13 +8,20 @@ from pathlib import Path
 from typing import BinaryIO
 from urllib.parse import unquote
 
-from tidegate.connections.base import Connection, NoDataset, Source, Stamp, Write, already_written, watched
+from tidegate.connections.base import (
+    Connection,
+    NoDataset,
+    Read,
+    Source,
+    Stamp,
+    Write,
+    already_written,
+    watched,
+)
 from tidegate.connections.files import formats
 from tidegate.connections.files.journal import Journal
-from tidegate.connections.files.request import Read
 from tidegate.connections.files.root import absolute, inside, require_folder
 from tidegate.connections.files.watching import watch
-from tidegate.schema.columns import Schema
 from tidegate.schema.errors import BadData, Invalid, NotFound
 from tidegate.schema.names import quoted, unknown
 from tidegate.spec.dataset import Properties
@@ -28,15 +35,12 @@ def _folder(url: str) -> str:
 
 
 class Folder(Connection):
-    kind = "folder"
-    changes_in_place = True
-
     def __init__(self, url: str) -> None:
         super().__init__(url)
-        self._root = Path(self.settle(url))
+        self._root = Path(self.absolute_url(url))
 
     @classmethod
-    def settle(cls, url: str) -> str:
+    def absolute_url(cls, url: str) -> str:
         return absolute(_folder(url))
 
     def check(self) -> None:
@@ -55,16 +59,14 @@ class Folder(Connection):
         return sorted(found)
 
     @contextmanager
-    def read(
-        self, dataset: str, properties: Properties, declared: Schema, *, extra: bool
-    ) -> Iterator[Source]:
+    def read(self, request: Read) -> Iterator[Source]:
+        dataset = request.dataset
         with self._open(dataset) as file:
             if file is None:
                 missing = NoDataset if self._path(dataset).parent.is_dir() else NotFound
                 raise missing(unknown("dataset", dataset, self._neighbours(dataset)))
             with formats.explained("read", dataset):
                 require_unchanged = watch(file, self._path(dataset), dataset)
-            request = Read(dataset, properties, declared, extra)
             yield watched(lambda: formats.read(file, request), require_unchanged)
 
     def fingerprint(self, dataset: str) -> Hashable | None:
@@ -79,7 +81,7 @@ class Folder(Connection):
             return max(0, time.time() - self._path(dataset).stat().st_ctime)
         return 0
 
-    def place(self, dataset: str) -> Hashable:
+    def identity(self, dataset: str) -> Hashable:
         return self._path(dataset)
 
     def has_rows(self, dataset: str, properties: Properties) -> bool:
@@ -152,7 +154,3 @@ class Folder(Connection):
         finally:
             if file is not None:
                 file.close()
-
-
-CONNECTION = Folder
-OTHER_SCHEMES = ("file",)

@@ -22,6 +22,7 @@ from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
 from tidegate.connections.base import (
     Connection,
     NoDataset,
+    Read,
     Source,
     SourceChanged,
     Stamp,
@@ -29,9 +30,8 @@ from tidegate.connections.base import (
     already_written,
 )
 from tidegate.connections.files import formats
-from tidegate.connections.files.request import MIB, Read
+from tidegate.connections.files.request import MIB
 from tidegate.connections.files.s3_object import Ranges, Stamps
-from tidegate.schema.columns import Schema
 from tidegate.schema.errors import BadData, Failed, Invalid
 from tidegate.schema.names import quoted, unknown
 from tidegate.spec.dataset import Properties
@@ -65,8 +65,6 @@ class _Spool(io.BufferedRandom):
 
 
 class S3(Connection):
-    kind = "s3"
-
     def __init__(self, url: str) -> None:
         super().__init__(url)
         try:
@@ -100,19 +98,18 @@ class S3(Connection):
             return sorted(filter(formats.is_listed, names))
 
     @contextmanager
-    def read(
-        self, dataset: str, properties: Properties, declared: Schema, *, extra: bool
-    ) -> Iterator[Source]:
+    def read(self, request: Read) -> Iterator[Source]:
+        dataset = request.dataset
         file = self._open(dataset, self._head(dataset))
         if file is None:
             raise NoDataset(unknown("dataset", dataset, ()))
         with file:
-            yield formats.read(file, Read(dataset, properties, declared, extra))
+            yield formats.read(file, request)
 
     def fingerprint(self, dataset: str) -> Hashable | None:
         return self._head(dataset).get("ETag")
 
-    def place(self, dataset: str) -> Hashable:
+    def identity(self, dataset: str) -> Hashable:
         return self._options.get("endpoint", "").rstrip("/"), self._bucket, self._prefix + dataset
 
     def has_rows(self, dataset: str, properties: Properties) -> bool:
@@ -247,6 +244,3 @@ def _stamps(dataset: str, head: Head) -> Stamps:
 
 def _is_written(dataset: str, head: Head, stamp: Stamp) -> bool:
     return already_written(_stamps(dataset, head).last(stamp.configuration, stamp.output), stamp, dataset)
-
-
-CONNECTION = S3

@@ -15,7 +15,7 @@ from tidegate.steps.base import Example
 from tidegate.steps.catalog import built_in_steps
 from tidegate.steps.operations import Compute, Operation
 
-DIALECTS = {kind.kind: kind.dialect for kind in warehouse_kinds()}
+DIALECTS = {name: warehouse.dialect for name, warehouse in warehouse_kinds().items()}
 """By the kind of connection."""
 
 

@@ -12,6 +12,7 @@ from copy import copy as duplicate
 from typing import TypeVar
 
 from tidegate.connections.base import Connection, SourceChanged
+from tidegate.connections.kinds import kind_of
 from tidegate.schema.errors import Failed, NotFound, TidegateError
 from tidegate.schema.names import quoted
 from tidegate.services.lookups.copies import Copies, Copy
@@ -218,7 +219,7 @@ class CopySources:
     def take(self, input_: BoundInput, connection: Connection) -> CopySource:
         key = repr(input_), connection
         if key not in self._sources:
-            kind = FileSource if connection.changes_in_place else CommittedSource
+            kind = FileSource if kind_of(connection.url).changes_in_place else CommittedSource
             self._sources[key] = kind(self.copies, input_, connection)
         self._sources[key].users += 1
         return self._sources[key]

@@ -6,7 +6,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 
-from tidegate.connections.base import FAULT, Connection, Lookup
+from tidegate.connections.base import FAULT, Connection, Lookup, Read
 from tidegate.connections.caller import Caller, TooManyRows
 from tidegate.connections.catalog import Catalog
 from tidegate.engines.program import Found, indexed
@@ -95,7 +95,7 @@ class LiveDataset:
 
     def stream(self) -> Iterator[Row]:
         connection, bound, number = self._input.open(self._catalog), self._bound, 0
-        with connection.read(bound.dataset, bound.properties, self._schema, extra=False) as source:
+        with connection.read(Read(bound.dataset, bound.properties, self._schema, extra=False)) as source:
             spellings = {fold(name): name for name in source.schema.names}
             for batch in source.batches:
                 if FAULT in spellings and len(faults := batch.column(FAULT).drop_null()):

@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from typing import TYPE_CHECKING, Any
 
-from tidegate.connections.base import Connection, Lookup, Source, Stamp, Write
+from tidegate.connections.base import Connection, Lookup, Read, Source, Stamp, Write
 from tidegate.connections.caller import Caller
 from tidegate.connections.sql import ledger
 from tidegate.connections.sql.database.lookup import KeyedLookup
@@ -50,9 +50,9 @@ class Database(Connection):
             return sorted(session.datasets())
 
     @contextmanager
-    def read(
-        self, dataset: str, properties: Properties, declared: Schema, *, extra: bool
-    ) -> Iterator[Source]:
+    def read(self, request: Read) -> Iterator[Source]:
+        dataset = request.dataset
+
         def batches() -> Iterator[pa.RecordBatch]:
             with self._explained(dataset):
                 yield from source.batches
@@ -62,12 +62,12 @@ class Database(Connection):
                 session = stack.enter_context(closing(self._connect_for_batch()))
                 table = session.existing(dataset)
                 session.hold(table)
-                columns = session.selected(table, declared, extra=extra)
-                source = session.stream(table, columns, declared)
-                if properties.decimal == ",":
+                columns = session.selected(table, request.declared, extra=request.extra)
+                source = session.stream(table, columns, request.declared)
+                if request.properties.decimal == ",":
                     from tidegate.connections.sql.database.batches import with_decimal_comma
 
-                    source = with_decimal_comma(source, columns, declared)
+                    source = with_decimal_comma(source, columns, request.declared)
             yield Source(source.schema, batches())
 
     def lookup(self, dataset: str, declared: Schema, keys: tuple[str, ...]) -> Lookup | None:
@@ -75,12 +75,12 @@ class Database(Connection):
         lookup([], Caller(_DESCRIBE_SECONDS))
         return lookup if lookup.keyed else None
 
-    def place(self, dataset: str) -> Hashable:
+    def identity(self, dataset: str) -> Hashable:
         with self._explained(dataset), closing(self._connect()) as session:
             table = session.locate(dataset)
             return self._location(session), table.schema, table.name.lower()
 
-    def places_read(self, dataset: str) -> set[Hashable]:
+    def identities_read(self, dataset: str) -> set[Hashable]:
         with self._explained(dataset), closing(self._connect()) as session:
             table, location = session.existing(dataset), self._location(session)
             tables = {(table.schema, table.name), *self._tables_behind(session, table)}

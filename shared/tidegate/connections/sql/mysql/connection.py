@@ -14,7 +14,6 @@ _PARAMETERS = ("ssl_ca", "ssl_cert", "ssl_key", "unix_socket")
 
 
 class Mysql(Database):
-    kind = "mysql"
     _tables_behind = staticmethod(views.in_mysql)
 
     def _location(self, session: Any) -> Hashable:

@@ -11,7 +11,6 @@ from tidegate.schema.errors import TidegateError
 
 
 class Postgres(Database):
-    kind = "postgresql"
     _tables_behind = staticmethod(views.in_postgresql)
 
     def _location(self, session: Any) -> Hashable:

@@ -8,7 +8,6 @@ from tidegate.connections.sql.warehouse.session import WarehouseSession
 
 
 class Snowflake(Warehouse):
-    kind = "snowflake"
     dialect = SnowflakeSql
 
     def _connect(self) -> WarehouseSession:

@@ -11,7 +11,6 @@ from tidegate.schema.names import quoted
 
 
 class Spark(Warehouse):
-    kind = "spark"
     dialect = SparkSql
 
     def _connect(self, handle: str | None = None) -> WarehouseSession:

@@ -16,7 +16,6 @@ _PREFIX = "sqlite:///"
 
 
 class Sqlite(Database):
-    kind = "sqlite"
     _tables_behind = staticmethod(views.in_sqlite)
 
     def __init__(self, url: str) -> None:
@@ -26,7 +25,7 @@ class Sqlite(Database):
         self._watching = threading.Lock()
 
     @classmethod
-    def settle(cls, url: str) -> str:
+    def absolute_url(cls, url: str) -> str:
         path = _path(url)
         return url if str(path).startswith("${") else f"{_PREFIX}{path.absolute()}"
 

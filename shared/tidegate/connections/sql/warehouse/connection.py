@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import pkgutil
 import threading
 from abc import abstractmethod
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, ClassVar, TypeVar
 
-from tidegate.connections import kinds
-from tidegate.connections.base import Connection, Source, Stamp, Write
+from tidegate.connections.base import Connection, Read, Source, Stamp, Write
 from tidegate.connections.columns import select_columns
+from tidegate.connections.kinds import KINDS, kind_of
 from tidegate.connections.sql.warehouse.session import OWN, SessionLost, StagedWrite, WarehouseSession
-from tidegate.schema.columns import Schema
 from tidegate.schema.errors import Failed, Invalid
 from tidegate.schema.names import fold, quoted
 from tidegate.spec.dataset import Properties
@@ -29,12 +27,13 @@ _MOST_IDLE = 4
 
 
 class Warehouse(Connection):
-    """A kind of these is also an engine, if its module sets `IS_ENGINE = True`."""
+    """A connection in which a pipeline can also run, if its `Kind` sets `is_engine`."""
 
     dialect: ClassVar[type[Dialect]]
 
     def __init__(self, url: str) -> None:
         super().__init__(url)
+        self.kind = kind_of(url).name
         self._idle: list[WarehouseSession] = []
         self._lock = threading.Lock()
 
@@ -91,28 +90,27 @@ class Warehouse(Connection):
         return sorted(name for name in names if not fold(name).startswith(OWN))
 
     @contextmanager
-    def read(
-        self, dataset: str, properties: Properties, declared: Schema, *, extra: bool
-    ) -> Iterator[Source]:
+    def read(self, request: Read) -> Iterator[Source]:
         import pyarrow as pa
 
         from tidegate.connections.files.parquet_dates import dated_columns, without_far_years
 
+        dataset = request.dataset
         require_not_own(dataset)
         with closing(self.connect()) as session:
             whole = session.existing(dataset)
-            places = select_columns(whole.names, declared, extra=extra, dataset=dataset)
+            places = select_columns(whole.names, request.declared, extra=request.extra, dataset=dataset)
             schema = pa.schema([whole.field(place) for place in places])
             columns = ", ".join(map(session.syntax.name, schema.names)) or "1"
             source = Source(schema, session.batches(f"SELECT {columns} FROM {session.path(dataset)}", schema))
             # In a declared column, a year outside 1 to 9999 is a bad cell already.
-            undeclared = [name for name in dated_columns(schema) if declared.find(name) is None]
-            yield without_far_years(source, undeclared, declared, {})
+            undeclared = [name for name in dated_columns(schema) if request.declared.find(name) is None]
+            yield without_far_years(source, undeclared, request.declared, {})
 
-    def place(self, dataset: str) -> tuple[str, str]:
+    def identity(self, dataset: str) -> tuple[str, str]:
         return self.pooled(lambda session: session.place(dataset))
 
-    def places_read(self, dataset: str) -> set[Hashable]:
+    def identities_read(self, dataset: str) -> set[Hashable]:
         return self.pooled(lambda session: {*map(session.place, session.tables_behind(dataset))})
 
     def has_rows(self, dataset: str, properties: Properties) -> bool:
@@ -158,16 +156,14 @@ def require_not_own(dataset: str) -> None:
         raise Invalid(f"{quoted(dataset)} begins with {OWN}, which is kept for Tidegate's own tables")
 
 
-def warehouse_kinds() -> list[type[Warehouse]]:
-    """It imports no other kind, since those import their drivers."""
-    names = [each.name for each in pkgutil.iter_modules(kinds.__path__)]
-    found = [kinds.kind_of(f"{name}://") for name in names if kinds.declared(name, "IS_ENGINE", False)]
-    return [kind for kind in found if issubclass(kind, Warehouse)]
+def warehouse_kinds() -> dict[str, type[Warehouse]]:
+    """Returns the class of each kind that is an engine, by the kind's name."""
+    return {kind.name: kind.load() for kind in KINDS.all().values() if kind.is_engine}
 
 
 def warehouse_of(connection: Connection) -> Warehouse:
     if not isinstance(connection, Warehouse):
-        raise Invalid(f"a {connection.kind} connection is no engine: only a warehouse is")
+        raise Invalid(f"a {kind_of(connection.url).name} connection is no engine: only a warehouse is")
     return connection
 
 
