@@ -22,7 +22,8 @@ from splink.internals.comparison_creator import ComparisonCreator
 
 from benchmarks import matching_sets as sets
 from benchmarks.results import Figure, keep
-from tidegate.matching.criteria import THRESHOLD
+
+THRESHOLD = 0.9
 
 Model = tuple[list[ComparisonCreator], list[tuple[str, ...]]]
 """Comparisons, and blocking keys. The first two keys are strict enough to train on."""

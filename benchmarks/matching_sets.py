@@ -4,10 +4,11 @@ import csv
 import random
 import re
 import string
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
+from itertools import permutations
 from pathlib import Path
 
 import pyarrow as pa
@@ -40,7 +41,7 @@ class Quality:
 
 def groups(table: pa.Table) -> list[int]:
     """What `match` finds in a table of text, given only the list of its columns."""
-    found, _ = find_groups(table, Criteria(dict.fromkeys(table.column_names, "fuzzy")))
+    found = find_groups(table, Criteria(dict.fromkeys(table.column_names, "fuzzy"))).group
     return list(found.to_pylist())
 
 
@@ -86,17 +87,27 @@ def breweries(
 ) -> Labelled:
     """A copy has a slip in its name. Each other cell has one a fifth of the time, and is blank a tenth.
 
-    The file lists some breweries twice. Rows whose name, street address and city have the same letters and
-    digits count as one brewery, unless `by_id` makes every row of the file its own.
+    The file lists some breweries twice, as `Boon` and `Boon Brewery`. So rows at one street address count as
+    one brewery if the words of one name are all in the other, unless `by_id` makes every row its own.
     """
     rows, dice = _rows(data / "breweries" / "breweries.csv"), random.Random(seed)
+    at_address = defaultdict[str, list[Row]](list)
     for row in rows:
         if not by_id and row["address_1"]:
-            row["id"] = re.sub(r"\W", "", f"{row['name']}_{row['address_1']}_{row['city']}").casefold()
+            at_address[re.sub(r"\W", "", f"{row['address_1']}_{row['city']}").casefold()].append(row)
+    for neighbours in at_address.values():
+        for one, other in permutations(neighbours, 2):
+            if _name_words(one) <= _name_words(other):
+                for row in [each for each in neighbours if each["id"] == other["id"]]:
+                    row["id"] = one["id"]
     for row in dice.sample(rows, copies):
         copy = {name: damaged(cell, dice) for name, cell in row.items() if name != "id"}
         rows.append({**copy, "id": row["id"], "name": misspelt(str(row["name"]), dice)})
     return Labelled(pa.Table.from_pylist(rows).select(columns), [row["id"] for row in rows])
+
+
+def _name_words(brewery: Row) -> set[str]:
+    return set(re.findall(r"\w+", str(brewery["name"]).casefold())) - {"co", "company"}
 
 
 def people(rows: int) -> Iterator[list[str | None]]:

@@ -4,7 +4,6 @@ import pyarrow as pa
 import pytest
 
 from benchmarks import matching_sets as sets
-from tidegate.matching import pairs
 from tidegate.matching.criteria import Criteria
 from tidegate.matching.groups import find_groups
 
@@ -38,11 +37,10 @@ def test_breweries_in_one_town_or_building_stay_apart(shared_data, columns, seed
 
 def test_the_order_of_rows_and_columns_changes_no_group_label_or_score():
     rows = [dict(zip(sets.PERSON_COLUMNS, row[1:], strict=True)) for row in sets.people(600)]
-    assert len(rows) > pairs.ALL_PAIRS_UP_TO
 
     def labelled(rows, columns):
         found = find_groups(pa.Table.from_pylist(rows), Criteria(dict.fromkeys(columns, "fuzzy")))
-        return sorted(zip(map(str, rows), *(each.to_pylist() for each in found), strict=True))
+        return sorted(zip(map(str, rows), found.group.to_pylist(), found.score.to_pylist(), strict=True))
 
     before = labelled(rows, sets.PERSON_COLUMNS)
     assert len({group for _, group, _ in before}) < 520

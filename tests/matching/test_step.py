@@ -7,8 +7,10 @@ import polars as pl
 import pytest
 
 from tests.engines.running import as_batch, on_frames, plan_of
-from tidegate.matching import pairs, records
+from tidegate.matching import records
 from tidegate.matching.criteria import Criteria
+from tidegate.matching.index import Index
+from tidegate.matching.rarity import Side
 from tidegate.schema.errors import Invalid
 from tidegate.steps import match
 
@@ -146,16 +148,18 @@ def test_only_rows_that_share_a_key_are_compared():
     assert together(rows, columns=["name", "email"], keys=[["city", "name"], "email"]) == [[0, 1, 2, 3, 4]]
 
 
-def test_long_cells_are_equal_or_different():
-    text = "x" * 200_000
-    assert together([(text + end, "a@example.org", "Bend") for end in "aab"]) == [[0, 1]]
+def test_long_cells():
+    texts = ["x" * 200_000, "x" * 200_000 + "y", " ".join(words(20_000))]
+    assert together([(text, "a@example.org", "Bend") for text in texts]) == [[0, 1]]
 
 
 @pytest.mark.parametrize("keys", [[], [["city"]]])
 def test_a_huge_block_is_not_compared_in_full(keys):
-    frame = pl.DataFrame({"name": words(50_000), "city": "London"})
-    left, _ = pairs.candidates(records.read(frame, Criteria({"name": "fuzzy", "city": "fuzzy"}, keys)))
-    assert frame.height < len(left) <= 2 * pairs.WIDEST * frame.height
+    frame = pl.DataFrame({"name": words(60_000), "city": "London"})
+    columns = records.Columns.of(frame, Criteria({"name": "fuzzy", "city": "fuzzy"}, keys))
+    side = Side.of(records.read(frame, columns))
+    left, _ = Index(side).neighbours(side)
+    assert frame.height <= len(left) <= 3 * frame.height
 
 
 def test_a_huge_block_of_equal_rows_is_one_group():

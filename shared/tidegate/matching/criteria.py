@@ -1,4 +1,4 @@
-"""What a `match` step asks for."""
+"""What a `match` or `link` step asks for."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -8,7 +8,6 @@ Comparison = Literal["fuzzy", "exact"] | float
 """A number is how far apart two numbers, or two dates in days, may be."""
 
 MOST_COLUMNS = 30
-THRESHOLD = 0.9
 
 
 @dataclass(frozen=True)
@@ -18,4 +17,5 @@ class Criteria:
     """If there are any, two rows are compared only if they are equal in all the columns of one."""
     must_agree: Sequence[str] = ()
     may_differ: Sequence[str] = ()
-    threshold: float = THRESHOLD
+    threshold: float | None = None
+    """The lowest score that matches. None leaves it to the data."""

@@ -1,137 +1,149 @@
-"""A table as distinct records in an order that depends on their values alone.
+"""Rows in the form in which they are compared.
 
-Everything after this sees only that order, which is why shuffling the rows changes nothing.
+The values of all columns are in one list, so that the work on one row takes few calls however wide it is.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import combinations
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from tidegate.matching.criteria import Comparison, Criteria
+from tidegate.matching import features
+from tidegate.matching.criteria import Criteria
+from tidegate.matching.features import Features, Floats, Hashes, Integers, mixed
+from tidegate.matching.kinds import Kind, as_date, as_exact, as_words, kind_of
 
-Indexes = NDArray[np.int32]
 BLANK = -1
-_ABSENT = -2
+_LOCAL_DIGITS = 7
+"""Phone numbers end alike, whatever country and area codes they have."""
 
 
 @dataclass(frozen=True)
-class Column:
-    comparison: Comparison
-    must_agree: bool
-    may_differ: bool
-    codes: Indexes
-    """Each record's place in `values`, or `BLANK`."""
-    values: pl.Series
-    """Distinct and sorted. For a fuzzy comparison, text without spaces."""
-    words: pl.Series
-    """For a fuzzy comparison, each value with its spaces."""
-    bags: Indexes
-    """For a fuzzy comparison, a number for each value that is the same for the same words in any order."""
-    counts: NDArray[np.int64]
-    """How many records have each value."""
+class Columns:
+    """The columns to compare, in order of name."""
 
-    @property
-    def chance(self) -> float:
-        """How often two records that have a value have the same one."""
-        return float((self.counts**2).sum() / self.counts.sum() ** 2) if len(self.counts) else 1.0
+    criteria: Criteria
+    names: list[str]
+    kinds: Integers
+
+    @classmethod
+    def of(cls, frame: pl.DataFrame, criteria: Criteria) -> "Columns":
+        names = sorted(criteria.columns)
+        return cls(
+            criteria,
+            names,
+            np.array([kind_of(_cells(frame, name), criteria.columns[name]) for name in names]),
+        )
+
+    def distances(self) -> Floats:
+        """How far apart the values of each column may be, where that is how they are compared."""
+        comparisons = map(self.criteria.columns.__getitem__, self.names)
+        return np.array([0 if isinstance(each, str) else each for each in comparisons], np.float64)
 
 
 @dataclass(frozen=True)
-class Swap:
-    """Two columns that have values in common, by their places."""
+class Values:
+    """The distinct values of all the columns, sorted by column and text."""
 
-    one: int
-    other: int
-    codes: Indexes
-    """For each code of `one`, the same value's code in `other`. Else, and for a blank, `_ABSENT`."""
+    columns: Integers
+    spaced: pl.Series
+    texts: pl.Series
+    """Without spaces. Two values are equal if these are."""
+    lengths: Integers
+    hashes: Hashes
+    words: Features
 
 
 @dataclass(frozen=True)
 class Records:
-    columns: list[Column]
-    """The most selective first."""
-    swaps: list[Swap]
-    keys: list[list[Indexes]]
-    of_row: Indexes
-    copies: NDArray[np.int64]
-    """How many rows each record stands for."""
+    columns: Columns
+    values: Values
+    codes: Integers
+    """For each column and record, the place of its value, or `BLANK`."""
+    blocks: Hashes
+    """For each of the criteria's keys and each record, a hash of the key. Zero if a part of it is blank."""
 
     def __len__(self) -> int:
-        return len(self.copies)
+        return int(self.codes.shape[1])
+
+    def take(self, places: Integers | slice) -> "Records":
+        return replace(self, codes=self.codes[:, places], blocks=self.blocks[:, places])
+
+    def distinct(self, own: Integers | None = None) -> tuple["Records", Integers]:
+        """Each record once, and the place of each given record among those.
+
+        Their order depends on the values alone, which is why shuffling the rows changes no result. Records
+        that differ in `own` are kept apart.
+        """
+        parts = [*self.codes, *self.blocks, *([] if own is None else [own])]
+        order = np.lexsort(parts[::-1])
+        is_first = np.arange(len(self)) == 0
+        for part in parts:
+            is_first[1:] |= np.diff(part[order]) != 0
+        places = np.empty(len(self), np.int32)
+        places[order] = np.cumsum(is_first) - 1
+        return self.take(order[is_first]), places
 
 
-def read(frame: pl.DataFrame, criteria: Criteria) -> Records:
-    compared = [_encode(frame[name], how) for name, how in sorted(criteria.columns.items())]
-    keys = {name: _encode(frame[name], "exact")[0] for key in criteria.keys for name in key}
-    every = [codes for codes, _, _ in compared] + [keys[name] for name in sorted(keys)]
-    order = np.lexsort(every[::-1])
-    starts = np.arange(frame.height) == 0
-    for codes in every:
-        starts[1:] |= np.diff(codes[order]) != 0
-    of_row = np.empty(frame.height, np.int32)
-    of_row[order] = np.cumsum(starts) - 1
-    first = order[starts]
-    columns = []
-    for (name, how), (codes, values, words) in zip(sorted(criteria.columns.items()), compared, strict=True):
-        own = codes[first]
-        bags = _codes(words.str.split(" ").list.sort().list.join(" ") if how == "fuzzy" else words)
-        rules = name in criteria.must_agree, name in criteria.may_differ
-        columns.append(Column(how, *rules, own, values, words, bags, np.bincount(own[own != BLANK])))
-    columns.sort(key=lambda column: column.chance)
-    return Records(
-        columns,
-        list(_swaps(columns)),
-        [[keys[name][first] for name in key] for key in criteria.keys],
-        of_row,
-        np.bincount(of_row),
+def read(frame: pl.DataFrame, columns: Columns) -> Records:
+    cells = [
+        _as_text(_cells(frame, name), Kind(kind))
+        for name, kind in zip(columns.names, columns.kinds, strict=True)
+    ]
+    stacked = pl.concat(cells)
+    column_of = np.repeat(np.arange(len(cells), dtype=np.int8), frame.height)
+    filled = np.flatnonzero(stacked.is_not_null().to_numpy())
+    # Each spelling is made plain once, however many rows have it.
+    spellings = mixed(stacked.hash().to_numpy(), column_of)[filled]
+    _, firsts, spelling_of = np.unique(spellings, return_index=True, return_inverse=True)
+    firsts = filled[firsts]
+    values, value_of = _values(stacked.gather(firsts), column_of[firsts], columns.kinds)
+    codes = np.full(len(stacked), BLANK, np.int32)
+    codes[filled] = value_of[spelling_of]
+    blocks = np.array([_block(frame, key) for key in map(sorted, columns.criteria.keys)], np.uint64)
+    shape = len(columns.criteria.keys), frame.height
+    return Records(columns, values, codes.reshape(len(cells), frame.height), blocks.reshape(shape))
+
+
+def _cells(frame: pl.DataFrame, name: str) -> pl.Series:
+    """Without their name, which Polars might take for a pattern."""
+    return frame.get_column(name).alias("cell")
+
+
+def _as_text(cells: pl.Series, kind: Kind) -> pl.Series:
+    if kind == Kind.DISTANCE:
+        return as_exact(cells.cast(pl.Float64))
+    return as_exact(cells) if kind == Kind.EXACT else cells.cast(pl.String)
+
+
+def _block(frame: pl.DataFrame, key: list[str]) -> Hashes:
+    found, is_blank = np.zeros(frame.height, np.uint64), np.zeros(frame.height, np.bool_)
+    for name in key:
+        text = as_exact(_cells(frame, name)).fill_null("")
+        found, is_blank = mixed(found, text.hash().to_numpy()), is_blank | (text == "").to_numpy()
+    return np.where(is_blank, np.uint64(0), found)
+
+
+def _values(spellings: pl.Series, columns: Integers, kinds: Integers) -> tuple[Values, Integers]:
+    """Also gives the place of each spelling's value."""
+    kind = kinds[columns]
+    spaced = as_words(spellings).zip_with(pl.Series(kind < Kind.EXACT), spellings)
+    if len(dates := np.flatnonzero(kind == Kind.DATE)):
+        spaced = spaced.scatter(dates, [as_date(each) for each in spaced.gather(dates).to_list()])
+    texts = spaced.str.replace_all(" ", "", literal=True).zip_with(pl.Series(kind < Kind.EXACT), spaced)
+    lengths = texts.str.len_chars().to_numpy().astype(np.int32)
+    order = pl.DataFrame({"column": columns, "text": texts, "spaced": spaced}).select(
+        pl.arg_sort_by("column", "text", "spaced")
     )
-
-
-def _swaps(columns: list[Column]) -> Iterator[Swap]:
-    fuzzy = [(place, column.values) for place, column in enumerate(columns) if column.comparison == "fuzzy"]
-    for (one, here), (other, there) in combinations(fuzzy, 2):
-        shared = here.is_in(there.implode()).arg_true()
-        if len(shared) > 1:
-            codes = np.full(len(here) + 1, _ABSENT, np.int32)
-            codes[shared.to_numpy()] = there.search_sorted(here.gather(shared)).to_numpy()
-            yield Swap(one, other, codes)
-
-
-def _encode(cells: pl.Series, how: Comparison) -> tuple[Indexes, pl.Series, pl.Series]:
-    words = values = _plain(cells.alias("cell"), how)
-    if how == "fuzzy":
-        values = words.str.replace_all(" ", "", literal=True)
-    codes = _codes(values)
-    distinct = (
-        pl.DataFrame({"code": codes, "value": values, "words": words})
-        .drop_nulls("value")
-        .sort("code", "words")
-        .filter(pl.col("code").is_first_distinct())
-    )
-    return codes, distinct["value"], distinct["words"]
-
-
-def _codes(values: pl.Series) -> Indexes:
-    return (values.rank("dense").cast(pl.Int32) - 1).fill_null(BLANK).to_numpy()
-
-
-def _plain(cells: pl.Series, how: Comparison) -> pl.Series:
-    """Without the differences that the comparison ignores. A blank is null."""
-    if cells.dtype.is_float():
-        cells = cells.fill_nan(None)
-    if not isinstance(how, str):
-        return cells.cast(pl.Float64)
-    if cells.dtype == pl.Date:
-        cells = cells.cast(pl.String)
-    if cells.dtype != pl.String:
-        return cells.cast(pl.String) if how == "fuzzy" else cells
-    text = cells.str.normalize("NFKD").str.to_lowercase()
-    if how == "fuzzy":
-        text = text.str.replace_all("[\u0300-\u036f'’]", "").str.replace_all("ß", "ss", literal=True)
-        text = text.str.replace_all(r"\p{Han}", " $0 ")  # Each is a word.
-        text = text.str.replace_all(r"[^\p{L}\p{M}\p{N}]+", " ").str.normalize("NFC")
-    return text.str.strip_chars().replace("", None)
+    places = order.to_series().to_numpy()
+    places = places[lengths[places] > 0]
+    hashes = texts.hash().to_numpy()[places]
+    is_first = np.ones(len(places), np.bool_)
+    is_first[1:] = (np.diff(hashes) != 0) | (np.diff(columns[places]) != 0)
+    value_of = np.full(len(spellings), BLANK, np.int32)
+    value_of[places] = np.cumsum(is_first) - 1
+    places = places[is_first]
+    spaced, texts, kind = spaced.gather(places), texts.gather(places), kind[places]
+    whole = texts.str.tail(_LOCAL_DIGITS).zip_with(pl.Series(kind == Kind.DIGITS), texts)
+    words = features.words(spaced.zip_with(pl.Series(kind < Kind.DIGITS), whole))
+    return Values(columns[places], spaced, texts, lengths[places], hashes[is_first], words), value_of

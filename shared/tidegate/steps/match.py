@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from tidegate.matching.criteria import MOST_COLUMNS, THRESHOLD, Comparison, Criteria
+from tidegate.matching.criteria import MOST_COLUMNS, Comparison, Criteria
 from tidegate.schema.errors import Invalid
 from tidegate.schema.names import quoted
 from tidegate.schema.problems import Problems
@@ -33,7 +33,8 @@ def _matched(criteria: Criteria, table: "pa.Table") -> Computed:
     from tidegate.matching.groups import find_groups
 
     cells = table.select(table.column_names[:-1])
-    return Computed(pa.table(list(find_groups(cells, criteria)), names=list(_ADDS)), {})
+    found = find_groups(cells, criteria)
+    return Computed(pa.table([found.group, found.score], names=list(_ADDS)), {})
 
 
 class Match(Step):
@@ -45,7 +46,7 @@ class Match(Step):
     """
 
     keyword = "match"
-    needs = dict.fromkeys(("numpy", "rapidfuzz", "scipy"), "tidegate[match]")
+    needs = dict.fromkeys(("nicknames", "numpy", "rapidfuzz", "scipy"), "tidegate[match]")
 
     columns: Annotated[ColumnList, Field(max_length=MOST_COLUMNS)]
     """The columns in which duplicates tend to agree. Leave out row ids."""
@@ -58,8 +59,8 @@ class Match(Step):
     """Those of `columns` that change, such as a phone number. A difference there only lowers the score."""
     keys: Annotated[list[ColumnList], Field(min_length=1)] | None = None
     """Compares only rows that are equal in one of these keys, each a column or a list of columns."""
-    threshold: float = Field(THRESHOLD, gt=0, le=1)
-    """The lowest score at which two rows match."""
+    threshold: float | None = Field(None, gt=0, le=1)
+    """The lowest score at which two rows match. By default it is chosen from the scores, from 0.5 to 0.75."""
 
     @classmethod
     def might_set(cls, options: Mapping[str, Any], scope: Scope) -> Iterable[object]:
@@ -122,14 +123,14 @@ class Match(Step):
                     "name": "Ada Lovelace",
                     "email": "ada@example.org",
                     "match_group": 3,
-                    "match_score": "0.9956",
+                    "match_score": "0.9614",
                 },
                 {"name": "Grace Hopper", "email": None, "match_group": 1, "match_score": None},
                 {
                     "name": "ADA LOVELCAE",
                     "email": "ada@example.org",
                     "match_group": 3,
-                    "match_score": "0.9956",
+                    "match_score": "0.9614",
                 },
                 {"name": "Mary Somerville", "email": None, "match_group": 2, "match_score": None},
             ],

@@ -1,0 +1,47 @@
+"""What is assumed of duplicates and look-alikes until a table shows otherwise."""
+
+import numpy as np
+
+from tidegate.matching.features import Floats, Integers
+from tidegate.matching.kinds import Kind
+
+_WORD_CHANGES = 0.15
+"""The chance that a record has a word which its duplicate lacks, for each word."""
+_CORE_WORDS = 1.5
+"""Words of a value that no duplicate replaces, such as most of a person's name."""
+_REPLACED = {Kind.ADDRESS: 0.1, Kind.DIGITS: 0.1, Kind.EMAIL: 0.05, Kind.DATE: 0.03}
+"""The chance that a duplicate has quite another value, in the columns that change in life."""
+_RARELY = 0.01
+
+_SHARED_BY_LOOK_ALIKES = {
+    # By those at one place, such as a household, and by those of one name, such as a chain's branches.
+    Kind.NAME: (0.6, 0.7),
+    Kind.ADDRESS: (0.9, 0.05),
+    Kind.PROSE: (0.5, 0.5),
+    Kind.EMAIL: (0.3, 0.02),
+    Kind.DIGITS: (0.6, 0.3),
+    Kind.AMOUNT: (0.5, 0.5),
+    Kind.DATE: (0.02, 0.01),
+    Kind.EXACT: (0.6, 0.5),
+    Kind.DISTANCE: (0.6, 0.5),
+}
+
+
+def duplicates(kinds: Integers, words: Floats) -> Floats:
+    """For each column, how duplicates spread over the levels up to `DIFFERENT`.
+
+    Two values agree if at most one of them has words of its own, which is less likely the more words they
+    have.
+    """
+    words = np.where(kinds <= Kind.PROSE, words, 0)
+    one = 1 - (1 - _WORD_CHANGES) ** words
+    both = (1 - (1 - _WORD_CHANGES) ** np.maximum(words - _CORE_WORDS, 0)) ** 2
+    same, shorter = (1 - one) ** 2, 2 * one * (1 - one)
+    replaced = np.array([_REPLACED.get(kind, _RARELY) for kind in kinds])
+    shares = np.array([0.8 * same, 0.2 * same, shorter, 0.85 * both, 0.15 * both, replaced]).T + 0.002
+    return np.asarray(shares / shares.sum(axis=1, keepdims=True))
+
+
+def look_alikes(kinds: Integers) -> Floats:
+    """For each sort of look-alike and each column, the chance that two of that sort agree."""
+    return np.array([_SHARED_BY_LOOK_ALIKES[kind] for kind in kinds]).T
