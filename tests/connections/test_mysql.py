@@ -123,7 +123,7 @@ def test_swaps_of_the_ledger_hide_and_lose_no_stamp(connection, tmp_path):
             connection.write(name, write)
             assert connection.last_write(name, "configuration", "result") == write.stamp
 
-    with ThreadPoolExecutor(2) as threads, closing(connection._connect()) as session:
+    with ThreadPoolExecutor(2) as threads, closing(connection.connect()) as session:
         writers = [threads.submit(repeat, "dropped", "drop"), threads.submit(repeat, "kept", "append")]
         while not all(writer.done() for writer in writers):
             assert session.has_ledger(session.locate("kept")) and session.locate("dropped").exists

@@ -155,9 +155,9 @@ class TestMysql:
         sql(database_url, f"GRANT CREATE, SELECT, INSERT, DELETE, ALTER, DROP ON * TO {user}")
         write = writing(tmp_path, {"id": [2]}, "drop")
         loader.check_write("t", write)
-        with closing(loader._connect()) as session, pytest.raises(BadData, match="GRANT TRIGGER ON"):
+        with closing(loader.connect()) as session, pytest.raises(BadData, match="GRANT TRIGGER ON"):
             session.version = "8.0.36"
-            session.writer().check("t", write)
+            loader._writer(session, "t", write).check()
 
     def test_a_read_only_server_is_refused(self, database_url, loader, tmp_path):
         sql(database_url, "SET GLOBAL read_only = ON")

@@ -206,8 +206,8 @@ class TestMariadb:
     ):
         sql(database_url, TABLE)
         with (
-            closing(connection._connect()) as session,
+            closing(connection.connect()) as session,
             pytest.raises(BadData, match="a crash of this server"),
         ):
             session.version = version
-            session.writer().check("t", writing(tmp_path, {"id": [2]}, "drop"))
+            connection._writer(session, "t", writing(tmp_path, {"id": [2]}, "drop")).check()

@@ -13,7 +13,7 @@ import httpx
 import pytest
 
 from tests.cluster import children_of, eventually, is_running
-from tidegate.connections.sql.pool import POOL_SIZE
+from tidegate.connections.sql.database.lookup import POOL_SIZE
 from tidegate.services.lookups.searches import MOST_SHARED_KEYS, THREADS
 
 PIPELINE = """

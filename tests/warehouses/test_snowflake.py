@@ -156,7 +156,7 @@ def test_the_lock_is_renewed_while_a_table_is_made(target, monkeypatch):
             assert locks.acquire(timeout=10) and locks.acquire(timeout=10)
         return run(session, sql)
 
-    monkeypatch.setattr(snowflake_session, "_IDLE_SECONDS", 0.1)
+    monkeypatch.setattr("tidegate.connections.sql.snowflake.writer._IDLE_SECONDS", 0.1)
     monkeypatch.setattr(snowflake_session.SnowflakeSession, "run", slowly)
     written = target.write({"id": [1]}, "drop")
     assert target.stamp() == written.stamp

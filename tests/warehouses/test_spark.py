@@ -387,7 +387,7 @@ def test_delta_s_history_is_read_by_a_statement_of_its_own(warehouse, monkeypatc
     """A query stands in for the history. Apache Spark parses no `DESCRIBE` inside a query."""
     stamp = Stamp("c", "result", "r", datetime.now(UTC))
     with closing(warehouse.connection.connect()) as session:
-        note = session.syntax.text(stamps.spelt([stamp]))
+        note = session.syntax.text(stamps.format_stamps([stamp]))
         notes = f"VALUES (1, NULL), (2, {note}) AS h(version, userMetadata)"
         history = {"DESCRIBE HISTORY `people`": session.frame(f"SELECT * FROM {notes}")}
         monkeypatch.setattr(session, "frame", history.get)

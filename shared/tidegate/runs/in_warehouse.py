@@ -200,10 +200,7 @@ def check(job: Job, node: Delivery, entry: Entry, counts: Mapping[str, NodeRecor
             )
         ):
             return objection
-        staged = _staged(job, node, session)
-        if staged.require_unchanged:
-            session.require_in_place(table, staged.mode)
-        session.is_due(table, staged.schema, staged.mode, staged.stamp)
+        session.writer(table, _staged(job, node, session)).check()
     return None
 
 
@@ -211,7 +208,7 @@ def write(job: Job, node: Delivery, entry: Entry) -> None:
     with _session(job, entry, node.name, node.target.dataset) as session:
         spare = _spare(job, node)  # It is gone if an earlier attempt has landed, unheard.
         if not (spare and replace(spare, target=node.target.dataset).has_landed(session)):
-            session.deliver(node.target.dataset, _staged(job, node, session))
+            session.writer(node.target.dataset, _staged(job, node, session)).run()
 
 
 def _spare(job: Job, node: Delivery) -> Spare | None:

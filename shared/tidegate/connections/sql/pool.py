@@ -1,73 +1,47 @@
-"""The sessions that a connection keeps open for its lookups."""
+"""The sessions that a connection keeps open between uses."""
 
 import threading
-from collections import Counter
 from collections.abc import Callable
-from typing import Any
+from typing import Generic
 
-from tidegate.connections.caller import Caller
-from tidegate.connections.sql.database.session import DatabaseSession, Search
-from tidegate.schema.errors import TimedOut
-from tidegate.schema.names import fold, quoted
-
-POOL_SIZE = 16
-TABLE_SHARE = 8
-_LOOK_SECONDS = 0.1
+from tidegate.connections.sql.session import AnySession
 
 
-class Pooled:
-    def __init__(self, session: DatabaseSession[Any], generation: int) -> None:
-        self.session = session
-        self.generation = generation
-        self.searches: dict[str, tuple[Search, object]] = {}
-        """Each lookup's statements, with the shape of the table that they were made for."""
+class Pool(Generic[AnySession]):
+    """Lends sessions to threads, and keeps up to `most_idle` of those that come back.
 
+    A user takes `pool.take_idle() or pool.open()`, and ends with `pool.give_back(session, healthy=True)`.
+    """
 
-class Pool:
-    """The lookups in one table share at most `TABLE_SHARE` sessions. A table that has none gets one even
-    when the pool is full, so that tables that are locked or slow hold up no other."""
+    def __init__(self, connect: Callable[[], AnySession], most_idle: int) -> None:
+        self._connect, self._most_idle = connect, most_idle
+        self._lock = threading.Lock()
+        self._idle: list[AnySession] = []
+        self._current: set[AnySession] = set()
+        """The sessions, idle or lent, that were opened since the pool was last cleared."""
 
-    def __init__(self, connect: Callable[[], DatabaseSession[Any]]) -> None:
-        self._connect = connect
-        self._lock = threading.Condition()
-        self._busy = Counter[str]()
-        self._idle: list[Pooled] = []
-        self._generation = 0
-
-    def take(self, dataset: str, caller: Caller) -> Pooled:
-        table = fold(dataset)
+    def take_idle(self) -> AnySession | None:
         with self._lock:
-            while (held := self._busy[table]) and (held >= TABLE_SHARE or self._busy.total() >= POOL_SIZE):
-                if caller.seconds_left() <= 0:
-                    raise TimedOut(f"all {held} sessions for {quoted(dataset)} stayed busy")
-                self._lock.wait(_LOOK_SECONDS)
-            self._busy[table] += 1
-            if self._idle:
-                return self._idle.pop()
-            generation = self._generation
-        try:
-            return Pooled(self._connect(), generation)
-        except BaseException:
-            self._release(dataset)
-            raise
+            return self._idle.pop() if self._idle else None
 
-    def give_back(self, dataset: str, pooled: Pooled, *, healthy: bool) -> None:
+    def open(self) -> AnySession:
+        current = self._current  # If the pool is cleared while this connects, the session is not kept.
+        session = self._connect()
         with self._lock:
-            if kept := healthy and pooled.generation == self._generation and len(self._idle) < POOL_SIZE:
-                self._idle.append(pooled)
-            self._release(dataset)
-        if not kept:
-            pooled.session.close()
+            current.add(session)
+        return session
 
-    def _release(self, dataset: str) -> None:
+    def give_back(self, session: AnySession, *, healthy: bool) -> None:
         with self._lock:
-            self._busy[fold(dataset)] -= 1
-            self._lock.notify_all()
+            if healthy and session in self._current and len(self._idle) < self._most_idle:
+                self._idle.append(session)
+                return
+            self._current.discard(session)
+        session.close()
 
     def clear(self) -> None:
         """Closes the idle sessions now, and the busy ones as they come back."""
         with self._lock:
-            idle, self._idle = self._idle, []
-            self._generation += 1
-        for pooled in idle:
-            pooled.session.close()
+            idle, self._idle, self._current = self._idle, [], set()
+        for session in idle:
+            session.close()

@@ -58,7 +58,7 @@ class Limits:
 @dataclass(frozen=True)
 class Column:
     name: str
-    spelling: str
+    sql_type: str
     """The database's name for its type."""
     type: Type | None
     """What its cells are read as. None is binary, and a type that Tidegate lacks is text."""

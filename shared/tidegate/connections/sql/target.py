@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
+from tidegate.connections.sql.modes import Effect, effect_of
 from tidegate.schema.errors import BadData
 from tidegate.schema.names import quoted
 from tidegate.spec.dataset import Mode
@@ -31,25 +32,23 @@ class Target:
 
     def require(self, dataset: str, mode: Mode) -> None:
         """Refuses a write that would damage the table, or that the database would refuse."""
-        if mode == "drop":
-            action, reasons = "dropped", [*self.against_drop]
+        effect = effect_of(mode)
+        if effect.keeps_table:
+            reasons = [*self.against_insert, *(self.against_delete if effect.empties_table else ())]
+        else:
+            reasons = [*self.against_drop]
             if self.lost_by_drop:
                 reasons.append(f"a new table would lack {' and '.join(self.lost_by_drop)}")
-        elif mode == "truncate":
-            action, reasons = "truncated", [*self.against_insert, *self.against_delete]
-        else:
-            action, reasons = "appended to", [*self.against_insert]
         if reasons:
-            can_truncate = mode == "drop" and not (self.against_insert or self.against_delete)
+            can_truncate = not (effect.keeps_table or self.against_insert or self.against_delete)
             advice = ". `mode: truncate` replaces the rows and keeps the table" if can_truncate else ""
-            raise BadData(f"{quoted(dataset)} cannot be {action}, since {'; and '.join(reasons)}{advice}")
+            raise BadData(
+                f"{quoted(dataset)} cannot be {effect.participle}, since {'; and '.join(reasons)}{advice}"
+            )
 
 
-def require_independent(dataset: str, mode: Mode, dependants: Iterable[str]) -> None:
+def require_independent(dataset: str, effect: Effect, dependants: Iterable[str]) -> None:
     """Refuses a write that would break other objects, or change the rows of other tables."""
     if names := ", ".join(map(quoted, sorted(set(dependants)))):
-        if mode == "drop":
-            raise BadData(f"{quoted(dataset)} cannot be dropped, since {names} would break")
-        raise BadData(
-            f"{quoted(dataset)} cannot be truncated, since a foreign key would change rows of {names}"
-        )
+        harm = f"a foreign key would change rows of {names}" if effect.keeps_table else f"{names} would break"
+        raise BadData(f"{quoted(dataset)} cannot be {effect.participle}, since {harm}")

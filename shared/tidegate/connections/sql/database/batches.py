@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from tidegate.connections.base import FAULT, Source
-from tidegate.connections.sql.database.session import Cells
+from tidegate.connections.sql.session import Cells
 from tidegate.connections.sql.table import Column
 from tidegate.connections.sql.types import arrow_type
 from tidegate.schema.cells import to_text

@@ -1,22 +1,21 @@
-"""A connection to a database, in terms of its sessions."""
+"""The base class of a connection to a database."""
 
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
-from tidegate.connections.base import Connection, Lookup, Read, Source, Stamp, Write
+from tidegate.connections.base import Lookup, Read, Source, Write
 from tidegate.connections.caller import Caller
-from tidegate.connections.sql import ledger
-from tidegate.connections.sql.database.lookup import KeyedLookup
-from tidegate.connections.sql.database.session import DatabaseSession
-from tidegate.connections.sql.pool import Pool
+from tidegate.connections.sql.connection import Result, SqlConnection
+from tidegate.connections.sql.database.lookup import POOL_SIZE, KeyedLookup, TableShares
+from tidegate.connections.sql.database.session import AnyDatabaseSession, Search
 from tidegate.connections.sql.table import Table
+from tidegate.connections.sql.writer import Writer
 from tidegate.schema.columns import Schema
 from tidegate.schema.errors import TidegateError
-from tidegate.spec.dataset import Properties
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -24,30 +23,35 @@ if TYPE_CHECKING:
 _DESCRIBE_SECONDS = 30
 
 
-class Database(Connection):
+class Database(SqlConnection[AnyDatabaseSession]):
     """Lookups share a pool. Everything else has a session of its own, which ends with it."""
 
+    _search: ClassVar[type[Search]]
+
     def __init__(self, url: str) -> None:
-        super().__init__(url)
-        self._pool = Pool(self._connect)
+        super().__init__(url, most_idle=POOL_SIZE)
+        self._shares = TableShares()
 
     @abstractmethod
-    def _connect(self) -> DatabaseSession[Any]: ...
+    def _stream(
+        self, session: AnyDatabaseSession, table: Table, columns: list[Any], declared: Schema
+    ) -> Source:
+        """Reads a table whole. Like `_writer`, it imports its module late, since lookups need no Arrow."""
+
+    @abstractmethod
+    def _writer(self, session: AnyDatabaseSession, dataset: str, write: Write) -> Writer[Any, Write]: ...
 
     @abstractmethod
     def _explain(self, error: Exception, dataset: str) -> TidegateError | None:
         """Says what the driver's error means, without its values. None if it is not the driver's."""
 
-    def _connect_for_batch(self) -> DatabaseSession[Any]:
-        """A session for long statements, which stop on the server if this process is killed."""
-        return self._connect()
+    def _connect_for_batch(self) -> AnyDatabaseSession:
+        """Opens a session for long statements, which stop on the server if this process is killed."""
+        return self.connect()
 
-    def check(self) -> None:
-        self.datasets()
-
-    def datasets(self) -> list[str]:
-        with self._explained(""), closing(self._connect()) as session:
-            return sorted(session.datasets())
+    def _ask(self, dataset: str, question: Callable[[AnyDatabaseSession], Result]) -> Result:
+        with self._explained(dataset), closing(self.connect()) as session:
+            return question(session)
 
     @contextmanager
     def read(self, request: Read) -> Iterator[Source]:
@@ -63,7 +67,7 @@ class Database(Connection):
                 table = session.existing(dataset)
                 session.hold(table)
                 columns = session.selected(table, request.declared, extra=request.extra)
-                source = session.stream(table, columns, request.declared)
+                source = self._stream(session, table, columns, request.declared)
                 if request.properties.decimal == ",":
                     from tidegate.connections.sql.database.batches import with_decimal_comma
 
@@ -71,49 +75,16 @@ class Database(Connection):
             yield Source(source.schema, batches())
 
     def lookup(self, dataset: str, declared: Schema, keys: tuple[str, ...]) -> Lookup | None:
-        lookup = KeyedLookup(self._pool, self._explain, dataset, declared, keys)
+        lookup = KeyedLookup(self._pool, self._shares, self._search, self._explain, dataset, declared, keys)
         lookup([], Caller(_DESCRIBE_SECONDS))
         return lookup if lookup.keyed else None
 
-    def identity(self, dataset: str) -> Hashable:
-        with self._explained(dataset), closing(self._connect()) as session:
-            table = session.locate(dataset)
-            return self._location(session), table.schema, table.name.lower()
-
-    def identities_read(self, dataset: str) -> set[Hashable]:
-        with self._explained(dataset), closing(self._connect()) as session:
-            table, location = session.existing(dataset), self._location(session)
-            tables = {(table.schema, table.name), *self._tables_behind(session, table)}
-            return {(location, schema, name.lower()) for schema, name in tables}
-
-    @staticmethod
-    @abstractmethod
-    def _tables_behind(session: DatabaseSession[Any], table: Table) -> set[tuple[str, str]]:
-        """The schema and name of each table that shares rows with this one."""
-
-    @abstractmethod
-    def _location(self, session: Any) -> Hashable:
-        """Where the session's schemas are, whoever signs in and however the URL is spelt."""
-
-    def has_rows(self, dataset: str, properties: Properties) -> bool:
-        with self._explained(dataset), closing(self._connect()) as session:
-            table = session.locate(dataset)
-            return table.exists and bool(session.run(f"SELECT 1 FROM {session.path(table)} LIMIT 1"))
-
-    def last_write(self, dataset: str, configuration: str, output: str) -> Stamp | None:
-        with self._explained(dataset), closing(self._connect()) as session:
-            return ledger.read(session, session.locate(dataset), configuration, output)
-
     def check_write(self, dataset: str, write: Write) -> None:
-        with self._explained(dataset), closing(self._connect()) as session:
-            session.writer().check(dataset, write)
+        self._ask(dataset, lambda session: self._writer(session, dataset, write).check())
 
     def write(self, dataset: str, write: Write) -> None:
         with self._explained(dataset), closing(self._connect_for_batch()) as session:
-            session.writer().write(dataset, write)
-
-    def close(self) -> None:
-        self._pool.clear()
+            self._writer(session, dataset, write).run()
 
     @contextmanager
     def _explained(self, dataset: str) -> Iterator[None]:

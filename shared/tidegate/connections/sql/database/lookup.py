@@ -1,32 +1,67 @@
 """Reads by key, on a pool of sessions that each keep their own statements."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+import threading
+from collections import Counter
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from contextlib import suppress
 from itertools import product
 from typing import Any
 
 from tidegate.connections.caller import Caller, TooManyRows
-from tidegate.connections.sql.database.session import Cells, DatabaseSession, Search
-from tidegate.connections.sql.pool import Pool, Pooled
+from tidegate.connections.sql.database.session import DatabaseSession, Search
+from tidegate.connections.sql.pool import Pool
+from tidegate.connections.sql.session import Cells
 from tidegate.expressions.conversion import declared_reader
 from tidegate.schema.cells import BadCell, Row
 from tidegate.schema.columns import Schema
 from tidegate.schema.errors import Failed, TidegateError, TimedOut
 from tidegate.schema.names import fold, quoted
 
+POOL_SIZE = 16
+TABLE_SHARE = 8
+_POLL_SECONDS = 0.1
+
+
+class TableShares:
+    """Limits the sessions that lookups use at once: `TABLE_SHARE` for a table, and `POOL_SIZE` in all.
+
+    A table that has none gets one even past that total, so that a locked or slow table holds up no other.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Condition()
+        self._busy = Counter[str]()
+
+    def acquire(self, dataset: str, caller: Caller) -> None:
+        table = fold(dataset)
+        with self._lock:
+            while (held := self._busy[table]) and (held >= TABLE_SHARE or self._busy.total() >= POOL_SIZE):
+                if caller.seconds_left() <= 0:
+                    raise TimedOut(f"all {held} sessions for {quoted(dataset)} stayed busy")
+                self._lock.wait(_POLL_SECONDS)
+            self._busy[table] += 1
+
+    def release(self, dataset: str) -> None:
+        with self._lock:
+            self._busy[fold(dataset)] -= 1
+            self._lock.notify_all()
+
 
 class KeyedLookup:
-    """`explain` turns a driver's error into Tidegate's, and answers None for any other."""
+    """A database's `Lookup`. `explain` turns a driver's error into Tidegate's, and any other into None."""
 
     def __init__(
         self,
-        pool: Pool,
+        pool: Pool[Any],
+        shares: TableShares,
+        search: type[Search],
         explain: Callable[[Exception, str], TidegateError | None],
         dataset: str,
         declared: Schema,
         keys: tuple[str, ...],
     ) -> None:
-        self._pool, self._explain, self._dataset, self._declared = pool, explain, dataset, declared
+        self._pool, self._shares, self._search, self._explain = pool, shares, search, explain
+        self._dataset, self._declared = dataset, declared
         self._keys = [declared.resolve(key) for key in keys]
         self._name = repr((dataset, declared, self._keys))
         self.keyed = False
@@ -43,12 +78,13 @@ class KeyedLookup:
         return self._attempt(keys, caller)
 
     def _attempt(self, keys: Collection[Row], caller: Caller) -> Sequence[Cells]:
-        pooled, healthy = None, False
+        self._left(caller)
+        self._shares.acquire(self._dataset, caller)
+        session, healthy = None, False
         try:
-            self._left(caller)
-            pooled = self._pool.take(self._dataset, caller)
-            caller.on_leaving(pooled.session.interrupt)
-            rows = self._find(pooled, keys, caller)
+            session = self._pool.take_idle() or self._pool.open()
+            caller.on_leaving(session.interrupt)
+            rows = self._find(session, keys, caller)
             healthy = True
             return rows
         except TooManyRows:
@@ -59,16 +95,19 @@ class KeyedLookup:
                 raise explained from None
             raise
         finally:
-            if pooled is not None:
-                caller.on_leaving(None)
-                # An interrupt that came late could hit the session's next statement.
-                self._pool.give_back(self._dataset, pooled, healthy=healthy and caller.seconds_left() > 0)
+            try:
+                if session is not None:
+                    caller.on_leaving(None)
+                    # An interrupt that came late could hit the session's next statement.
+                    self._pool.give_back(session, healthy=healthy and caller.seconds_left() > 0)
+            finally:
+                self._shares.release(self._dataset)
 
-    def _find(self, pooled: Pooled, keys: Collection[Row], caller: Caller) -> Sequence[Cells]:
-        if self._name not in pooled.searches:
-            pooled.session.limit_time(self._left(caller))
-            pooled.searches[self._name] = self._prepare(pooled.session)
-        search, shape = pooled.searches[self._name]
+    def _find(self, session: DatabaseSession[Any], keys: Collection[Row], caller: Caller) -> Sequence[Cells]:
+        if self._name not in session.searches:
+            session.limit_time(self._left(caller))
+            session.searches[self._name] = self._prepare(session)
+        search, shape = session.searches[self._name]
         self.keyed = bool(search.parts)
 
         def fetch(some: Collection[Row], most: int) -> Sequence[Cells]:
@@ -78,7 +117,7 @@ class KeyedLookup:
                 if None not in key
                 for cells in product(*[candidates(key[place]) for place, candidates in search.parts])
             }
-            pooled.session.limit_time(self._left(caller))
+            session.limit_time(self._left(caller))
             rows, shape_now = search.fetch(list(wanted), most + 1)
             if shape_now != shape:
                 raise Failed(f"the columns of {quoted(self._dataset)} changed while it was read")
@@ -95,12 +134,14 @@ class KeyedLookup:
             rows += self._exactly(fetch(some, caller.most_rows - len(rows)), some)
         return rows
 
-    def _prepare(self, session: DatabaseSession[Any]) -> tuple[Search, object]:
+    def _prepare(self, session: DatabaseSession[Any]) -> tuple[Search, Hashable]:
         table = session.existing(self._dataset)
         session.hold(table)
         by_name = {fold(each.name): each for each in session.selected(table, self._declared, extra=False)}
         columns = [by_name[fold(name)] for name in self._declared]
-        search = session.search(table, columns, [(by_name[fold(k)], self._declared[k]) for k in self._keys])
+        search = self._search(
+            session, table, columns, [(by_name[fold(k)], self._declared[k]) for k in self._keys]
+        )
         _, shape = search.fetch([], 0)
         session.run("COMMIT")
         return search, shape

@@ -70,7 +70,7 @@ class Output:
             takes = stored[theirs].takes
             return kind in takes or (whole and "integer" in takes) or self.schema[ours].type == pa.null()
 
-        places = pair_columns(self.schema, [(c.name, c.spelling) for c in stored], fits, self._dataset)
+        places = pair_columns(self.schema, [(c.name, c.sql_type) for c in stored], fits, self._dataset)
         return [target.index(stored[place]) for place in places]
 
     def frames(self, columns: Sequence[Column]) -> Iterator[pl.DataFrame]:
@@ -93,7 +93,7 @@ class Output:
             return
         firsts = frame.select(test.arg_true().min().alias(str(n)) for n, (_, _, test) in enumerate(checks))
         problems = [
-            f"row {done + first + 1} has {what} for {quoted(column.name)} ({column.spelling})"
+            f"row {done + first + 1} has {what} for {quoted(column.name)} ({column.sql_type})"
             for (column, what, _), first in zip(checks, firsts.row(0), strict=True)
             if first is not None
         ]

@@ -1,25 +1,21 @@
-"""What each database supplies: an open connection that speaks its SQL."""
-
-from __future__ import annotations
+"""The base classes of a database's session, and of the statements with which it looks up keys."""
 
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
-from tidegate.connections.base import NoDataset, Source
+from tidegate.connections.base import NoDataset, Stamp
 from tidegate.connections.columns import select_columns
-from tidegate.connections.sql.table import Column, Table
+from tidegate.connections.sql.ledger import Ledger
+from tidegate.connections.sql.session import Cells, Session
+from tidegate.connections.sql.table import LEDGER, Column, Table
 from tidegate.schema.columns import Schema
 from tidegate.schema.errors import BadData
 from tidegate.schema.names import quoted, unknown
 from tidegate.schema.types import Type
 
-if TYPE_CHECKING:
-    from tidegate.connections.sql.database.writer import DatabaseWriter
-
 AnyColumn = TypeVar("AnyColumn", bound=Column)
-Cells = tuple[Any, ...]
 Candidates = Callable[[Any], Sequence[object]]
 """From one typed value of a key, the cells that the database should look for."""
 
@@ -30,7 +26,11 @@ class Search(ABC):
     parts: list[tuple[int, Candidates]]
     """The places in a key that the database can search by. With none, `fetch` gives the whole table."""
     most_keys: int
-    """In one statement."""
+    """The most keys that one statement can take."""
+
+    @abstractmethod
+    def __init__(self, session: Any, table: Table, columns: list[Any], keys: list[tuple[Any, Type]]) -> None:
+        """`keys` pairs each key column with its declared type."""
 
     @abstractmethod
     def fetch(self, wanted: Sequence[Cells], limit: int) -> tuple[Sequence[Cells], Hashable]:
@@ -38,25 +38,19 @@ class Search(ABC):
         types do."""
 
 
-class DatabaseSession(ABC, Generic[AnyColumn]):
-    """One thread uses it at a time. Its methods raise the driver's errors; closing it rolls back."""
+class DatabaseSession(Session, Generic[AnyColumn]):
+    """Its methods raise the driver's errors, which the connection explains. `interrupt` raises nothing."""
 
     quote_mark: ClassVar[str] = '"'
-    _time_limit = 0
+
+    def __init__(self) -> None:
+        self._time_limit = 0
+        self.searches: dict[str, tuple[Search, Hashable]] = {}
+        """Each lookup's statements, with the shape of the table that they were made for."""
 
     @abstractmethod
     def run(self, statement: str, *values: object) -> Sequence[Cells]:
         """Binds the values to the statement's last question marks."""
-
-    @abstractmethod
-    def close(self) -> None: ...
-
-    @abstractmethod
-    def interrupt(self) -> None:
-        """Stops the statement in progress, if it can. Any thread may call this, and it raises nothing."""
-
-    @abstractmethod
-    def datasets(self) -> list[str]: ...
 
     @abstractmethod
     def locate(self, dataset: str) -> Table:
@@ -69,17 +63,37 @@ class DatabaseSession(ABC, Generic[AnyColumn]):
     def columns(self, table: Table) -> list[AnyColumn]: ...
 
     @abstractmethod
-    def stream(self, table: Table, columns: list[AnyColumn], declared: Schema) -> Source: ...
-
-    @abstractmethod
-    def search(self, table: Table, columns: list[AnyColumn], keys: list[tuple[AnyColumn, Type]]) -> Search:
-        """`keys` pairs each key column with its declared type."""
-
-    @abstractmethod
-    def writer(self) -> DatabaseWriter[Any, AnyColumn]: ...
-
-    @abstractmethod
     def _set_time_limit(self, milliseconds: int) -> None: ...
+
+    @abstractmethod
+    def _location(self) -> Hashable:
+        """Identifies the place of the session's schemas, whoever signs in and however the URL is written."""
+
+    @abstractmethod
+    def _tables_behind(self, table: Table) -> set[tuple[str, str]]:
+        """Returns the schema and name of each table that shares rows with this one, such as a view's."""
+
+    def identity(self, dataset: str) -> Hashable:
+        table = self.locate(dataset)
+        return self._location(), table.schema, table.name.lower()
+
+    def identities_read(self, dataset: str) -> set[Hashable]:
+        table, location = self.existing(dataset), self._location()
+        tables = {(table.schema, table.name), *self._tables_behind(table)}
+        return {(location, schema, name.lower()) for schema, name in tables}
+
+    def has_rows(self, dataset: str) -> bool:
+        table = self.locate(dataset)
+        return table.exists and bool(self.run(f"SELECT 1 FROM {self.path(table)} LIMIT 1"))
+
+    def last_write(self, dataset: str, configuration: str, output: str) -> Stamp | None:
+        table = self.locate(dataset)
+        stamps = self.ledger(table).read(table.name, configuration, output) if self.has_ledger(table) else []
+        return stamps[0] if stamps else None
+
+    def ledger(self, table: Table, name: str = LEDGER) -> Ledger:
+        """Returns the ledger in the table's schema, or a copy of it that has another name."""
+        return Ledger(self.run, self.path(table, name))
 
     def limit_time(self, seconds: float) -> None:
         """Rounds up to two digits, so that calls with like deadlines cost no trip to the server."""
@@ -116,3 +130,6 @@ class DatabaseSession(ABC, Generic[AnyColumn]):
     def path(self, table: Table, name: str | None = None) -> str:
         """The table in a statement, or its neighbour of another name."""
         return f"{self.quote(table.schema)}.{self.quote(name or table.name)}"
+
+
+AnyDatabaseSession = TypeVar("AnyDatabaseSession", bound=DatabaseSession[Any])

@@ -3,11 +3,11 @@
 import re
 
 from tidegate.connections.sql.database.sequences import Sequence
+from tidegate.connections.sql.modes import Effect
 from tidegate.connections.sql.mysql.session import MysqlSession
 from tidegate.connections.sql.table import Table
 from tidegate.connections.sql.target import Target
 from tidegate.schema.names import quoted
-from tidegate.spec.dataset import Mode
 
 _STATUS = """
 SELECT t.engine, e.transactions, t.table_type, t.create_options
@@ -62,8 +62,8 @@ def comment(session: MysqlSession, table: Table) -> str:
     return str(session.run(_COMMENT, table.schema, table.name)[0][0])
 
 
-def dependants(session: MysqlSession, table: Table, mode: Mode) -> list[str]:
-    harmless = () if mode == "drop" else ("NO ACTION", "RESTRICT")
+def dependants(session: MysqlSession, table: Table, effect: Effect) -> list[str]:
+    harmless = ("NO ACTION", "RESTRICT") if effect.keeps_table else ()
     return [
         name
         for schema, name, target, rule in session.run(_REFERENCES, table.schema, table.name)

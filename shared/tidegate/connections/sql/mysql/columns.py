@@ -40,7 +40,7 @@ class MysqlColumn(Column):
     @property
     def zerofill(self) -> int:
         """The width to which MySQL pads the column's integers with zeros, or 0."""
-        found = re.fullmatch(r"\w*int\(([0-9]+)\) unsigned zerofill", self.spelling)
+        found = re.fullmatch(r"\w*int\(([0-9]+)\) unsigned zerofill", self.sql_type)
         return int(found[1]) if found else 0
 
     @property

@@ -1,29 +1,39 @@
 """`mysql://user:password@host:3306/database`, for MySQL and MariaDB."""
 
-from collections.abc import Hashable
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from tidegate.connections.sql import views
+from tidegate.connections.base import Source, Write
 from tidegate.connections.sql.database.connection import Database
 from tidegate.connections.sql.mysql.errors import explain
+from tidegate.connections.sql.mysql.search import MysqlSearch
 from tidegate.connections.sql.mysql.session import MysqlSession
+from tidegate.connections.sql.table import Table
+from tidegate.connections.sql.writer import Writer
+from tidegate.schema.columns import Schema
 from tidegate.schema.errors import Invalid, TidegateError
 
 _PARAMETERS = ("ssl_ca", "ssl_cert", "ssl_key", "unix_socket")
 
 
-class Mysql(Database):
-    _tables_behind = staticmethod(views.in_mysql)
+class Mysql(Database[MysqlSession]):
+    _search = MysqlSearch
 
-    def _location(self, session: Any) -> Hashable:
-        return tuple(session.run("SELECT @@hostname, @@port, @@datadir, @@server_id"))
-
-    def _connect(self) -> MysqlSession:
+    def connect(self) -> MysqlSession:
         return MysqlSession(_options(self.url))
 
     def _connect_for_batch(self) -> MysqlSession:
         return MysqlSession(_options(self.url), guarded=True)
+
+    def _stream(self, session: MysqlSession, table: Table, columns: list[Any], declared: Schema) -> Source:
+        from tidegate.connections.sql.mysql.reading import stream
+
+        return stream(session, table, columns, declared)
+
+    def _writer(self, session: MysqlSession, dataset: str, write: Write) -> Writer[Any, Write]:
+        from tidegate.connections.sql.mysql.writer import MysqlWriter
+
+        return MysqlWriter(session, dataset, write)
 
     def _explain(self, error: Exception, dataset: str) -> TidegateError | None:
         return explain(error, dataset)

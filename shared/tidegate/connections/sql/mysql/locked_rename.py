@@ -4,22 +4,17 @@ A session that has locked a table cannot portably rename it. So a second session
 lets go only once the `RENAME TABLE` waits for it, since the server serves that before any waiting writer.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager
-from typing import TYPE_CHECKING
 
 import pymysql
 from pymysql.constants import ER
 
 from tidegate.connections.base import Write
 from tidegate.connections.sql.mysql.errors import code
+from tidegate.connections.sql.mysql.session import MysqlSession
 from tidegate.connections.sql.table import Table
-
-if TYPE_CHECKING:
-    from tidegate.connections.sql.mysql.session import MysqlSession
 
 
 @contextmanager

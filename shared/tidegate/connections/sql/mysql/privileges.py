@@ -11,7 +11,7 @@ from pymysql.constants import ER
 
 from tidegate.connections.base import Write
 from tidegate.connections.sql import ledger
-from tidegate.connections.sql.database.writer import keeps_table
+from tidegate.connections.sql.modes import effect_of
 from tidegate.connections.sql.mysql import catalog
 from tidegate.connections.sql.mysql.errors import code
 from tidegate.connections.sql.mysql.session import MysqlSession
@@ -37,9 +37,10 @@ _DENIED = (ER.DBACCESS_DENIED_ERROR, ER.TABLEACCESS_DENIED_ERROR, ER.COLUMNACCES
 
 
 def missing_grants(session: MysqlSession, table: Table, write: Write) -> Iterator[str]:
+    effect = effect_of(write.mode)
     name, _, host = session.run("SELECT CURRENT_USER()")[0][0].rpartition("@")
     user = f"{session.quote(name)}@{session.quote(host)}"
-    if not keeps_table(table, write):
+    if not (table.exists and effect.keeps_table):
         # A new table is loaded under another name, and swapped in with a copy of the ledger.
         rights = [*_PREPARED, "ALTER", "DROP"]
         if table.exists and "MariaDB" not in session.version:  # MySQL would hide the table's triggers.
@@ -47,7 +48,7 @@ def missing_grants(session: MysqlSession, table: Table, write: Write) -> Iterato
         if lacking := _lacking(session, rights, session.path(table, _ABSENT)):
             yield f"GRANT {lacking} ON {_all_of(session, table.schema)} TO {user}"
         return
-    on_table = ["SELECT", "INSERT", *(["DELETE"] if write.mode == "truncate" else [])]
+    on_table = ["SELECT", "INSERT", *(["DELETE"] if effect.empties_table else [])]
     if write.properties.description not in (None, catalog.comment(session, table)):
         on_table.append("ALTER")
     needed = {
@@ -58,7 +59,7 @@ def missing_grants(session: MysqlSession, table: Table, write: Write) -> Iterato
     for path, wanted in needed.items():
         if lacking := _lacking(session, wanted, path):
             yield f"GRANT {lacking} ON {path} TO {user}"
-    if write.mode == "truncate":
+    if effect.empties_table:
         # A foreign key that the user cannot see would still cascade, and empty another table.
         hidden = catalog.schemas_with_hidden_rules(session, table)
         if not _has(session, "any", _ABSENT):

@@ -16,9 +16,9 @@ from tidegate.connections.sql.database.batches import (
     record_batch,
     without_unfit,
 )
-from tidegate.connections.sql.database.session import Cells
 from tidegate.connections.sql.mysql.columns import MysqlColumn
 from tidegate.connections.sql.mysql.session import MysqlSession
+from tidegate.connections.sql.session import Cells
 from tidegate.connections.sql.table import Table
 from tidegate.connections.sql.types import arrow_type
 from tidegate.schema.columns import Schema

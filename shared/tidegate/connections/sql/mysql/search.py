@@ -4,9 +4,10 @@ from collections.abc import Hashable, Sequence
 from itertools import chain
 
 from tidegate.connections.sql.database import keys
-from tidegate.connections.sql.database.session import Candidates, Cells, Search
+from tidegate.connections.sql.database.session import Candidates, Search
 from tidegate.connections.sql.mysql.columns import MysqlColumn
 from tidegate.connections.sql.mysql.session import MysqlSession
+from tidegate.connections.sql.session import Cells
 from tidegate.connections.sql.table import Table
 from tidegate.schema.types import TEXT, Type
 

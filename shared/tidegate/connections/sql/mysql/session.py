@@ -3,29 +3,26 @@
 from __future__ import annotations
 
 import json
+import re
 import secrets
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from contextlib import ExitStack, suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pymysql
 from pymysql.constants import ER
 
-from tidegate.connections.base import Source
-from tidegate.connections.sql.database.session import Cells, DatabaseSession, Search
+from tidegate.connections.sql.database.session import DatabaseSession
 from tidegate.connections.sql.mysql import guard
 from tidegate.connections.sql.mysql.columns import MysqlColumn, column
 from tidegate.connections.sql.mysql.errors import code, refusal
+from tidegate.connections.sql.session import Cells
 from tidegate.connections.sql.table import LEDGER, OWN_PREFIX, Table, require_name, spelt_as
 from tidegate.schema.columns import Schema
 from tidegate.schema.errors import Invalid
 from tidegate.schema.names import quoted
-from tidegate.schema.types import Type
-
-if TYPE_CHECKING:
-    from tidegate.connections.sql.mysql.writer import MysqlWriter
 
 NAME_RULE = "a name has 1 to 64 characters, no emoji, and no space at its end"
 PATIENCE_SECONDS = 10
@@ -35,6 +32,8 @@ OWN_KEY = f"{OWN_PREFIX}row_id"
 _SETTINGS = """
 SET sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION', time_zone = '+00:00',
     sql_safe_updates = 0, sql_notes = 1, sql_select_limit = 18446744073709551615, net_write_timeout = 86400"""
+_VIEW_TEXT = "SELECT view_definition FROM information_schema.views WHERE table_schema = ? AND table_name = ?"
+_NAME = r"`((?:[^`]|``)+)`"
 
 
 def is_name(name: str) -> bool:
@@ -45,6 +44,7 @@ class MysqlSession(DatabaseSession[MysqlColumn]):
     quote_mark = "`"
 
     def __init__(self, options: dict[str, Any], *, guarded: bool = False) -> None:
+        super().__init__()
         self._options = options = {
             **options,
             "connect_timeout": PATIENCE_SECONDS,
@@ -178,22 +178,19 @@ class MysqlSession(DatabaseSession[MysqlColumn]):
         cells = (forms.get(column.base, "{}").format(self.quote(column.name)) for column in columns)
         return f"SELECT {', '.join(cells)} FROM {self.path(table)}"
 
-    def stream(self, table: Table, columns: list[MysqlColumn], declared: Schema) -> Source:
-        from tidegate.connections.sql.mysql.reading import stream
+    def _location(self) -> Hashable:
+        return tuple(self.run("SELECT @@hostname, @@port, @@datadir, @@server_id"))
 
-        return stream(self, table, columns, declared)
-
-    def search(
-        self, table: Table, columns: list[MysqlColumn], keys: list[tuple[MysqlColumn, Type]]
-    ) -> Search:
-        from tidegate.connections.sql.mysql.search import MysqlSearch
-
-        return MysqlSearch(self, table, columns, keys)
-
-    def writer(self) -> MysqlWriter:
-        from tidegate.connections.sql.mysql.writer import MysqlWriter
-
-        return MysqlWriter(self)
+    def _tables_behind(self, table: Table) -> set[tuple[str, str]]:
+        """A view's text names each table with its database. The server shows it only with `SHOW VIEW`."""
+        found, waiting = set[tuple[str, str]](), [(table.schema, table.name)] if table.is_view else []
+        while waiting:
+            for (text,) in self.run(_VIEW_TEXT, *waiting.pop()):
+                pairs = re.findall(rf"{_NAME}\.{_NAME}", text or "")
+                named = {(schema.replace("``", "`"), name.replace("``", "`")) for schema, name in pairs}
+                waiting += named - found
+                found |= named
+        return found
 
     def _wait_at_most(self, seconds: float | None) -> None:
         """For each answer of the server. PyMySQL has no setter for it."""

@@ -12,11 +12,9 @@ import polars as pl
 import pymysql
 from pymysql.constants import ER
 
-from tidegate.connections.base import Write
 from tidegate.connections.sql import ledger
-from tidegate.connections.sql.database.output import Output
 from tidegate.connections.sql.database.sequences import Sequence
-from tidegate.connections.sql.database.writer import DatabaseWriter, require_column_name
+from tidegate.connections.sql.database.writer import DatabaseWriter
 from tidegate.connections.sql.mysql import catalog, privileges
 from tidegate.connections.sql.mysql.columns import MysqlColumn, new_column
 from tidegate.connections.sql.mysql.errors import CHANGED_VALUE, code, explain
@@ -27,7 +25,6 @@ from tidegate.connections.sql.target import Target
 from tidegate.schema.errors import Failed
 from tidegate.schema.names import quoted
 from tidegate.schema.types import TIMESTAMPTZ, Type
-from tidegate.spec.dataset import Mode
 
 _STATEMENT_CHARACTERS = 500_000
 _LOCK_SECONDS = 7 * 86_400
@@ -35,114 +32,113 @@ _SCRATCH = ("new", "old", "new_writes", "old_writes")
 
 
 class MysqlWriter(DatabaseWriter[MysqlSession, MysqlColumn]):
-    def write(self, dataset: str, write: Write) -> None:
-        super().write(dataset, write)
+    def run(self) -> None:
+        super().run()
         # A comment cannot be changed in a transaction. If this fails, the rerun comes straight back here.
-        table, wanted = self.session.locate(dataset), write.properties.description
-        if table.exists and wanted not in (None, catalog.comment(self.session, table)):
-            self.session.run(f"ALTER TABLE {self.session.path(table)} COMMENT = ?", wanted)
+        written, wanted = self.session.locate(self.dataset), self.write.properties.description
+        if written.exists and wanted not in (None, catalog.comment(self.session, written)):
+            self.session.run(f"ALTER TABLE {self.session.path(written)} COMMENT = ?", wanted)
 
-    def claim(self, table: Table) -> None:
-        self._lock(table, table.name)
-        self._clear_scratch(table)
-        if not self.session.has_ledger(table):
+    def lock(self) -> None:
+        self._lock(self.table.name)
+        self._clear_scratch()
+        if not self.session.has_ledger(self.table):
             columns = ledger.definition("varchar(250) CHARACTER SET utf8mb4 COLLATE utf8mb4_bin")
             self.session.run(
                 f"CREATE TABLE IF NOT EXISTS {LEDGER} {columns} ENGINE=InnoDB ROW_FORMAT=DYNAMIC"
             )
 
-    def begin(self, table: Table, write: Write) -> None:
+    def begin(self) -> None:
         # At this level a DELETE also keeps others from inserting.
         self.session.run("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
-        self.session.hold(table)
+        self.session.hold(self.table)
 
-    def require_unchanged(self, table: Table, write: Write) -> None:
-        if write.require_unchanged and table.exists:
-            if write.mode == "drop":
+    def require_unchanged(self) -> None:
+        if self.write.require_unchanged and self.exists:
+            if not self.keeps_table:
                 return  # It is checked as the table is renamed.
-            self.session.run(f"SELECT COUNT(*) FROM {self.session.path(table)} FOR UPDATE")
-        super().require_unchanged(table, write)
+            self.session.run(f"SELECT COUNT(*) FROM {self.path} FOR UPDATE")
+        super().require_unchanged()
 
-    def missing_grants(self, table: Table, output: Output, write: Write) -> Iterable[str]:
-        return privileges.missing_grants(self.session, table, write)
+    def missing_grants(self) -> Iterable[str]:
+        return privileges.missing_grants(self.session, self.table, self.write)
 
-    def require_writable(self, table: Table, write: Write) -> None:
+    def require_writable(self) -> None:
         self.session.run("START TRANSACTION READ WRITE")  # A read-only server refuses this.
         self.session.run("ROLLBACK")
 
-    def describe(self, table: Table) -> Target:
-        return catalog.describe(self.session, table)
+    def describe(self) -> Target:
+        return catalog.describe(self.session, self.table)
 
-    def dependants(self, table: Table, mode: Mode) -> Iterable[str]:
-        return catalog.dependants(self.session, table, mode)
+    def dependants(self) -> Iterable[str]:
+        return catalog.dependants(self.session, self.table, self.effect)
 
-    def sequences(self, table: Table) -> Iterable[Sequence]:
-        return catalog.sequences(self.session, table)
+    def sequences(self) -> Iterable[Sequence]:
+        return catalog.sequences(self.session, self.table)
 
-    def new_column(self, name: str, type_: Type | None, table: Table) -> MysqlColumn:
-        require_column_name(name, table, fits=is_name(name), rule=NAME_RULE)
+    def new_column(self, name: str, type_: Type | None) -> MysqlColumn:
+        self.require_column_name(name, fits=is_name(name), rule=NAME_RULE)
         return new_column(name, type_)
 
     def advance(self, sequence: Sequence, value: int) -> None:
         self.session.run(f"DO SETVAL({sequence.path}, ?)", value)  # MariaDB ignores a step back.
 
-    def insert(self, table: Table, columns: list[MysqlColumn], output: Output) -> int:
-        return self._insert(table, table.name, columns, output)
+    def finish(self) -> None:
+        self._lock(LEDGER)
+        self.commit()
+        self._unlock(LEDGER)
 
-    def finish(self, table: Table, write: Write) -> None:
-        self._lock(table, LEDGER)
-        self.commit(table, write)
-        self._unlock(table, LEDGER)
-
-    def replace(self, table: Table, columns: list[MysqlColumn], output: Output, write: Write) -> None:
-        session, new = self.session, _scratch(table, "new")
-        definition = self.definition(columns)
+    def stage(self, path: str) -> None:
+        session, definition = self.session, self.definition()
         if catalog.demands_primary_key(session):
             definition += f", {OWN_KEY} bigint unsigned NOT NULL AUTO_INCREMENT INVISIBLE PRIMARY KEY"
+        session.run(
+            f"CREATE TABLE {path} ({definition}) ENGINE=InnoDB CHARSET=utf8mb4 COMMENT = ?",
+            self.write.properties.description or "",
+        )
+        session.run("BEGIN")
+        self.insert(path)
+        session.run("COMMIT")
+
+    def create_anew(self) -> None:
         try:
-            session.run(
-                f"CREATE TABLE {new} ({definition}) ENGINE=InnoDB CHARSET=utf8mb4 COMMENT = ?",
-                write.properties.description or "",
-            )
-            session.run("BEGIN")
-            self._insert(table, new, columns, output)
-            session.run("COMMIT")
-            while not self._swap(table, write):
+            self.stage(self.session.path(self.table, _scratch(self.table, "new")))
+            while not self._swap():
                 pass
         finally:
             with suppress(pymysql.MySQLError):
-                session.run("ROLLBACK")
-                self._clear_scratch(table)
+                self.session.run("ROLLBACK")
+                self._clear_scratch()
 
-    def _swap(self, table: Table, write: Write) -> bool:
+    def _swap(self) -> bool:
         """False if a reader is in the way. Other writes wait for the ledger, so it is not held for long."""
-        session, name = self.session, self.session.quote(table.name)
-        new, old, new_ledger, old_ledger = (_scratch(table, role) for role in _SCRATCH)
-        self._lock(table, LEDGER)
+        session, name = self.session, self.session.quote(self.table.name)
+        new, old, new_ledger, old_ledger = (_scratch(self.table, role) for role in _SCRATCH)
+        self._lock(LEDGER)
         session.run(f"DROP TABLE IF EXISTS {new_ledger}")
         session.run(f"CREATE TABLE {new_ledger} LIKE {LEDGER}")
         session.run(f"INSERT INTO {new_ledger} SELECT * FROM {LEDGER}")
-        ledger.record(session, table, write.stamp, new_ledger)
-        moves = [f"{name} TO {old}"] if table.exists else []
+        session.ledger(self.table, new_ledger).record(self.table.name, self.write.stamp)
+        moves = [f"{name} TO {old}"] if self.exists else []
         moves += [f"{new} TO {name}", f"{LEDGER} TO {old_ledger}", f"{new_ledger} TO {LEDGER}"]
         session.run("SET lock_wait_timeout = 2")
         swapped = True
         try:
-            with renaming(session, table, write) as rename:
-                write.before_commit()
+            with renaming(session, self.table, self.write) as rename:
+                self.write.before_commit()
                 rename(f"RENAME TABLE {', '.join(moves)}")
         except pymysql.OperationalError as error:
             if code(error) != ER.LOCK_WAIT_TIMEOUT:
                 raise
             swapped = False
         session.run("SET lock_wait_timeout = DEFAULT")
-        self._unlock(table, LEDGER)
+        self._unlock(LEDGER)
         return swapped
 
-    def _insert(self, table: Table, name: str, columns: list[MysqlColumn], output: Output) -> int:
-        head = f"INSERT INTO {self.session.path(table, name)} ({self.names(columns)}) VALUES "
+    def insert(self, path: str) -> int:
+        head = f"INSERT INTO {path} ({self.names()}) VALUES "
         cursor, done, stored = self.session.driver.cursor(), 0, 0
-        for rows in self._literals(columns, output):
+        for rows in self._literals():
             try:
                 stored += cursor.execute(head + ",".join(rows))
                 # Even in strict mode, some values are changed with no more than a note.
@@ -150,19 +146,21 @@ class MysqlWriter(DatabaseWriter[MysqlSession, MysqlColumn]):
                     if number in CHANGED_VALUE:
                         raise pymysql.DataError(number, message)
             except pymysql.MySQLError as error:
-                raise explain(error, table.dataset, [each.name for each in columns], done) or error from None
+                raise (
+                    explain(error, self.dataset, [each.name for each in self.columns], done) or error
+                ) from None
             done += len(rows)
         return stored
 
-    def _literals(self, columns: list[MysqlColumn], output: Output) -> Iterator[list[str]]:
+    def _literals(self) -> Iterator[list[str]]:
         """The rows as the driver spells them, a statement's worth at a time."""
-        spell, marks = self.session.driver.cursor().mogrify, f"({','.join(['%s'] * len(columns))})"
+        spell, marks = self.session.driver.cursor().mogrify, f"({','.join(['%s'] * len(self.columns))})"
         rows, size = list[str](), 0
-        for frame in output.frames(columns):
+        for frame in self.output.frames(self.columns):
             # The session is in UTC, and the server takes no zone in the text of a timestamp.
             instants = [
                 cells.str.strip_suffix("Z")
-                for column, cells in zip(columns, frame.get_columns(), strict=True)
+                for column, cells in zip(self.columns, frame.get_columns(), strict=True)
                 if column.type == TIMESTAMPTZ and cells.dtype == pl.String
             ]
             for row in frame.with_columns(instants).iter_rows():
@@ -174,16 +172,16 @@ class MysqlWriter(DatabaseWriter[MysqlSession, MysqlColumn]):
         if rows:
             yield rows
 
-    def _lock(self, table: Table, name: str) -> None:
+    def _lock(self, name: str) -> None:
         """Held until it is unlocked or the session ends, which is after its last statement has."""
-        if self.session.run("SELECT GET_LOCK(?, ?)", _digest(table, name), _LOCK_SECONDS)[0][0] != 1:
-            raise Failed(f"another write kept {quoted(table.dataset)} locked")
+        if self.session.run("SELECT GET_LOCK(?, ?)", _digest(self.table, name), _LOCK_SECONDS)[0][0] != 1:
+            raise Failed(f"another write kept {quoted(self.dataset)} locked")
 
-    def _unlock(self, table: Table, name: str) -> None:
-        self.session.run("DO RELEASE_LOCK(?)", _digest(table, name))
+    def _unlock(self, name: str) -> None:
+        self.session.run("DO RELEASE_LOCK(?)", _digest(self.table, name))
 
-    def _clear_scratch(self, table: Table) -> None:
-        for name in {_scratch(table, role) for role in _SCRATCH} & self.session.tables().keys():
+    def _clear_scratch(self) -> None:
+        for name in {_scratch(self.table, role) for role in _SCRATCH} & self.session.tables().keys():
             self.session.run(f"DROP TABLE {name}")
 
 

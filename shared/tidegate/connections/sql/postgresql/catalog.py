@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
+from tidegate.connections.sql.modes import Effect
 from tidegate.connections.sql.postgresql.session import PostgresSession
 from tidegate.connections.sql.table import Table
 from tidegate.connections.sql.target import Target
 from tidegate.schema.names import quoted
-from tidegate.spec.dataset import Mode
 
 _FAMILY = """
 WITH RECURSIVE family (member) AS (
@@ -133,8 +133,8 @@ def lacking_replica_identity(session: PostgresSession, path: str) -> list[str]:
     return [name for (name,) in session.run(_WITHOUT_REPLICA_IDENTITY, path)]
 
 
-def dependants(session: PostgresSession, table: Table, mode: Mode) -> list[str]:
-    statement = _BROKEN_BY_DROP if mode == "drop" else _CHANGED_BY_DELETE
+def dependants(session: PostgresSession, table: Table, effect: Effect) -> list[str]:
+    statement = _CHANGED_BY_DELETE if effect.keeps_table else _BROKEN_BY_DROP
     return [name for (name,) in session.run(statement, session.path(table))]
 
 

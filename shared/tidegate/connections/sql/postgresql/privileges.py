@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from tidegate.connections.base import Write
 from tidegate.connections.sql import ledger
 from tidegate.connections.sql.database.output import Output
-from tidegate.connections.sql.database.writer import keeps_table
+from tidegate.connections.sql.modes import effect_of
 from tidegate.connections.sql.postgresql import sequences
 from tidegate.connections.sql.postgresql.session import PostgresSession
 from tidegate.connections.sql.table import LEDGER, Table
@@ -29,8 +29,9 @@ WHERE oid = ?::regclass
 
 
 def missing_grants(session: PostgresSession, table: Table, output: Output, write: Write) -> Iterator[str]:
+    effect = effect_of(write.mode)
     user = session.quote(session.run("SELECT current_user")[0][0])
-    has_ledger, is_kept = session.has_ledger(table), keeps_table(table, write)
+    has_ledger, is_kept = session.has_ledger(table), table.exists and effect.keeps_table
     on_schema = [
         right
         for right in (("USAGE",) if has_ledger and is_kept else ("USAGE", "CREATE"))
@@ -40,7 +41,7 @@ def missing_grants(session: PostgresSession, table: Table, output: Output, write
         yield f"GRANT {', '.join(on_schema)} ON SCHEMA {session.quote(table.schema)} TO {user}"
     needed: dict[str, tuple[str, ...]] = {LEDGER: ledger.PRIVILEGES} if has_ledger else {}
     if is_kept:
-        needed[table.name] = ("SELECT", "INSERT", "DELETE") if write.mode == "truncate" else ("INSERT",)
+        needed[table.name] = ("SELECT", "INSERT", "DELETE") if effect.empties_table else ("INSERT",)
     for name, rights in needed.items():
         if lacking := [
             each for each in rights if not session.run(_HAS_ON_TABLE, each, table.schema, name)[0][0]

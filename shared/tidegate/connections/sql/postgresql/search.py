@@ -7,9 +7,10 @@ from contextlib import suppress
 from psycopg.types.string import TextLoader
 
 from tidegate.connections.sql.database import keys
-from tidegate.connections.sql.database.session import Candidates, Cells, Search
+from tidegate.connections.sql.database.session import Candidates, Search
 from tidegate.connections.sql.postgresql.columns import PostgresColumn
 from tidegate.connections.sql.postgresql.session import PostgresSession
+from tidegate.connections.sql.session import Cells
 from tidegate.connections.sql.table import CLOCK_PATTERN, Table
 from tidegate.schema.cells import to_text
 from tidegate.schema.types import FLOAT, INTEGER, TEXT, TIMESTAMPTZ, Type

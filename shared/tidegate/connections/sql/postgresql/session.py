@@ -1,27 +1,22 @@
 """A connection to a PostgreSQL server."""
 
-from __future__ import annotations
-
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
-from tidegate.connections.base import Source
-from tidegate.connections.sql.database.session import Cells, DatabaseSession, Search
+from tidegate.connections.sql.database.session import DatabaseSession
 from tidegate.connections.sql.postgresql.columns import DESCRIBE, PostgresColumn, column
 from tidegate.connections.sql.postgresql.errors import refusal
+from tidegate.connections.sql.session import Cells
 from tidegate.connections.sql.table import LEDGER, OWN_PREFIX, Table, require_name, spelt_as
 from tidegate.schema.columns import Schema
 from tidegate.schema.errors import BadData, Invalid, NotFound
 from tidegate.schema.names import fold, quoted, unknown
-from tidegate.schema.types import TEXT, Type
-
-if TYPE_CHECKING:
-    from tidegate.connections.sql.postgresql.writer import PostgresWriter
+from tidegate.schema.types import TEXT
 
 LONGEST_NAME = 63
 
@@ -45,10 +40,25 @@ _TABLES = f"""
 SELECT nspname, relname, relkind IN ('v', 'm', 'f'), pg_table_is_visible(c.oid)
 FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
 WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND {_OWN_SCHEMA}"""
+_SHARING_ROWS = """
+WITH RECURSIVE below (member) AS (
+    SELECT ?::regclass::oid UNION SELECT child FROM below JOIN (
+        SELECT inhparent, inhrelid FROM pg_inherits UNION ALL
+        SELECT ev_class, refobjid FROM pg_rewrite rule
+        JOIN pg_class viewed ON viewed.oid = ev_class AND relkind = 'v'
+        JOIN pg_depend ON objid = rule.oid AND classid = 'pg_rewrite'::regclass
+        WHERE refclassid = 'pg_class'::regclass AND ev_type = '1'
+    ) AS links (parent, child) ON parent = member
+), above (member) AS (
+    TABLE below UNION SELECT inhparent FROM above JOIN pg_inherits ON inhrelid = member
+)
+SELECT nspname, relname FROM above JOIN pg_class c ON c.oid = member
+JOIN pg_namespace n ON n.oid = relnamespace"""
 
 
 class PostgresSession(DatabaseSession[PostgresColumn]):
     def __init__(self, url: str, **defaults: int) -> None:
+        super().__init__()
         try:
             given = conninfo_to_dict("postgresql://" + url.partition("://")[2])
         except (psycopg.Error, UnicodeError):
@@ -148,22 +158,13 @@ class PostgresSession(DatabaseSession[PostgresColumn]):
     def cell(self, column: PostgresColumn) -> str:
         return self.quote(column.name) + column.selection
 
-    def stream(self, table: Table, columns: list[PostgresColumn], declared: Schema) -> Source:
-        from tidegate.connections.sql.postgresql.reading import stream
+    def _location(self) -> Hashable:
+        # A server has many addresses, but only one moment at which it started.
+        return tuple(self.run("SELECT extract(epoch FROM pg_postmaster_start_time()), current_database()"))
 
-        return stream(self, table, columns, declared)
-
-    def search(
-        self, table: Table, columns: list[PostgresColumn], keys: list[tuple[PostgresColumn, Type]]
-    ) -> Search:
-        from tidegate.connections.sql.postgresql.search import PostgresSearch
-
-        return PostgresSearch(self, table, columns, keys)
-
-    def writer(self) -> PostgresWriter:
-        from tidegate.connections.sql.postgresql.writer import PostgresWriter
-
-        return PostgresWriter(self)
+    def _tables_behind(self, table: Table) -> set[tuple[str, str]]:
+        """A table also shares rows with its partitions, and with the table that it is a partition of."""
+        return {(schema, name) for schema, name in self.run(_SHARING_ROWS, self.path(table))}
 
     def _set_time_limit(self, milliseconds: int) -> None:
         self.run(f"SET statement_timeout = {milliseconds}")

@@ -2,21 +2,21 @@
 
 import re
 
+from tidegate.connections.sql.modes import Effect
 from tidegate.connections.sql.snowflake.dialect import SNOWFLAKE
 from tidegate.connections.sql.target import Target
 from tidegate.connections.sql.warehouse.session import StagedWrite, WarehouseSession
 from tidegate.schema.errors import BadData
 from tidegate.schema.names import fold, quoted
-from tidegate.spec.dataset import Mode
 
 _QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|"[^"]*\"""", re.DOTALL)
 _POLICY = re.compile(r"\bWITH\s+((?:[A-Z]+\s+){1,2}POLICY|TAG)\b")
 
 
-def describe(session: WarehouseSession, name: str, mode: Mode) -> Target:
-    """The facts about the table of this stored name that bear on a write in this mode."""
+def describe(session: WarehouseSession, name: str, effect: Effect) -> Target:
+    """Returns the facts that bear on a write with this effect. `name` is the table's stored name."""
     defaulted = list(_defaults(session, name))
-    if mode == "append":  # No policy hinders an insert.
+    if effect.keeps_rows:  # No policy hinders an insert.
         return Target(defaulted)
     # Unlike POLICY_REFERENCES, the definition shows a policy even to a role that may not see its name.
     ((definition,),) = session.run(f"SELECT GET_DDL('TABLE', {SNOWFLAKE.literal(SNOWFLAKE.name(name))})")
@@ -30,13 +30,13 @@ def describe(session: WarehouseSession, name: str, mode: Mode) -> Target:
     )
 
 
-def require_no_new_numbers(session: WarehouseSession, table: str, name: str, delivery: StagedWrite) -> None:
+def require_no_new_numbers(session: WarehouseSession, table: str, name: str, write: StagedWrite) -> None:
     """Refuses new values for a column that a sequence numbers. Snowflake can neither move the sequence past
     them nor enforce a key, so a later row would get the same number in silence."""
-    values = {fold(column): sql for column, sql in delivery.columns.items()}
+    values = {fold(column): sql for column, sql in write.columns.items()}
     for column, is_numbered in _defaults(session, name).items():
         if is_numbered and fold(column) in values:
-            ours = f"SELECT {values[fold(column)]} FROM {delivery.source} AS _d"
+            ours = f"SELECT {values[fold(column)]} FROM {write.source} AS _d"
             theirs = f"SELECT {SNOWFLAKE.name(column)} FROM {session.path(table)}"
             if session.run(f"SELECT 1 FROM ({ours} EXCEPT {theirs}) AS _n LIMIT 1"):
                 raise BadData(

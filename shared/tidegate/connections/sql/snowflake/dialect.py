@@ -3,6 +3,7 @@
 Its arithmetic raises on overflow and has no `TRY_` forms, so operands that would overflow become null first.
 """
 
+import re
 import sys
 
 from tidegate.connections.sql.snowflake.posix import is_lazy, posix
@@ -14,6 +15,9 @@ from tidegate.expressions.tree import Expression
 from tidegate.schema.types import FLOAT, MAX_PRECISION, Type, decimal
 
 SNOWFLAKE = Syntax("snowflake", ":{}")
+UNCOLLATED = "DEFAULT_DDL_COLLATION = ''"
+"""Without this, a table of ours would compare text by its schema's collation."""
+PLAIN_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _WIDE = decimal(MAX_PRECISION, 0)
 _PRODUCT_PLACES = 12
 """A product is rounded to this many places, or to those of a factor that has more."""
@@ -22,6 +26,13 @@ _DIVIDEND = decimal(MAX_PRECISION - 6, 0)
 _MOST_GROUPS = 9
 """In a pattern that is replaced, where every group captures."""
 _FINITE = when(f"ABS({{0}}) <= {SNOWFLAKE.constant(sys.float_info.max, FLOAT)}", "{0}")
+
+
+def stored_name(table: str) -> str:
+    """Returns the name in Snowflake's catalogue. A plain name is in upper case there, unless it is quoted."""
+    if PLAIN_NAME.fullmatch(table):
+        return table.upper()
+    return table[1:-1] if re.fullmatch(f'"{PLAIN_NAME.pattern}"', table) else table
 
 
 class SnowflakeSql(Dialect):

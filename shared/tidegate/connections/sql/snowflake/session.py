@@ -1,12 +1,9 @@
 """A session of Snowflake."""
 
 import logging
-import re
 import uuid
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import ExitStack, closing, contextmanager, suppress
-from datetime import UTC, datetime
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 import pyarrow as pa
@@ -15,25 +12,20 @@ from snowflake.connector import errors
 from snowflake.connector.constants import FIELD_ID_TO_NAME
 
 from tidegate.connections.arrow_types import type_name
-from tidegate.connections.base import Stamp, already_written
-from tidegate.connections.sql.snowflake import catalog
+from tidegate.connections.base import Stamp
 from tidegate.connections.sql.snowflake.address import arguments
-from tidegate.connections.sql.snowflake.dialect import SNOWFLAKE
-from tidegate.connections.sql.table import LEDGER
-from tidegate.connections.sql.target import Target
+from tidegate.connections.sql.snowflake.dialect import PLAIN_NAME, SNOWFLAKE, UNCOLLATED, stored_name
+from tidegate.connections.sql.snowflake.writer import SnowflakeWriter
+from tidegate.connections.sql.table import LEDGER, OWN_PREFIX
 from tidegate.connections.sql.types import own_type
-from tidegate.connections.sql.warehouse.session import OWN, SessionLost, StagedWrite, WarehouseSession
-from tidegate.connections.sql.warehouse.stamps import newest, spelt, stamps_in
+from tidegate.connections.sql.warehouse.session import SessionLost, StagedWrite, WarehouseSession
+from tidegate.connections.sql.warehouse.stamps import newest, stamps_in
 from tidegate.connections.sql.warehouse.syntax import readable
 from tidegate.logs import private
 from tidegate.schema.errors import BadData, Failed, Forbidden, Invalid, NotFound, TidegateError
-from tidegate.schema.names import quoted
-from tidegate.schema.types import TEXT
-from tidegate.spec.dataset import Mode
 
 log = logging.getLogger(__name__)
 
-_PLAIN = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _BATCH_ROWS = 20_000
 _MISSING, _NO_PRIVILEGE, _CANCELLED = 2003, 3001, 604
 _LOST = (250002, 390111, 390112, 390113, 390114, 390115)
@@ -49,10 +41,6 @@ _TYPES = {
     "TIMESTAMP_TZ": pa.timestamp("us", "UTC"),
     "TEXT": pa.string(),
 }
-_UNCOLLATED = "DEFAULT_DDL_COLLATION = ''"
-"""Else a table of ours would compare text by its schema's collation."""
-_IDLE_SECONDS = 60.0
-"""Snowflake aborts a transaction that blocks another and has been idle for five minutes."""
 
 
 @contextmanager
@@ -74,11 +62,6 @@ def _explaining() -> Iterator[None]:
         raise kind(f"Snowflake failed with error {error.errno}; the site's log has the details") from None
 
 
-def _stored(name: str) -> str:
-    """A name that needs no quotes means what it would without them."""
-    return name.upper() if _PLAIN.fullmatch(name) else name
-
-
 def _arrow_type(column: Any) -> pa.DataType:
     kind = FIELD_ID_TO_NAME[column.type_code]
     if kind == "FIXED":
@@ -98,28 +81,6 @@ def _declaration(field: pa.Field) -> str:
 def _bound(cell: object) -> object:
     """As text, which loses no digit and no zone."""
     return cell if cell is None or isinstance(cell, bytes) else readable(cell)
-
-
-def _key(*key: str) -> str:
-    return "dataset = {} AND configuration = {} AND output = {}".format(*map(SNOWFLAKE.text, key))
-
-
-def _unlimited(delivery: StagedWrite) -> StagedWrite:
-    """A new table's text would be only as wide as this query's can be, too narrow for a later run's."""
-    texts = {field.name for field in delivery.schema if own_type(field.type) == TEXT}
-    columns = {
-        name: SNOWFLAKE.cast(sql, TEXT) if name in texts else sql for name, sql in delivery.columns.items()
-    }
-    return delivery._replace(columns=columns)
-
-
-def _keeping_alive(work: Callable[[], object], touch: Callable[[], object]) -> None:
-    """Does the work, and meanwhile touches a transaction so that it is never idle for long."""
-    with ThreadPoolExecutor(1) as pool:
-        doing = pool.submit(work)
-        while not wait([doing], _IDLE_SECONDS).done:
-            touch()
-        doing.result()
 
 
 class SnowflakeSession(WarehouseSession):
@@ -152,21 +113,16 @@ class SnowflakeSession(WarehouseSession):
         found = self.run(
             "SELECT table_name FROM information_schema.tables WHERE table_schema = CURRENT_SCHEMA()"
         )
-        names = [
-            name.lower() if _PLAIN.fullmatch(name) else name for (name,) in found if name == _stored(name)
-        ]
-        return names + [f'"{name}"' for (name,) in found if name != _stored(name)]
-
-    @staticmethod
-    def _name(table: str) -> str:
-        return table[1:-1] if re.fullmatch(f'"{_PLAIN.pattern}"', table) else _stored(table)
+        plain = [name for (name,) in found if PLAIN_NAME.fullmatch(name)]
+        others = [name for (name,) in found if not PLAIN_NAME.fullmatch(name)]
+        return others + [name.lower() if name == name.upper() else f'"{name}"' for name in plain]
 
     def path(self, table: str) -> str:
-        return SNOWFLAKE.name(self._name(table))
+        return SNOWFLAKE.name(stored_name(table))
 
-    def place(self, table: str) -> tuple[str, str]:
+    def identity(self, table: str) -> tuple[str, str]:
         (within,) = self.run("SELECT CURRENT_DATABASE(), CURRENT_SCHEMA()")
-        return arguments(self._url)["account"], SNOWFLAKE.name(*within, self._name(table))
+        return arguments(self._url)["account"], SNOWFLAKE.name(*within, stored_name(table))
 
     def schema(self, table: str) -> pa.Schema | None:
         try:
@@ -178,7 +134,7 @@ class SnowflakeSession(WarehouseSession):
 
     def is_yet_to_make(self, table: str) -> bool:
         found = "SELECT 1 FROM information_schema.schemata WHERE schema_name = CURRENT_SCHEMA()"
-        return bool(self.run(found)) and self._name(table) not in map(self._name, self.tables())
+        return bool(self.run(found)) and stored_name(table) not in map(stored_name, self.tables())
 
     def numbering(self, table: str) -> str:
         return "ROW_NUMBER() OVER (ORDER BY 1)"
@@ -191,30 +147,19 @@ class SnowflakeSession(WarehouseSession):
     def view_text(self, table: str) -> str | None:
         found = self.run(
             "SELECT view_definition FROM information_schema.views "
-            f"WHERE table_schema = CURRENT_SCHEMA() AND table_name = {SNOWFLAKE.text(self._name(table))}"
+            f"WHERE table_schema = CURRENT_SCHEMA() AND table_name = {SNOWFLAKE.text(stored_name(table))}"
         )
         return found[0][0] if found else None
 
-    def describe(self, table: str, mode: Mode) -> Target:
-        return catalog.describe(self, self._name(table), mode)
-
-    def require_in_place(self, table: str, mode: Mode) -> None:
-        super().require_in_place(table, mode)
-        if mode == "drop":
-            raise Invalid(
-                f"{quoted(table)} is also an input, and Snowflake cannot keep writers out while a table "
-                'is made anew; use "mode: truncate", or write the output to another table'
-            )
-
     def create(self, table: str, query: str) -> None:
-        self.run(f"CREATE OR REPLACE TRANSIENT TABLE {self.path(table)} {_UNCOLLATED} AS {query}")
+        self.run(f"CREATE OR REPLACE TRANSIENT TABLE {self.path(table)} {UNCOLLATED} AS {query}")
 
     @contextmanager
     def uploaded(self, schema: pa.Schema, batches: Iterator[pa.RecordBatch], run: str = "") -> Iterator[str]:
         """The connector sends a large batch of bound values as a staged file."""
-        table = f"{OWN}rows_{uuid.uuid4().hex}"
+        table = f"{OWN_PREFIX}rows_{uuid.uuid4().hex}"
         columns = ", ".join(f"{field.name} {_declaration(field)}" for field in schema)
-        self.run(f"CREATE TEMPORARY TABLE {self.path(table)} ({columns}) {_UNCOLLATED}")
+        self.run(f"CREATE TEMPORARY TABLE {self.path(table)} ({columns}) {UNCOLLATED}")
         values = ", ".join(SNOWFLAKE.parameter.format(place + 1) for place in range(len(schema)))
         insert = f"INSERT INTO {self.path(table)} VALUES ({values})"
         try:
@@ -228,78 +173,18 @@ class SnowflakeSession(WarehouseSession):
                 self.drop(table)
 
     def last_write(self, table: str, configuration: str, output: str) -> Stamp | None:
-        name = self._name(table)
+        name = stored_name(table)
         comments = self.run(
             "SELECT comment FROM information_schema.tables "
             f"WHERE table_schema = CURRENT_SCHEMA() AND table_name = {SNOWFLAKE.text(name)}"
         )
         stamps = [each for (comment,) in comments for each in stamps_in(comment)]
         if self.schema(LEDGER) is not None:
-            rows = self.run(
-                f"SELECT run, started FROM {self.path(LEDGER)} WHERE {_key(name, configuration, output)}"
-            )
-            stamps += (Stamp(configuration, output, run, datetime.fromisoformat(at)) for run, at in rows)
+            stamps += self.ledger.read(name, configuration, output)
         return newest(stamps, configuration, output)
 
-    def deliver(self, table: str, delivery: StagedWrite) -> None:
-        """Writers take turns by a lock on the ledger. Making a table would end the transaction that holds it,
-        so then a second session holds it, and the stamp is also the new table's comment."""
-        ledger, stamp = self.path(LEDGER), delivery.stamp
-        blank = ", ".join(
-            f"CAST('' AS VARCHAR) AS {name}"
-            for name in ("dataset", "configuration", "output", "run", "started")
-        )
-        self.run(f"CREATE TABLE IF NOT EXISTS {ledger} {_UNCOLLATED} AS SELECT {blank}")
-        lock = f"UPDATE {ledger} SET run = run WHERE dataset = ''"
-        if (columns := self.schema(table)) is not None:
-            self.require_fit(table, columns, delivery.schema, delivery.mode)
-        target = None if delivery.mode == "drop" else columns
-        if target is not None:
-            catalog.require_no_new_numbers(self, table, self._name(table), delivery)
-        else:
-            delivery = _unlimited(delivery)
-        path = self.path(table)
-        with ExitStack() as stack:
-            holder = stack.enter_context(closing(SnowflakeSession(self._url))) if target is None else self
-            stack.enter_context(holder._transaction())
-            holder.run(lock)
-            # Only a session that begins after another's commit is sure to see it.
-            with closing(SnowflakeSession(self._url)) as fresh:
-                last = fresh.last_write(table, stamp.configuration, stamp.output)
-            if already_written(last, stamp, table):
-                return
-            key = (self._name(table), stamp.configuration, stamp.output)
-            holder.run(f"DELETE FROM {ledger} WHERE {_key(*key)}")
-            started = stamp.started.astimezone(UTC).isoformat(timespec="microseconds")
-            values = ", ".join(map(SNOWFLAKE.text, (*key, stamp.run, started)))
-            holder.run(f"INSERT INTO {ledger} VALUES ({values})")
-            if target is not None:
-                if delivery.mode == "truncate":
-                    self.run(f"DELETE FROM {path}")
-                # Other sessions still see the deleted rows and cannot change them. A later insert stays.
-                if delivery.require_unchanged:
-                    _keeping_alive(delivery.require_unchanged, lambda: holder.run(lock))
-                self.insert(table, delivery, target)
-                delivery.before_commit()
-                return
-            if delivery.require_unchanged:  # Its table has gone.
-                delivery.require_unchanged()
-            delivery.before_commit()
-            query = self.query_for(delivery, None)
-            made = f"OR REPLACE TABLE {path} COPY GRANTS" if delivery.mode == "drop" else f"TABLE {path}"
-            statement = f"CREATE {made} COMMENT = {SNOWFLAKE.literal(spelt([stamp]))} AS {query}"
-            _keeping_alive(lambda: self.run(statement), lambda: holder.run(lock))
-
-    @contextmanager
-    def _transaction(self) -> Iterator[None]:
-        self.run("BEGIN")
-        try:
-            yield
-        except BaseException:
-            with suppress(TidegateError):
-                self.run("ROLLBACK")
-            raise
-        self.run("COMMIT")
+    def writer(self, table: str, write: StagedWrite) -> SnowflakeWriter:
+        return SnowflakeWriter(self, table, write, lambda: SnowflakeSession(self._url))
 
     def interrupt(self) -> None:
         if self.handle.isdecimal():

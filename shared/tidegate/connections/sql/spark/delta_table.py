@@ -3,23 +3,19 @@
 Delta itself skips a commit whose `txnVersion`, here the run's start, is not above the last of its `txnAppId`.
 """
 
-from __future__ import annotations
-
 import re
-from typing import TYPE_CHECKING
 
 from tidegate.connections.base import Stamp, already_written
+from tidegate.connections.sql.modes import effect_of
+from tidegate.connections.sql.spark.client import SparkClient
 from tidegate.connections.sql.warehouse.session import StagedWrite
-from tidegate.connections.sql.warehouse.stamps import newest, spelt, stamps_in
+from tidegate.connections.sql.warehouse.stamps import format_stamps, newest, stamps_in
 from tidegate.schema.errors import Conflict
 from tidegate.schema.names import quoted
 
-if TYPE_CHECKING:
-    from tidegate.connections.sql.spark.session import SparkConnect
-
 
 class DeltaTable:
-    def __init__(self, session: SparkConnect, table: str, *, exists: bool) -> None:
+    def __init__(self, session: SparkClient, table: str, *, exists: bool) -> None:
         self._session, self._table, self._exists = session, table, exists
 
     def last_write(self, configuration: str, output: str) -> Stamp | None:
@@ -36,26 +32,27 @@ class DeltaTable:
         now, then = session.syntax.text(session.digest(self._table)), session.digest_query(self._table)
         return f"SELECT * FROM ({query}) AS _u WHERE ASSERT_TRUE(({then}) = {now}) IS NULL"
 
-    def deliver(self, delivery: StagedWrite) -> None:
-        session, stamp, path = self._session, delivery.stamp, self._session.path(self._table)
-        target = None if delivery.mode == "drop" else session.schema(self._table)
-        query = session.query_for(delivery, target)
-        if delivery.require_unchanged:
+    def commit(self, write: StagedWrite) -> None:
+        effect = effect_of(write.mode)
+        session, stamp, path = self._session, write.stamp, self._session.path(self._table)
+        target = session.schema(self._table) if effect.keeps_table else None
+        query = session.query_for(write, target)
+        if write.require_unchanged:
             query = self._if_unchanged(query) if self._exists else query
-            delivery.require_unchanged()
+            write.require_unchanged()
         writer = session.frame(query).write.options(
-            userMetadata=spelt([stamp]),
+            userMetadata=format_stamps([stamp]),
             txnAppId=f"tidegate/{stamp.configuration}/{stamp.output}",
             txnVersion=str(round(stamp.started.timestamp() * 10**6)),
             partitionOverwriteMode="static",
         )
-        delivery.before_commit()
+        write.before_commit()
         if target is not None:
-            writer.insertInto(path, overwrite=delivery.mode == "truncate")
+            writer.insertInto(path, overwrite=effect.empties_table)
         else:
-            if any(re.search(r"[ ,;{}()=]", name) for name in delivery.columns):
+            if any(re.search(r"[ ,;{}()=]", name) for name in write.columns):
                 writer = writer.option("delta.columnMapping.mode", "name")
-            mode = "overwrite" if delivery.mode == "drop" else "error"
+            mode = "error" if effect.keeps_table else "overwrite"
             writer.option("overwriteSchema", "true").saveAsTable(path, "delta", mode)
         self._exists = True
         if not already_written(self.last_write(stamp.configuration, stamp.output), stamp, self._table):

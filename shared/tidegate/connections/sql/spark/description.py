@@ -1,18 +1,14 @@
 """What Spark's catalog says of a table."""
 
-from __future__ import annotations
-
 import re
 from itertools import takewhile
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from tidegate.connections.sql.spark.client import SparkClient
 from tidegate.connections.sql.target import Target
 from tidegate.connections.sql.warehouse.session import StagedWrite
 from tidegate.schema.errors import BadData, NotFound
 from tidegate.schema.names import fold, quoted
-
-if TYPE_CHECKING:
-    from tidegate.connections.sql.spark.session import SparkConnect
 
 _OF_LAYOUT = ("Provider", "Num Buckets", "Bucket Columns", "Sort Columns", "Storage Properties", "Collation")
 
@@ -65,7 +61,7 @@ class Description(NamedTuple):
         return []
 
 
-def described(session: SparkConnect, table: str) -> Description | None:
+def described(session: SparkClient, table: str) -> Description | None:
     try:
         lines = session.run(f"DESCRIBE TABLE EXTENDED {session.path(table)}")
     except NotFound:
@@ -77,9 +73,9 @@ def described(session: SparkConnect, table: str) -> Description | None:
     return Description(columns, {"Type": "VIEW", **{line[0]: line[1] for line in details}})
 
 
-def require_unchanged(session: SparkConnect, table: str, found: Description, delivery: StagedWrite) -> None:
+def require_values_fit(session: SparkClient, table: str, found: Description, write: StagedWrite) -> None:
     """Raises if the table would store a text as another. Most have no column that could."""
-    values, changes = {fold(name): sql for name, sql in delivery.columns.items()}, {}
+    values, changes = {fold(name): sql for name, sql in write.columns.items()}, {}
     for name, type_, *_ in takewhile(lambda line: line[1], found.columns):
         if fold(name) in values and (width := re.match(r"(var)?char\(([0-9]+)\)", type_)):
             changes[f"{quoted(name)} is {width[0]}, and would cut or pad"] = (
@@ -93,6 +89,6 @@ def require_unchanged(session: SparkConnect, table: str, found: Description, del
     if not changes:
         return
     measures = ", ".join(f"COUNT_IF({each})" for each in changes.values())
-    (counts,) = session.run(f"SELECT {measures} FROM {delivery.source} AS _d")
+    (counts,) = session.run(f"SELECT {measures} FROM {write.source} AS _d")
     if problems := [f"{what} {n} of the rows" for what, n in zip(changes, counts, strict=True) if n]:
         raise BadData(f"{quoted(table)} cannot hold the output: {'; '.join(problems)}")

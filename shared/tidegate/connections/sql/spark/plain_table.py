@@ -5,25 +5,22 @@ aside, under a name that only one writer can hold. Until the second renaming the
 crash there, `restore` puts it back.
 """
 
-from __future__ import annotations
-
 import hashlib
 import uuid
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from tidegate.connections.base import Stamp, already_written
+from tidegate.connections.sql.modes import effect_of
+from tidegate.connections.sql.spark.client import SparkClient
 from tidegate.connections.sql.spark.description import Description, described
 from tidegate.connections.sql.spark.errors import explaining
-from tidegate.connections.sql.warehouse.session import OWN, StagedWrite, beside, temporary_prefix_of
-from tidegate.connections.sql.warehouse.stamps import newest, spelt, stamps_in
+from tidegate.connections.sql.table import OWN_PREFIX
+from tidegate.connections.sql.warehouse.session import StagedWrite, beside, temporary_prefix_of
+from tidegate.connections.sql.warehouse.stamps import format_stamps, newest, stamps_in
 from tidegate.schema.errors import Conflict, Failed, Invalid, NotFound, TidegateError
 from tidegate.schema.names import fold, quoted
 from tidegate.spec.dataset import Mode
-
-if TYPE_CHECKING:
-    from tidegate.connections.sql.spark.session import SparkConnect
 
 _PROPERTY = "tidegate.writes"
 _SWAPPABLE = ("parquet", "orc")
@@ -33,10 +30,10 @@ _HIDDEN = "*********(redacted)"
 
 
 class PlainTable:
-    def __init__(self, session: SparkConnect, table: str, provider: str, found: Description | None) -> None:
+    def __init__(self, session: SparkClient, table: str, provider: str, found: Description | None) -> None:
         self._session, self._table, self._provider, self._found = session, table, provider, found
         digest = hashlib.sha256(table.rpartition(".")[2].lower().encode()).hexdigest()[:16]
-        self._aside = beside(table, f"{OWN}old_{digest}")
+        self._aside = beside(table, f"{OWN_PREFIX}old_{digest}")
 
     def require_atomic(self) -> None:
         if self._found is None:
@@ -86,41 +83,42 @@ class PlainTable:
         """As `Session.can_adopt`. Spark renames no table into another schema."""
         if self._provider != "parquet" or "." in self._table:
             return False
-        if any(fold(name).startswith(OWN) for name in columns):
+        if any(fold(name).startswith(OWN_PREFIX) for name in columns):
             return False
-        if self._found is None or mode == "drop":
+        effect = effect_of(mode)
+        if self._found is None or not effect.keeps_table:
             return True
-        return mode == "truncate" and [line[0] for line in self._found.columns] == list(columns)
+        return effect.empties_table and [line[0] for line in self._found.columns] == list(columns)
 
     def last_write(self, configuration: str, output: str) -> Stamp | None:
         stamps = self._stamps(self._table if self._found else self._aside)
         return newest(stamps or [], configuration, output)
 
-    def deliver(self, delivery: StagedWrite) -> None:
-        session, run = self._session, delivery.stamp.run
+    def commit(self, write: StagedWrite) -> None:
+        session, run, effect = self._session, write.stamp.run, effect_of(write.mode)
         self._tidy(run)
         self._found = described(session, self._table)
         files = None
-        if self._found and (delivery.mode == "append" or delivery.require_unchanged):
+        if self._found and (effect.keeps_rows or write.require_unchanged):
             self._require_no_writer(self._found)
             files = self._files(self._table)
-        if delivery.require_unchanged:
-            delivery.require_unchanged()
-        if delivery.spare and self._fits(delivery.spare, delivery):
-            self._swap(delivery.spare, delivery, files)
+        if write.require_unchanged:
+            write.require_unchanged()
+        if write.spare and self._fits(write.spare, write):
+            self._swap(write.spare, write, files)
             return
         new = self._new_name(run)
         try:
-            self._fill(new, delivery, keeps_rows=delivery.mode == "append" and bool(files))
-            self._swap(new, delivery, files)
+            self._fill(new, write, keeps_rows=effect.keeps_rows and bool(files))
+            self._swap(new, write, files)
         finally:
             with suppress(TidegateError):
                 session.drop(new)
 
-    def _fits(self, spare: str, delivery: StagedWrite) -> bool:
-        if not self.can_adopt(list(delivery.columns), delivery.mode):
+    def _fits(self, spare: str, write: StagedWrite) -> bool:
+        if not self.can_adopt(list(write.columns), write.mode):
             return False
-        if self._found is None or delivery.mode == "drop":
+        if self._found is None or not effect_of(write.mode).keeps_table:
             return True
         ours = described(self._session, spare)
         return ours is not None and ours.layout == self._found.layout
@@ -133,43 +131,43 @@ class PlainTable:
                 "left a folder named _temporary or .spark-staging-… in the table's folder: delete that one"
             )
 
-    def _fill(self, new: str, delivery: StagedWrite, *, keeps_rows: bool) -> None:
+    def _fill(self, new: str, write: StagedWrite, *, keeps_rows: bool) -> None:
         session, path = self._session, self._session.path(self._table)
-        target = None if delivery.mode == "drop" else session.schema(self._table)
+        target = session.schema(self._table) if effect_of(write.mode).keeps_table else None
         if target is None:
-            query = session.query_for(delivery, None)
+            query = session.query_for(write, None)
             session.frame(query).write.saveAsTable(session.path(new), self._provider)
             return
         session.run(f"CREATE TABLE {session.path(new)} LIKE {path}")
         if keeps_rows:
             session.run(f"INSERT INTO {session.path(new)} SELECT * FROM {path}")
-        session.insert(new, delivery, target)
+        session.insert(new, write, target)
 
-    def _swap(self, new: str, delivery: StagedWrite, files: list[str] | None) -> None:
+    def _swap(self, new: str, write: StagedWrite, files: list[str] | None) -> None:
         """`files` are those of the table, if the new one is made of their rows."""
-        session, stamp, literal = self._session, delivery.stamp, self._session.syntax.literal
-        properties = self._properties(self._table)
+        session, stamp, literal = self._session, write.stamp, self._session.syntax.literal
+        properties, effect = self._properties(self._table), effect_of(write.mode)
         before = None if properties is None else stamps_in(properties.get(_PROPERTY))
         if already_written(newest(before or [], stamp.configuration, stamp.output), stamp, self._table):
             return
         self._require_same_owner(new)
         others = [each for each in before or [] if not newest([each], stamp.configuration, stamp.output)]
         kept = {}
-        if properties is not None and self._found and delivery.mode != "drop":
+        if properties is not None and self._found and effect.keeps_table:
             kept = dict(properties)
             if comment := self._found.details.get("Comment"):
                 kept["comment"] = comment
-        kept[_PROPERTY] = spelt([*others, stamp])
+        kept[_PROPERTY] = format_stamps([*others, stamp])
         listed = ", ".join(f"{literal(name)} = {literal(value)}" for name, value in kept.items())
         session.run(f"ALTER TABLE {session.path(new)} SET TBLPROPERTIES ({listed})")
-        delivery.before_commit()
+        write.before_commit()
         try:
             if before is None:
                 is_unchanged = files is None and not self.present()
             else:
                 self._rename(self._table, self._aside)
                 is_unchanged = self._stamps(self._aside) == before
-                if delivery.mode == "append" or delivery.require_unchanged:
+                if effect.keeps_rows or write.require_unchanged:
                     self._require_no_writer(described(session, self._aside))
                     is_unchanged = is_unchanged and self._files(self._aside) == files
             if not is_unchanged:

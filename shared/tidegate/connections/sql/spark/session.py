@@ -1,191 +1,26 @@
 """A session of a Spark Connect server."""
 
 import re
-import uuid
-import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import replace
-from typing import Any
-from urllib.parse import unquote
+from collections.abc import Sequence
 
-import grpc
 import pyarrow as pa
 
-with warnings.catch_warnings():
-    warnings.simplefilter("ignore", FutureWarning)  # About pandas, which no row passes through.
-    from pyspark.errors import PySparkException
-    from pyspark.sql.connect.client.retries import DefaultPolicy
-    from pyspark.sql.connect.dataframe import DataFrame
-    from pyspark.sql.connect.functions import lit
-    from pyspark.sql.connect.plan import SQL
-    from pyspark.sql.connect.session import SparkSession
-    from pyspark.sql.connect.udf import UserDefinedFunction
-    from pyspark.sql.pandas.types import from_arrow_schema, from_arrow_type, to_arrow_schema
-    from pyspark.util import PythonEvalType
-
 from tidegate.connections.base import Stamp
-from tidegate.connections.sql.spark.address import SparkAddress
+from tidegate.connections.sql.spark.client import SparkClient
 from tidegate.connections.sql.spark.delta_table import DeltaTable
-from tidegate.connections.sql.spark.description import described, require_unchanged
-from tidegate.connections.sql.spark.dialect import SPARK
+from tidegate.connections.sql.spark.description import described
 from tidegate.connections.sql.spark.errors import explaining
 from tidegate.connections.sql.spark.plain_table import PlainTable
 from tidegate.connections.sql.spark.split_write import split_write
-from tidegate.connections.sql.target import Target
-from tidegate.connections.sql.warehouse.session import (
-    OWN,
-    Batched,
-    Part,
-    SplitResult,
-    StagedWrite,
-    WarehouseSession,
-    temporary_prefix_of,
-)
-from tidegate.schema.errors import BadData, Failed, Invalid, NotFound, TidegateError
+from tidegate.connections.sql.spark.writer import SparkWriter
+from tidegate.connections.sql.table import OWN_PREFIX
+from tidegate.connections.sql.warehouse.session import Part, SplitResult, StagedWrite
+from tidegate.schema.errors import Failed, NotFound
 from tidegate.schema.names import quoted
 from tidegate.spec.dataset import Mode
 
-_SETTINGS = {
-    "spark.sql.session.timeZone": "UTC",
-    "spark.sql.ansi.enabled": "true",
-    "spark.sql.decimalOperations.allowPrecisionLoss": "true",
-    # A server's own choice of these would change quoted text, or skip rows in silence.
-    "spark.sql.parser.escapedStringLiterals": "false",
-    "spark.sql.files.ignoreCorruptFiles": "false",
-    "spark.sql.files.ignoreMissingFiles": "false",
-    "spark.sql.analyzer.maxIterations": "1000",
-    "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
-    "spark.sql.parquet.datetimeRebaseModeInWrite": "CORRECTED",
-}
-_ON_SERVERLESS = ("spark.sql.session.timeZone", "spark.sql.ansi.enabled")
-"""It lets a session set few others."""
-_PARTITION_BITS = 33
-"""`MONOTONICALLY_INCREASING_ID` counts a partition's rows in so many, below its number."""
 
-
-def _plain(type_: pa.DataType) -> pa.DataType:
-    """One that Spark has."""
-    if pa.types.is_dictionary(type_):
-        return _plain(type_.value_type)
-    if type_ in (pa.large_string(), pa.string_view(), pa.null()):
-        return pa.string()
-    if pa.types.is_unsigned_integer(type_):
-        return pa.int64() if type_.bit_width < 64 else pa.decimal128(20, 0)
-    if pa.types.is_timestamp(type_):
-        return pa.timestamp("us", type_.tz and "UTC")
-    return pa.binary() if type_ in (pa.large_binary(), pa.binary_view()) else type_
-
-
-class SparkConnect(WarehouseSession):
-    syntax = SPARK
-
-    def __init__(self, address: SparkAddress, handle: str | None = None) -> None:
-        """With a handle, it joins that session as it is."""
-        self.address, self._handle = address, handle or str(uuid.uuid4())
-        with explaining(), warnings.catch_warnings():
-            warnings.simplefilter("ignore", FutureWarning)
-            self.spark: Any = SparkSession(address.url(self._handle))
-        self.spark.client.set_retry_policies([DefaultPolicy(max_retries=5, max_backoff=2000)])
-        if handle is None:
-            try:
-                self._set_up()
-            except TidegateError:
-                self.spark.client.close()
-                raise
-
-    def _set_up(self) -> None:
-        with explaining(), warnings.catch_warnings():
-            warnings.simplefilter("ignore", UserWarning)  # That a setting is deprecated.
-            names = _ON_SERVERLESS if self.address.is_serverless else _SETTINGS
-            self.spark.conf._set_all({name: _SETTINGS[name] for name in names}, silent=False)
-            if self.address.catalog:
-                self.spark.catalog.setCurrentCatalog(self.address.catalog)
-        if self.address.schema:
-            self.run(f"USE {SPARK.name(self.address.schema)}")
-
-    @property
-    def handle(self) -> str:
-        return self._handle
-
-    def frame(self, statement: str) -> Any:
-        sent, values = SPARK.bound(statement)
-        named = {f"p{number}": lit(each) for number, each in enumerate(values, 1)}
-        if sent.startswith(("SELECT", "WITH")):  # `sql` would have the server plan it one more time.
-            return DataFrame(SQL(sent, None, named), self.spark)
-        return self.spark.sql(sent, named)
-
-    def run(self, statement: str, *only: str) -> list[tuple[Any, ...]]:
-        """`only` names the columns to fetch, if not all."""
-        with explaining():
-            result = self.frame(statement)
-            # `toArrow` would have it planned once more, to ask for its columns.
-            table, _ = (result.select(*only) if only else result)._to_table()
-        return list(zip(*(column.to_pylist() for column in table.columns), strict=True))
-
-    def batches(self, query: str, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
-        with explaining():
-            plan = self.frame(query)._plan.to_proto(self.spark.client)
-            for part in self.spark.client.to_table_as_iterator(plan, {}):
-                if isinstance(part, pa.Table):
-                    yield from (
-                        part.select(range(len(schema))).rename_columns(schema.names).cast(schema).to_batches()
-                    )
-
-    def tables(self, near: str = "", like: str = "*") -> list[str]:
-        within = f" IN {self.path(near.partition('.')[0])}" if "." in near else ""
-        found = self.run(f"SHOW TABLES{within} LIKE {SPARK.literal(like)}")
-        return [name for _, name, is_temporary in found if not is_temporary]
-
-    def path(self, table: str) -> str:
-        # Spark would take a name with other signs, after a format's, for the path of files.
-        if not re.fullmatch(r"\w+(?:\.\w+)?", table, re.ASCII):
-            raise Invalid(
-                f"{quoted(table)} is not TABLE or SCHEMA.TABLE, made of letters, digits and underscores"
-            )
-        return SPARK.name(*table.lower().split("."))
-
-    def place(self, table: str) -> tuple[str, str]:
-        with explaining():
-            catalog, schema = self.spark.catalog.currentCatalog(), self.spark.catalog.currentDatabase()
-        within = [catalog] if "." in table else [catalog, schema]
-        return self.address.host.lower(), f"{SPARK.name(*within).lower()}.{self.path(table)}"
-
-    def schema(self, table: str) -> pa.Schema | None:
-        path = self.path(table)
-        try:
-            with explaining():
-                if not self.spark.catalog.tableExists(path):
-                    return None
-                # A session remembers a table's files, which another may have replaced.
-                if not self.address.is_databricks:
-                    self.spark.catalog.refreshTable(path)
-                found = to_arrow_schema(self.spark.table(path).schema, timezone="UTC")
-        except NotFound:
-            return None
-        return pa.schema(zip(found.names, found.types, strict=True))
-
-    def numbering(self, table: str) -> str:
-        """A window would take every row to one machine. Each partition's rows are counted instead."""
-        partitions = f"SELECT SPARK_PARTITION_ID() AS p FROM {self.path(table)}"
-        sizes = dict(self.run(f"SELECT p, COUNT(*) FROM ({partitions}) GROUP BY p"))
-        shifts, before = [], 0
-        for partition in range(max(sizes, default=0) + 1):
-            shifts.append(f"{before + 1 - (partition << _PARTITION_BITS)}L")
-            before += sizes.get(partition, 0)
-        shift = f"TRY_ELEMENT_AT(ARRAY({', '.join(shifts)}), SPARK_PARTITION_ID() + 1)"
-        return f"MONOTONICALLY_INCREASING_ID() + COALESCE({shift}, 1)"
-
-    def digest(self, table: str) -> str:
-        return str(self.run(self.digest_query(table))[0][0])
-
-    def digest_query(self, table: str) -> str:
-        # The hash passes over a null, so each cell comes with whether it is one. It takes no map.
-        names = map(SPARK.name, self.existing(table).names)
-        cells = ", ".join(f"{name} IS NULL, CAST({name} AS STRING)" for name in names)
-        total = f"SUM(CAST(XXHASH64({cells}) AS DECIMAL(28, 0)))"
-        return f"SELECT CONCAT_WS(' ', COUNT(*), {total}) FROM {self.path(table)}"
-
+class SparkConnect(SparkClient):
     def view_text(self, table: str) -> str | None:
         found = described(self, table)
         return found.details.get("View Text") if found else None
@@ -197,7 +32,7 @@ class SparkConnect(WarehouseSession):
     def existing(self, table: str) -> pa.Schema:
         """Spark reads a table whose folder is missing as an empty one."""
         schema = super().existing(table)
-        if self.address.is_databricks or table.startswith(OWN):
+        if self.address.is_databricks or table.startswith(OWN_PREFIX):
             return schema
         with explaining():
             has_files = self.spark.table(self.path(table)).inputFiles()
@@ -205,21 +40,9 @@ class SparkConnect(WarehouseSession):
         if found and found.details["Type"] == "MANAGED" and not self.has_path(found.details["Location"]):
             raise Failed(
                 f"the folder of {quoted(table)} is missing. If Spark stopped while it renamed the table, its "
-                f"rows are in a folder beside it whose name begins with {OWN}: move that folder back"
+                f"rows are in a folder beside it whose name begins with {OWN_PREFIX}: move that folder back"
             )
         return schema
-
-    def has_path(self, location: str, below: str = "") -> bool:
-        """Whether a table's folder exists, or something in it that the pattern `below` matches."""
-        plain = re.sub(r"[\\*?\[\]{}]", r"\\\g<0>", unquote(location))
-        with explaining():
-            try:
-                self.spark.read.format("binaryFile").load(f"{plain}/{below}").inputFiles()
-            except PySparkException as error:
-                if error.getCondition() != "PATH_NOT_FOUND":
-                    raise
-                return False
-        return True
 
     def _format(self, table: str) -> DeltaTable | PlainTable:
         if found := described(self, table):
@@ -233,13 +56,6 @@ class SparkConnect(WarehouseSession):
             return DeltaTable(self, table, exists=bool(found))
         return PlainTable(self, table, provider.lower(), found)
 
-    def create(self, table: str, query: str) -> None:
-        self.drop(table)
-        # Whatever the default is, these two hold every type exactly.
-        using = "delta" if self.address.is_databricks else "parquet"
-        with explaining():  # Before its runtime 18, Databricks takes no parameter in `CREATE`.
-            self.frame(query).write.saveAsTable(self.path(table), using)
-
     def can_adopt(self, table: str, columns: Sequence[str], mode: Mode) -> bool:
         return isinstance(found := self._format(table), PlainTable) and found.can_adopt(columns, mode)
 
@@ -248,50 +64,6 @@ class SparkConnect(WarehouseSession):
     ) -> SplitResult | None:
         with explaining():
             return split_write(self, query, most, rest, carrier, measures)
-
-    @contextmanager
-    def uploaded(self, schema: pa.Schema, batches: Iterator[pa.RecordBatch], run: str = "") -> Iterator[str]:
-        """One batch is a view of the session. More are gathered in a table."""
-        schema = pa.schema(zip(schema.names, map(_plain, schema.types), strict=True))
-        view, table = f"{OWN}rows_{uuid.uuid4().hex}", None
-        try:
-            self._show(view, schema, next(batches, None))
-            for batch in batches:
-                if table is None:
-                    table = temporary_prefix_of(run) + uuid.uuid4().hex[:8]
-                    self.create(table, f"SELECT * FROM {view}")
-                self._show(view, schema, batch)
-                self.run(f"INSERT INTO {self.path(table)} SELECT * FROM {view}")
-            yield self.path(table or view)
-        finally:
-            with suppress(TidegateError), explaining():
-                self.spark.catalog.dropTempView(view)
-                if table:
-                    self.drop(table)
-
-    def _show(self, view: str, schema: pa.Schema, batch: pa.RecordBatch | None) -> None:
-        try:
-            rows = pa.Table.from_batches([batch.cast(schema)] if batch else [], schema)
-            types = from_arrow_schema(schema, prefer_timestamp_ntz=True)
-        except (pa.ArrowException, PySparkException):
-            raise BadData("a column has a type or a precision that Spark cannot hold") from None
-        with explaining():
-            self.spark.createDataFrame(rows, types).createOrReplaceTempView(view)
-
-    def register(self, function: Batched, returns: pa.DataType) -> str:
-        self.functions += 1
-        name = f"tidegate_python_{self.functions}"
-        made = UserDefinedFunction(
-            function,
-            from_arrow_type(returns, prefer_timestamp_ntz=True),
-            name,
-            PythonEvalType.SQL_SCALAR_ARROW_ITER_UDF,
-            # So that Spark neither repeats a call nor moves it.
-            deterministic=False,
-        )
-        with explaining():
-            self.spark.udf.register(name, made)
-        return name
 
     def last_write(self, table: str, configuration: str, output: str) -> Stamp | None:
         return self._format(table).last_write(configuration, output)
@@ -305,31 +77,9 @@ class SparkConnect(WarehouseSession):
     def restore(self, table: str) -> bool:
         return PlainTable(self, table, "", None).restore()
 
-    def describe(self, table: str, mode: Mode) -> Target:
-        found = described(self, table)
-        if found is None:
-            return Target()
-        if found.is_delta or mode == "drop":
-            return found.target
-        return replace(found.target, against_insert=PlainTable(self, table, "", found).lost_properties())
-
     def require_atomic(self, table: str) -> None:
         if isinstance(found := self._format(table), PlainTable):
             found.require_atomic()
 
-    def deliver(self, table: str, delivery: StagedWrite) -> None:
-        if self.is_due(table, delivery.schema, delivery.mode, delivery.stamp):
-            if delivery.mode != "drop" and (found := described(self, table)):
-                require_unchanged(self, table, found, delivery)
-            with explaining():
-                self._format(table).deliver(delivery)
-
-    def interrupt(self) -> None:
-        with explaining():
-            self.spark.interruptAll()
-
-    def close(self) -> None:
-        with suppress(PySparkException, grpc.RpcError):
-            self.spark.client.set_retry_policies([])
-            self.spark.client.release_session()
-        self.spark.client.close()
+    def writer(self, table: str, write: StagedWrite) -> SparkWriter:
+        return SparkWriter(self, table, write, self._format)

@@ -4,22 +4,18 @@ A Spark query writes one table. So it writes a passing, external one, whose two 
 of the two. Their files must then have the same columns, so a row of the second is packed into a text cell.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pyspark.sql.connect.functions import expr
 from pyspark.sql.connect.observation import Observation
 
+from tidegate.connections.sql.spark.client import SparkClient
 from tidegate.connections.sql.spark.description import described
 from tidegate.connections.sql.spark.errors import explaining
 from tidegate.connections.sql.warehouse.session import Part, SplitResult
 from tidegate.schema.errors import TidegateError
-
-if TYPE_CHECKING:
-    from tidegate.connections.sql.spark.session import SparkConnect
 
 _SIDE = "_tidegate_side"
 _COMMITTER = "org.apache.spark.sql.execution.datasources.SQLHadoopMapReduceCommitProtocol"
@@ -27,7 +23,7 @@ _COMMITTER = "org.apache.spark.sql.execution.datasources.SQLHadoopMapReduceCommi
 
 
 def split_write(
-    session: SparkConnect, query: str, most: Part, rest: Part, carrier: str, measures: Sequence[str]
+    session: SparkClient, query: str, most: Part, rest: Part, carrier: str, measures: Sequence[str]
 ) -> SplitResult | None:
     """As `Session.split_write`."""
     spark, both = session.spark, f"{rest.table}_both"
@@ -71,7 +67,7 @@ def split_write(
     return SplitResult(sizes[0], measured, f"(SELECT {unpacked} FROM ({cells}) AS _u)")
 
 
-def _prepare(session: SparkConnect, rows: Any, most: str, rest: str, both: str) -> None:
+def _prepare(session: SparkClient, rows: Any, most: str, rest: str, both: str) -> None:
     """Makes the three tables, empty and with the columns of these rows."""
 
     def folder(table: str) -> str:

@@ -6,17 +6,21 @@ from collections.abc import Hashable
 from pathlib import Path
 from typing import Any
 
-from tidegate.connections.sql import views
+from tidegate.connections.base import Source, Write
 from tidegate.connections.sql.database.connection import Database
 from tidegate.connections.sql.sqlite.errors import explain
+from tidegate.connections.sql.sqlite.search import SqliteSearch
 from tidegate.connections.sql.sqlite.session import SqliteSession, identity
+from tidegate.connections.sql.table import Table
+from tidegate.connections.sql.writer import Writer
+from tidegate.schema.columns import Schema
 from tidegate.schema.errors import Invalid, TidegateError
 
 _PREFIX = "sqlite:///"
 
 
-class Sqlite(Database):
-    _tables_behind = staticmethod(views.in_sqlite)
+class Sqlite(Database[SqliteSession]):
+    _search = SqliteSearch
 
     def __init__(self, url: str) -> None:
         super().__init__(url)
@@ -43,12 +47,9 @@ class Sqlite(Database):
         with self._watching, self._explained(dataset):
             if self._watcher is None or self._watcher.is_replaced():
                 self._stop_watching()
-                self._watcher = self._connect()
+                self._watcher = self.connect()
                 self._watchers += 1
             return self._watchers, self._watcher.run("PRAGMA data_version")[0]
-
-    def _location(self, session: Any) -> Hashable:
-        return _path(self.url).resolve()
 
     def close(self) -> None:
         with self._watching:
@@ -60,8 +61,18 @@ class Sqlite(Database):
             self._watcher.close()
             self._watcher = None
 
-    def _connect(self) -> SqliteSession:
+    def connect(self) -> SqliteSession:
         return SqliteSession(_path(self.url).absolute())
+
+    def _stream(self, session: SqliteSession, table: Table, columns: list[Any], declared: Schema) -> Source:
+        from tidegate.connections.sql.sqlite.reading import stream
+
+        return stream(session, table, columns, declared)
+
+    def _writer(self, session: SqliteSession, dataset: str, write: Write) -> Writer[Any, Write]:
+        from tidegate.connections.sql.sqlite.writer import SqliteWriter
+
+        return SqliteWriter(session, dataset, write)
 
     def _explain(self, error: Exception, dataset: str) -> TidegateError | None:
         return explain(error, dataset)

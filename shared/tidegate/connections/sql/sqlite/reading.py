@@ -18,7 +18,7 @@ from tidegate.connections.sql.database.batches import (
     record_batch,
     without_unfit,
 )
-from tidegate.connections.sql.database.session import Cells
+from tidegate.connections.sql.session import Cells
 from tidegate.connections.sql.sqlite.columns import SqliteColumn
 from tidegate.connections.sql.sqlite.session import SqliteSession
 from tidegate.connections.sql.table import Table

@@ -8,7 +8,8 @@ from itertools import chain, takewhile
 
 from tidegate.connections.sql.database import keys
 from tidegate.connections.sql.database.lookup import too_slow
-from tidegate.connections.sql.database.session import Candidates, Cells, Search
+from tidegate.connections.sql.database.session import Candidates, Search
+from tidegate.connections.sql.session import Cells
 from tidegate.connections.sql.sqlite.columns import SqliteColumn
 from tidegate.connections.sql.sqlite.session import SqliteSession
 from tidegate.connections.sql.table import Table

@@ -1,24 +1,16 @@
 """An open SQLite file."""
 
-from __future__ import annotations
-
 import sqlite3
 import time
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from tidegate.connections.base import Source
-from tidegate.connections.sql.database.session import Cells, DatabaseSession, Search
+from tidegate.connections.sql.database.session import DatabaseSession
+from tidegate.connections.sql.session import Cells
 from tidegate.connections.sql.sqlite.columns import SqliteColumn, column
 from tidegate.connections.sql.table import LEDGER, OWN_PREFIX, Table, require_name, spelt_as
-from tidegate.schema.columns import Schema
 from tidegate.schema.errors import Failed, Invalid
 from tidegate.schema.names import quoted
-from tidegate.schema.types import Type
-
-if TYPE_CHECKING:
-    from tidegate.connections.sql.sqlite.writer import SqliteWriter
 
 _LOCK_SECONDS = 600
 
@@ -33,6 +25,7 @@ def identity(path: Path) -> tuple[int, int] | None:
 
 class SqliteSession(DatabaseSession[SqliteColumn]):
     def __init__(self, file: Path) -> None:
+        super().__init__()
         self.file, self._identity = file, identity(file)
         if self._identity is None:
             raise Failed(f"the SQLite file {quoted(file.name)} is missing")
@@ -102,22 +95,15 @@ class SqliteSession(DatabaseSession[SqliteColumn]):
         """The column of the table that is called `t`. A bare name that is unknown would pass for text."""
         return f"t.{self.quote(column.name)}"
 
-    def stream(self, table: Table, columns: list[SqliteColumn], declared: Schema) -> Source:
-        from tidegate.connections.sql.sqlite.reading import stream
+    def _location(self) -> Hashable:
+        return self.file.resolve()
 
-        return stream(self, table, columns, declared)
-
-    def search(
-        self, table: Table, columns: list[SqliteColumn], keys: list[tuple[SqliteColumn, Type]]
-    ) -> Search:
-        from tidegate.connections.sql.sqlite.search import SqliteSearch
-
-        return SqliteSearch(self, table, columns, keys)
-
-    def writer(self) -> SqliteWriter:
-        from tidegate.connections.sql.sqlite.writer import SqliteWriter
-
-        return SqliteWriter(self)
+    def _tables_behind(self, table: Table) -> set[tuple[str, str]]:
+        """A query's program opens each table or index that it reads, by the number of its first page."""
+        program = self.run(f"EXPLAIN SELECT * FROM {self.path(table)}") if table.is_view else ()
+        pages = {page for _, operation, _, page, *_ in program if operation in ("OpenRead", "ReopenIdx")}
+        stored = self.run("SELECT rootpage, tbl_name FROM sqlite_master")
+        return {(table.schema, name) for page, name in stored if page in pages}
 
     def limit_time(self, seconds: float) -> None:
         deadline = time.monotonic() + seconds

@@ -7,18 +7,15 @@ from pathlib import Path
 
 import polars as pl
 
-from tidegate.connections.base import Write
 from tidegate.connections.sql import ledger
-from tidegate.connections.sql.database.output import Output
-from tidegate.connections.sql.database.writer import DatabaseWriter, require_column_name
+from tidegate.connections.sql.database.writer import DatabaseWriter
 from tidegate.connections.sql.sqlite.columns import SqliteColumn, column, spelling
 from tidegate.connections.sql.sqlite.session import SqliteSession
-from tidegate.connections.sql.table import LEDGER, Table
+from tidegate.connections.sql.table import LEDGER
 from tidegate.connections.sql.target import Target
 from tidegate.schema.errors import BadData
 from tidegate.schema.names import quoted
 from tidegate.schema.types import MAX_INTEGER, MIN_INTEGER, Type
-from tidegate.spec.dataset import Mode
 
 _REFERENCES = """
 SELECT other.name, link.on_delete FROM sqlite_master other, pragma_foreign_key_list(other.name) link
@@ -32,7 +29,7 @@ WHERE dflt_value IS NOT NULL OR pk AND NOT EXISTS (SELECT 1 FROM pragma_index_li
 
 
 class SqliteWriter(DatabaseWriter[SqliteSession, SqliteColumn]):
-    def claim(self, table: Table) -> None:
+    def lock(self) -> None:
         self.session.run("PRAGMA foreign_keys = ON")
         # Readers are locked out once changed pages leave the cache, so a large one shortens their wait.
         self.session.run("PRAGMA cache_size = -131072")
@@ -40,51 +37,49 @@ class SqliteWriter(DatabaseWriter[SqliteSession, SqliteColumn]):
         self.session.run("PRAGMA defer_foreign_keys = ON")
         self.session.run(f"CREATE TABLE IF NOT EXISTS {LEDGER} {ledger.definition('TEXT')}")
 
-    def require_writable(self, table: Table, write: Write) -> None:
+    def require_writable(self) -> None:
         file = Path(self.session.run("SELECT file FROM pragma_database_list WHERE name = 'main'")[0][0])
         if not all(os.access(each, os.W_OK, effective_ids=True) for each in (file, file.parent)):
             raise BadData(
-                f"{quoted(table.dataset)} cannot be written, since the site may not change the SQLite file"
+                f"{quoted(self.dataset)} cannot be written, since the site may not change the SQLite file"
                 " or make a journal in its folder"
             )
 
-    def describe(self, table: Table) -> Target:
-        triggers = [f"its trigger {quoted(name)}" for (name,) in self.session.run(_TRIGGERS, table.name)]
-        is_virtual = self.session.run(_IS_VIRTUAL, table.name)
+    def describe(self) -> Target:
+        triggers = [f"its trigger {quoted(name)}" for (name,) in self.session.run(_TRIGGERS, self.table.name)]
+        is_virtual = self.session.run(_IS_VIRTUAL, self.table.name)
         return Target(
-            defaulted=[name for (name,) in self.session.run(_DEFAULTED, table.name, table.name)],
+            defaulted=[name for (name,) in self.session.run(_DEFAULTED, self.table.name, self.table.name)],
             has_triggers=bool(triggers),
             lost_by_drop=triggers,
             against_drop=["it is a virtual table, and a new one would not be"] if is_virtual else [],
         )
 
-    def dependants(self, table: Table, mode: Mode) -> Iterable[str]:
-        harmless = () if mode == "drop" else ("NO ACTION", "RESTRICT")
-        links = self.session.run(_REFERENCES, table.name, table.name)
+    def dependants(self) -> Iterable[str]:
+        harmless = ("NO ACTION", "RESTRICT") if self.effect.keeps_table else ()
+        links = self.session.run(_REFERENCES, self.table.name, self.table.name)
         return [name for name, action in links if action not in harmless]
 
-    def row_count(self, table: Table) -> int:
-        return int(self.session.run(f"SELECT count(*) FROM {self.session.path(table)}")[0][0])
+    def row_count(self) -> int:
+        return int(self.session.run(f"SELECT count(*) FROM {self.path}")[0][0])
 
-    def new_column(self, name: str, type_: Type | None, table: Table) -> SqliteColumn:
-        require_column_name(name, table, fits=True, rule="it is empty or holds a NUL character")
+    def new_column(self, name: str, type_: Type | None) -> SqliteColumn:
+        self.require_column_name(name, fits=True, rule="it is empty or holds a NUL character")
         return column(name, spelling(type_))
 
-    def replace(self, table: Table, columns: list[SqliteColumn], output: Output, write: Write) -> None:
-        self.session.run(f"DROP TABLE IF EXISTS {self.session.path(table)}")
-        self.session.run(f"CREATE TABLE {self.session.path(table)} ({self.definition(columns)})")
-        self.insert(table, columns, output)
-        self.commit(table, write)
+    def create_anew(self) -> None:
+        self.session.run(f"DROP TABLE IF EXISTS {self.path}")
+        self.stage(self.path)
+        self.commit()
 
-    def insert(self, table: Table, columns: list[SqliteColumn], output: Output) -> int:
+    def insert(self, path: str) -> int:
         # OR ABORT overrides a table's own ON CONFLICT IGNORE or REPLACE, which would lose rows.
         statement = (
-            f"INSERT OR ABORT INTO {self.session.path(table)} ({self.names(columns)})"
-            f" VALUES ({', '.join('?' * len(columns))})"
+            f"INSERT OR ABORT INTO {path} ({self.names()}) VALUES ({', '.join('?' * len(self.columns))})"
         )
         cursor, stored = self.session.cursor(), 0
-        for frame in output.frames(columns):
-            cells = map(_cells, frame.get_columns(), columns)
+        for frame in self.output.frames(self.columns):
+            cells = map(_cells, frame.get_columns(), self.columns)
             stored += cursor.executemany(statement, zip(*cells, strict=True)).rowcount
         return stored
 

@@ -2,40 +2,37 @@
 
 from __future__ import annotations
 
-import threading
 from abc import abstractmethod
-from collections.abc import Callable, Hashable, Iterator
-from contextlib import closing, contextmanager
-from typing import TYPE_CHECKING, ClassVar, TypeVar
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from typing import TYPE_CHECKING, ClassVar
 
-from tidegate.connections.base import Connection, Read, Source, Stamp, Write
+from tidegate.connections.base import Connection, Read, Source, Write
 from tidegate.connections.columns import select_columns
 from tidegate.connections.kinds import KINDS, kind_of
-from tidegate.connections.sql.warehouse.session import OWN, SessionLost, StagedWrite, WarehouseSession
+from tidegate.connections.sql.connection import Result, SqlConnection
+from tidegate.connections.sql.table import OWN_PREFIX
+from tidegate.connections.sql.warehouse.session import SessionLost, StagedWrite, WarehouseSession
 from tidegate.schema.errors import Failed, Invalid
 from tidegate.schema.names import fold, quoted
-from tidegate.spec.dataset import Properties
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
     from tidegate.connections.sql.warehouse.dialect import Dialect
 
-Result = TypeVar("Result")
 _BATCH_ROWS = 50_000
 _MOST_IDLE = 4
 
 
-class Warehouse(Connection):
+class Warehouse(SqlConnection[WarehouseSession]):
     """A connection in which a pipeline can also run, if its `Kind` sets `is_engine`."""
 
     dialect: ClassVar[type[Dialect]]
 
     def __init__(self, url: str) -> None:
-        super().__init__(url)
+        super().__init__(url, most_idle=_MOST_IDLE)
         self.kind = kind_of(url).name
-        self._idle: list[WarehouseSession] = []
-        self._lock = threading.Lock()
 
     @abstractmethod
     def _connect(self) -> WarehouseSession: ...
@@ -49,7 +46,6 @@ class Warehouse(Connection):
         require_not_own(dataset)
 
     def connect(self) -> WarehouseSession:
-        """A session that its caller closes."""
         try:
             return self._connect()
         except ModuleNotFoundError as error:
@@ -59,35 +55,23 @@ class Warehouse(Connection):
 
     def pooled(self, work: Callable[[WarehouseSession], Result]) -> Result:
         """Work that can safely be done twice, on an idle session, or on a new one if that has expired."""
-        with self._lock:
-            session = self._idle.pop() if self._idle else None
-        if session:
-            try:
+        if session := self._pool.take_idle():
+            with suppress(SessionLost):
                 return self._using(session, work)
-            except SessionLost:
-                pass
-        return self._using(self.connect(), work)
+        return self._using(self._pool.open(), work)
+
+    def _ask(self, dataset: str, question: Callable[[WarehouseSession], Result]) -> Result:
+        return self.pooled(question)
 
     def _using(self, session: WarehouseSession, work: Callable[[WarehouseSession], Result]) -> Result:
-        is_sound = True
+        healthy = True
         try:
             return work(session)
         except Failed:
-            is_sound = False
+            healthy = False
             raise
         finally:
-            with self._lock:
-                if is_kept := is_sound and len(self._idle) < _MOST_IDLE:
-                    self._idle.append(session)
-            if not is_kept:
-                session.close()
-
-    def check(self) -> None:
-        self.datasets()
-
-    def datasets(self) -> list[str]:
-        names = self.pooled(lambda session: session.tables())
-        return sorted(name for name in names if not fold(name).startswith(OWN))
+            self._pool.give_back(session, healthy=healthy)
 
     @contextmanager
     def read(self, request: Read) -> Iterator[Source]:
@@ -107,53 +91,31 @@ class Warehouse(Connection):
             undeclared = [name for name in dated_columns(schema) if request.declared.find(name) is None]
             yield without_far_years(source, undeclared, request.declared, {})
 
-    def identity(self, dataset: str) -> tuple[str, str]:
-        return self.pooled(lambda session: session.place(dataset))
-
-    def identities_read(self, dataset: str) -> set[Hashable]:
-        return self.pooled(lambda session: {*map(session.place, session.tables_behind(dataset))})
-
-    def has_rows(self, dataset: str, properties: Properties) -> bool:
-        return self.pooled(lambda session: session.has_rows(dataset))
-
-    def last_write(self, dataset: str, configuration: str, output: str) -> Stamp | None:
-        return self.pooled(lambda session: session.last_write(dataset, configuration, output))
-
     def check_write(self, dataset: str, write: Write) -> None:
         self.require_target(dataset)
-        if write.require_unchanged:
-            self.pooled(lambda session: session.require_in_place(dataset, write.mode))
-        self.pooled(lambda session: session.is_due(dataset, _schema_of(write), write.mode, write.stamp))
+        self.pooled(lambda session: session.writer(dataset, _unsent(write)).check())
 
     def write(self, dataset: str, write: Write) -> None:
         with closing(self.connect()) as session:
             self.write_in(session, dataset, write)
 
     def write_in(self, session: WarehouseSession, dataset: str, write: Write) -> None:
+        """Stages a file's rows in the warehouse, and writes them from there."""
         import pyarrow as pa
 
         self.require_target(dataset)
-        schema = _schema_of(write)
-        if not session.is_due(dataset, schema, write.mode, write.stamp):
-            return
-        inner = [f"c{place}" for place in range(len(schema))]
-        batches = (batch.rename_columns(inner) for batch in _batches_of(write))
-        sent = pa.schema(zip(inner, schema.types, strict=True))
-        with session.uploaded(sent, batches, write.stamp.run) as source:
-            columns = dict(zip(schema.names, inner, strict=True))
-            delivery = StagedWrite(source, columns, schema, write.mode, write.stamp, write.before_commit)
-            session.deliver(dataset, delivery._replace(require_unchanged=write.require_unchanged))
-
-    def close(self) -> None:
-        with self._lock:
-            idle, self._idle = self._idle, []
-        for session in idle:
-            session.close()
+        staged = _unsent(write)
+        if session.writer(dataset, staged).is_due():
+            names = [f"c{index}" for index in range(len(staged.schema))]
+            batches = (batch.rename_columns(names) for batch in _batches_of(write))
+            sent = pa.schema(zip(names, staged.schema.types, strict=True))
+            with session.uploaded(sent, batches, write.stamp.run) as source:
+                session.writer(dataset, staged._replace(source=source)).run()
 
 
 def require_not_own(dataset: str) -> None:
-    if fold(dataset.rpartition(".")[2]).lstrip('"').startswith(OWN):
-        raise Invalid(f"{quoted(dataset)} begins with {OWN}, which is kept for Tidegate's own tables")
+    if fold(dataset.rpartition(".")[2]).lstrip('"').startswith(OWN_PREFIX):
+        raise Invalid(f"{quoted(dataset)} begins with {OWN_PREFIX}, which is kept for Tidegate's own tables")
 
 
 def warehouse_kinds() -> dict[str, type[Warehouse]]:
@@ -167,10 +129,15 @@ def warehouse_of(connection: Connection) -> Warehouse:
     return connection
 
 
-def _schema_of(write: Write) -> pa.Schema:
+def _unsent(write: Write) -> StagedWrite:
+    """Describes the write as it will be staged. It has no `source` until the rows are uploaded."""
     import pyarrow.parquet as pq
 
-    return pq.read_schema(write.rows)
+    schema = pq.read_schema(write.rows)
+    columns = {name: f"c{index}" for index, name in enumerate(schema.names)}
+    return StagedWrite(
+        "", columns, schema, write.mode, write.stamp, write.before_commit, None, write.require_unchanged
+    )
 
 
 def _batches_of(write: Write) -> Iterator[pa.RecordBatch]:

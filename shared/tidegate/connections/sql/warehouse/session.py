@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import hashlib
 import re
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from abc import abstractmethod
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
-from tidegate.connections.base import NoDataset, Stamp, already_written
-from tidegate.connections.columns import require_match
-from tidegate.connections.sql.target import Target
-from tidegate.schema.errors import Failed, Invalid, NotFound
+from tidegate.connections.base import NoDataset, Stamp
+from tidegate.connections.sql.ledger import Ledger
+from tidegate.connections.sql.session import Session
+from tidegate.connections.sql.table import LEDGER, OWN_PREFIX
+from tidegate.connections.sql.writer import Writer
+from tidegate.schema.errors import Failed, NotFound
 from tidegate.schema.names import fold, quoted
 from tidegate.spec.dataset import Mode
 
@@ -20,9 +22,6 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
     from tidegate.connections.sql.warehouse.syntax import Syntax
-
-OWN = "_tidegate_"
-"""Begins the name of every table that Tidegate keeps for itself."""
 
 Batched = Callable[[Iterator[Any]], Iterator["pa.Array"]]
 """Gets batches of its arguments, each an array or a tuple of several, and gives an array for each."""
@@ -66,7 +65,7 @@ class SplitResult(NamedTuple):
     """What follows `FROM`, for the rows of the second part."""
 
 
-class WarehouseSession(ABC):
+class WarehouseSession(Session):
     syntax: ClassVar[Syntax]
     functions = 0
     """How many Python functions are in use. Setting it back lets later ones take their names."""
@@ -92,10 +91,6 @@ class WarehouseSession(ABC):
         """Its name in SQL, whether it exists or not."""
 
     @abstractmethod
-    def place(self, table: str) -> tuple[str, str]:
-        """Its server and its full name, which are the same however a connection spells them."""
-
-    @abstractmethod
     def schema(self, table: str) -> pa.Schema | None:
         """None if there is no such table."""
 
@@ -111,32 +106,20 @@ class WarehouseSession(ABC):
     def view_text(self, table: str) -> str | None:
         """The query of a view. None for anything else, and for a view whose query is hidden."""
 
-    def tables_behind(self, table: str) -> set[str]:
-        """The table and, for a view, every name in its query that may be a table's, through further views."""
+    def identities_read(self, table: str) -> set[Hashable]:
+        """Every name in a view's query that may be a table's counts, and further views are followed."""
         found, waiting = {table}, [table]
         while waiting:
             if text := self.view_text(waiting.pop()):
                 named = self._tables_named(re.sub(r'["`]', "", text).lower())
                 waiting += named - found
                 found |= named
-        return found
+        return {*map(self.identity, found)}
 
     def _tables_named(self, query: str) -> set[str]:
         """The query is in lower case, and has no quotes around names."""
         bare = {table: re.escape(table.strip('"').lower()) for table in self.tables()}
         return {table for table, name in bare.items() if re.search(rf"(?<!\w){name}(?!\w)", query)}
-
-    @abstractmethod
-    def describe(self, table: str, mode: Mode) -> Target:
-        """The facts about an existing table, as far as they bear on a write in this mode."""
-
-    def require_in_place(self, table: str, mode: Mode) -> None:
-        """Raises `Invalid` if a write in this mode cannot safely replace the table that its run has read."""
-        if self.schema(table) is not None and self.describe(table, mode).may_mask:
-            raise Invalid(
-                f"{quoted(table)} is also an input, and masked values might replace its real ones;"
-                " write the output to another table"
-            )
 
     @abstractmethod
     def create(self, table: str, query: str) -> None:
@@ -166,18 +149,20 @@ class WarehouseSession(ABC):
         raise NotImplementedError
 
     @abstractmethod
-    def last_write(self, table: str, configuration: str, output: str) -> Stamp | None: ...
+    def writer(self, table: str, write: StagedWrite) -> Writer[Any, StagedWrite]:
+        """Returns the object that checks this write or makes it."""
 
-    @abstractmethod
-    def deliver(self, table: str, delivery: StagedWrite) -> None:
-        """As `Connection.write`."""
+    def datasets(self) -> list[str]:
+        return [name for name in self.tables() if not fold(name).startswith(OWN_PREFIX)]
 
-    @abstractmethod
-    def interrupt(self) -> None:
-        """Stops the statement that another thread is running."""
+    @property
+    def ledger(self) -> Ledger:
+        """The ledger in the connection's schema. Only a warehouse that has transactions keeps one."""
 
-    @abstractmethod
-    def close(self) -> None: ...
+        def run(statement: str, *values: str) -> list[tuple[Any, ...]]:
+            return self.run(statement.replace("?", "{}").format(*map(self.syntax.text, values)))
+
+        return Ledger(run, self.path(LEDGER))
 
     def drop(self, table: str) -> None:
         self.run(f"DROP TABLE IF EXISTS {self.path(table)}")
@@ -202,51 +187,31 @@ class WarehouseSession(ABC):
         exists = self.schema(table) is not None or self.restore(table)
         return exists and bool(self.run(f"SELECT 1 FROM {self.path(table)} LIMIT 1"))
 
-    def require_atomic(self, table: str) -> None:  # noqa: B027
+    def require_atomic(self, table: str) -> None:
         """Raises `Invalid` if the table's format cannot be written all or nothing. It restores it too."""
 
-    def is_due(self, table: str, schema: pa.Schema, mode: Mode, stamp: Stamp) -> bool:
-        """Whether the write is still to be done. Raises if the table cannot take it."""
-        self.syntax.name(*schema.names)
-        self.require_atomic(table)
-        if already_written(self.last_write(table, stamp.configuration, stamp.output), stamp, table):
-            return False
-        if (columns := self.schema(table)) is not None:
-            self.require_fit(table, columns, schema, mode)
-        return True
-
-    def require_fit(self, table: str, columns: pa.Schema, rows: pa.Schema, mode: Mode) -> None:
-        """Refuses a write that would damage an existing table, or rows that do not match its columns."""
-        import pyarrow as pa
-
-        target = self.describe(table, mode)
-        target.require(table, mode)
-        if mode != "drop":
-            left_out = {*map(fold, target.defaulted)} - {*map(fold, rows.names)}
-            require_match(rows, pa.schema(each for each in columns if fold(each.name) not in left_out), table)
-
-    def query_for(self, delivery: StagedWrite, target: pa.Schema | None) -> str:
+    def query_for(self, write: StagedWrite, target: pa.Schema | None) -> str:
         """With the columns in the order of the target, if that stays."""
-        values = {fold(name): value for name, value in delivery.columns.items()}
-        names = _given(delivery, target)
+        values = {fold(name): value for name, value in write.columns.items()}
+        names = _given(write, target)
         listed = ", ".join(f"{values[fold(name)]} AS {self.syntax.name(name)}" for name in names)
-        return f"SELECT {listed} FROM {delivery.source} AS _d"
+        return f"SELECT {listed} FROM {write.source} AS _d"
 
-    def insert(self, table: str, delivery: StagedWrite, target: pa.Schema) -> None:
+    def insert(self, table: str, write: StagedWrite, target: pa.Schema | None) -> None:
         """Adds the rows to a table with the target's columns, which fills those that the rows lack."""
-        names = ", ".join(map(self.syntax.name, _given(delivery, target)))
-        self.run(f"INSERT INTO {self.path(table)} ({names}) {self.query_for(delivery, target)}")
+        names = ", ".join(map(self.syntax.name, _given(write, target)))
+        self.run(f"INSERT INTO {self.path(table)} ({names}) {self.query_for(write, target)}")
 
 
-def _given(delivery: StagedWrite, target: pa.Schema | None) -> list[str]:
-    """The delivery's columns, as the target spells and orders them if there is one."""
-    given = {*map(fold, delivery.columns)}
-    return [name for name in (delivery.columns if target is None else target.names) if fold(name) in given]
+def _given(write: StagedWrite, target: pa.Schema | None) -> list[str]:
+    """The write's columns, as the target spells and orders them if there is one."""
+    given = {*map(fold, write.columns)}
+    return [name for name in (write.columns if target is None else target.names) if fold(name) in given]
 
 
 def prefix_of(run: str) -> str:
     """Begins the name of every table that is the run's own."""
-    return f"{OWN}{hashlib.sha256(run.encode()).hexdigest()[:16]}_"
+    return f"{OWN_PREFIX}{hashlib.sha256(run.encode()).hexdigest()[:16]}_"
 
 
 def temporary_prefix_of(run: str) -> str:

@@ -14,7 +14,7 @@ _IN_SECRET_WORD = re.compile(
 """Spark hides a property that has one of these words, as an output's name may. So a letter is escaped."""
 
 
-def spelt(stamps: Iterable[Stamp]) -> str:
+def format_stamps(stamps: Iterable[Stamp]) -> str:
     text = msgspec.json.encode(list(stamps)).decode()
     return _LEAD + _IN_SECRET_WORD.sub(lambda letter: f"\\u{ord(letter[0]):04x}", text)
 

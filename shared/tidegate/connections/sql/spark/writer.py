@@ -1,0 +1,45 @@
+"""Writes to Spark, which has no transactions and no locks. The table's format makes a write one commit."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+
+from tidegate.connections.sql.spark.client import SparkClient
+from tidegate.connections.sql.spark.delta_table import DeltaTable
+from tidegate.connections.sql.spark.description import described, require_values_fit
+from tidegate.connections.sql.spark.errors import explaining
+from tidegate.connections.sql.spark.plain_table import PlainTable
+from tidegate.connections.sql.target import Target
+from tidegate.connections.sql.warehouse.session import StagedWrite
+from tidegate.connections.sql.warehouse.writer import WarehouseWriter
+
+FormatOf = Callable[[str], DeltaTable | PlainTable]
+
+
+class SparkWriter(WarehouseWriter[SparkClient]):
+    def __init__(self, session: SparkClient, dataset: str, write: StagedWrite, format_of: FormatOf) -> None:
+        super().__init__(session, dataset, write)
+        self._format_of = format_of
+
+    def describe(self) -> Target:
+        found = described(self.session, self.dataset)
+        if found is None:
+            return Target()
+        if found.is_delta or not self.effect.keeps_table:
+            return found.target
+        lost = PlainTable(self.session, self.dataset, "", found).lost_properties()
+        return replace(found.target, against_insert=lost)
+
+    def require_values_fit(self) -> None:
+        if found := described(self.session, self.dataset):
+            require_values_fit(self.session, self.dataset, found, self.write)
+
+    def locked(self) -> AbstractContextManager[object]:
+        return nullcontext()
+
+    def replace(self) -> None:
+        """With no lock, the table may have come or gone since the checks. So its format looks at it anew."""
+        with explaining():
+            self._format_of(self.dataset).commit(self.write)
+
+    append = truncate = replace
