@@ -89,7 +89,7 @@ class Reviewed:
         positions = dict(zip(map(frozenset, zip(left, right, strict=True)), same, strict=True))
         chain = []
         while end != start:
-            chain.append(positions[frozenset((end, before[end]))])
+            chain.append(int(positions[frozenset((end, before[end]))]))
             end = before[end]
         return chain
 
