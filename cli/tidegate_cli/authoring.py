@@ -8,21 +8,12 @@ from typing import Annotated, Any
 
 import typer
 
-from tidegate.plan.batch import bind_batch
-from tidegate.plan.model import Plan
-from tidegate.plan.service import bind_service
-from tidegate.plugins.loader import plan_of
+from tidegate import api
 from tidegate.schema.errors import Invalid, Problem
 from tidegate.schema.names import fold, quoted
-from tidegate.schema.problems import Problems
-from tidegate.spec.batch import Batch
-from tidegate.spec.documents import Document, Places, readable_documents
 from tidegate.spec.pipeline import Pipeline
-from tidegate.spec.service import Service
-from tidegate_cli.lending import borrowed
-from tidegate_cli.options import LentHome
+from tidegate_cli.options import PluginHome
 from tidegate_cli.output import Json, print_json
-from tidegate_cli.table_files import inline_tables
 from tidegate_cli.variables import Variables, parse_variables
 
 app = typer.Typer()
@@ -30,37 +21,9 @@ app = typer.Typer()
 Files = Annotated[list[Path], typer.Argument(metavar="FILE", help="YAML files of documents.")]
 
 
-def _check(
-    files: list[Path], variables: dict[str, str], home: Path | None
-) -> tuple[list[tuple[Document, Places]], dict[str, Plan], list[Problem]]:
-    """The documents, the valid pipelines' plans by folded name, and the problems of all the files."""
-    problems, documents, plans = Problems(), [], {}
-    readable, unreadable = readable_documents(dict.fromkeys(files), variables)
-    problems.add(unreadable)
-    for each in readable:
-        with problems.at():
-            documents += inline_tables([each])
-    seen, plugins = set(), borrowed(home)
-    for document, places in documents:
-        what = "pipeline" if isinstance(document, Pipeline) else "run configuration"
-        with problems.at(), places.locating():
-            if (what, fold(document.name)) in seen:
-                raise Invalid(f"another {what} is named {quoted(document.name)}", "name")
-            seen.add((what, fold(document.name)))
-            if isinstance(document, Pipeline):
-                with redirect_stdout(sys.stderr):
-                    plans[fold(document.name)] = plan_of(document, plugins)
-    for document, places in documents:
-        if isinstance(document, Service):
-            with problems.at(), places.locating():
-                document.effective_identifier()
-            with problems.at(), places.locating():
-                if fold(document.pipeline) in plans:
-                    bind_service(plans[fold(document.pipeline)], document)
-        elif isinstance(document, Batch) and fold(document.pipeline) in plans:
-            with problems.at(), places.locating():
-                bind_batch(plans[fold(document.pipeline)], document)
-    return documents, plans, problems.found
+def _check(files: list[Path], var: list[str] | None, home: Path | None) -> api.Validated:
+    with redirect_stdout(sys.stderr):  # Plug-ins may print while they are imported.
+        return api.validate(files, parse_variables(var), home)
 
 
 def _as_json(problems: Iterable[Problem]) -> list[dict[str, Any]]:
@@ -68,8 +31,8 @@ def _as_json(problems: Iterable[Problem]) -> list[dict[str, Any]]:
 
 
 @app.command()
-def validate(files: Files, var: Variables = None, home: LentHome = None, json: Json = False) -> None:
-    documents, plans, problems = _check(files, parse_variables(var), home)
+def validate(files: Files, var: Variables = None, home: PluginHome = None, json: Json = False) -> None:
+    documents, plans, problems = _check(files, var, home)
     if json:
         listed = [
             {"kind": each.kind, "name": each.name, "file": str(places.file)} for each, places in documents
@@ -84,10 +47,10 @@ def validate(files: Files, var: Variables = None, home: LentHome = None, json: J
 
 
 @app.command()
-def test(files: Files, var: Variables = None, home: LentHome = None, json: Json = False) -> None:
+def test(files: Files, var: Variables = None, home: PluginHome = None, json: Json = False) -> None:
     from tidegate.engines.pipeline_tests import differences
 
-    documents, plans, problems = _check(files, parse_variables(var), home)
+    documents, plans, problems = _check(files, var, home)
     results = []
     for pipeline, places in [] if problems else documents:
         if isinstance(pipeline, Pipeline):

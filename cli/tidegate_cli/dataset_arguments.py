@@ -1,14 +1,12 @@
 """A file and its properties, as the command line gives them."""
 
-import os
 import re
-from pathlib import Path
 from typing import Annotated, Any
-from urllib.parse import quote
 
 import typer
 
 from tidegate.connections.kinds.folder import Folder
+from tidegate.local.paths import in_folder, real_path
 from tidegate.schema.errors import Invalid
 from tidegate.spec import yaml_text
 from tidegate.spec.dataset import Properties
@@ -17,19 +15,6 @@ PropertyOptions = Annotated[
     list[str] | None,
     typer.Option("--property", metavar="K=V", help="Such as encoding=windows-1252. Repeatable."),
 ]
-
-
-def real_path(text: str) -> Path:
-    """The last part keeps its name, which gives the format, even if it is a link."""
-    path = Path(os.path.expanduser(text))  # noqa: PTH111 (Path's raises for a file named like ~draft.csv)
-    return Path(os.path.realpath(path.parent)) / path.name
-
-
-def in_folder(path: Path) -> tuple[str, str]:
-    """The URL of the nearest folder that exists and holds what a link leads to, and the dataset in it."""
-    both = Path(os.path.commonpath([path.parent, Path(os.path.realpath(path)).parent]))
-    folder = next(each for each in (both, *both.parents) if each.is_dir())
-    return f"file://{quote(str(folder))}", path.relative_to(folder).as_posix()
 
 
 def open_file(text: str) -> tuple[Folder, str]:

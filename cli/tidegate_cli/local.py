@@ -1,17 +1,21 @@
 """`run-local`: a run on files, with no gateway."""
 
 import asyncio
+import signal
+import sys
+from contextlib import redirect_stdout
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from tidegate.schema.errors import BadArgument
 from tidegate.workers.run_workers import RunWorkers
 from tidegate_cli.local_worker import first_worker
-from tidegate_cli.options import LentHome
+from tidegate_cli.options import PluginHome
 from tidegate_cli.output import Json, report, tell
-from tidegate_cli.run_view import draw
+from tidegate_cli.run_view import draw, progress
 
 app = typer.Typer()
 
@@ -20,6 +24,15 @@ class Mode(StrEnum):
     append = "append"
     truncate = "truncate"
     drop = "drop"
+
+
+def _interrupted() -> asyncio.Event:
+    """Returns an event that Ctrl-C sets, as does any other signal that asks the process to stop."""
+    interrupted = asyncio.Event()
+    for each in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(each) != signal.SIG_IGN:
+            asyncio.get_running_loop().add_signal_handler(each, interrupted.set)
+    return interrupted
 
 
 @app.command("run-local")
@@ -55,7 +68,7 @@ def run_local(
         bool, typer.Option("--allow-empty", help="Let an output with no rows replace rows.")
     ] = False,
     pipeline: Annotated[str | None, typer.Option(metavar="NAME", help="Which, if FILE has several.")] = None,
-    home: LentHome = None,
+    home: PluginHome = None,
     as_json: Json = False,
 ) -> None:
     """Run a pipeline on files, with no gateway. A file's name gives its format."""
@@ -66,21 +79,26 @@ def run_local(
             from tidegate.spec.model import skip_descriptions
 
             skip_descriptions()
-            from tidegate_cli.local_batch import Arguments, LocalBatch
-            from tidegate_cli.local_run import run_once
+            from tidegate import api
+            from tidegate_cli.local_arguments import files_of
 
-            arguments = Arguments(
-                inputs,
-                outputs,
-                rejected,
-                properties or [],
-                mode and mode.value,
-                max_rejected,
-                allow_empty,
-                unmasked,
-                if_missing or [],
+            with redirect_stdout(sys.stderr):  # Plug-ins may print while they are imported.
+                loaded = api.load(file, pipeline, home)
+            files = files_of(
+                loaded.plan,
+                inputs=inputs,
+                outputs=outputs,
+                rejected=rejected,
+                properties=properties or [],
+                if_missing=if_missing or [],
+                writing={"mode": mode and mode.value, "allow_empty": allow_empty},
+                unmasked=unmasked,
+                max_rejected=max_rejected,
             )
-            return await run_once(LocalBatch(file, pipeline, arguments, home), workers)
+            with progress() as show:
+                return await api.run(loaded, files, workers=workers, on_progress=show, cancel=_interrupted())
+        except BadArgument as error:
+            raise typer.BadParameter(str(error)) from None
         finally:
             await workers.close()
 

@@ -12,7 +12,7 @@ Home = Annotated[
         metavar="D", envvar="TIDEGATE_HOME", file_okay=False, resolve_path=True, help="The site's folder."
     ),
 ]
-LentHome = Annotated[
+PluginHome = Annotated[
     Path | None,
     typer.Option(metavar="D", exists=True, file_okay=False, help="A site's folder, to use its plug-ins."),
 ]

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from tidegate.gateway_http import problems_from
+from tidegate.local.table_files import inline_tables
 from tidegate.schema.errors import Conflict, Invalid, NotFound
 from tidegate.schema.names import fold, quoted, unknown
 from tidegate.spec import yaml_text
@@ -15,7 +16,6 @@ from tidegate_cli.client import Client, path_of
 from tidegate_cli.deployment import describe
 from tidegate_cli.output import Json, print_json, print_table, report, tell
 from tidegate_cli.runs import conclude, follow
-from tidegate_cli.table_files import inline_tables
 from tidegate_cli.variables import Variables, parse_variables
 
 app = typer.Typer()

@@ -7,14 +7,14 @@ from typing import Annotated
 import msgspec
 import typer
 
+from tidegate.local.plugins import local_plugins
 from tidegate.plugins.loader import Loader, standard_steps
 from tidegate.protocol.messages import StepSummary
 from tidegate.schema.errors import Invalid
 from tidegate.schema.names import quoted, unknown
 from tidegate.steps.json_schema import documents_schema
 from tidegate.validation.step_summaries import summaries
-from tidegate_cli.lending import borrowed
-from tidegate_cli.options import LentHome
+from tidegate_cli.options import PluginHome
 from tidegate_cli.output import Json, print_json, print_table, report, tell
 
 app = typer.Typer()
@@ -30,7 +30,7 @@ def _of_site(site: str) -> list[StepSummary]:
 @app.command()
 def steps(
     name: Annotated[str | None, typer.Argument(help="The step to describe.")] = None,
-    home: LentHome = None,
+    home: PluginHome = None,
     site: Annotated[
         str | None, typer.Option(metavar="NAME", help="Ask the gateway for this site's plug-ins.")
     ] = None,
@@ -39,7 +39,7 @@ def steps(
     if home and site:
         raise typer.BadParameter("give --home or --site, and not both")
     with redirect_stdout(sys.stderr):
-        found = _of_site(site) if site else summaries(*Loader(borrowed(home)).survey())
+        found = _of_site(site) if site else summaries(*Loader(local_plugins(home)).survey())
     usable = {step.name: step for step in found if not step.problem}
     broken = {step.name: f"the step {quoted(step.name)}: {step.problem}" for step in found if step.problem}
     if name is not None:
@@ -61,9 +61,9 @@ def _as_json(step: StepSummary) -> object:
 
 @app.command()
 def schema(
-    home: LentHome = None,
+    home: PluginHome = None,
     json: Annotated[bool, typer.Option("--json", help="The result is JSON in any case.")] = False,
 ) -> None:
     with redirect_stdout(sys.stderr):
-        catalog = Loader(borrowed(home)).survey()[0]
+        catalog = Loader(local_plugins(home)).survey()[0]
     print_json(documents_schema(catalog))

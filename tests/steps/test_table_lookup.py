@@ -1,11 +1,11 @@
 import pytest
 
 from tests.engines.running import ENGINES, plan_of
+from tidegate.local.table_files import inline_tables
 from tidegate.plan.resolve import resolve
 from tidegate.schema.errors import Invalid
 from tidegate.spec import yaml_text
 from tidegate.spec.documents import read_documents
-from tidegate_cli.table_files import inline_tables
 
 PIPELINE = """\
 kind: pipeline

@@ -11,7 +11,7 @@ log = logging.getLogger(__name__)
 
 class Faults:
     def __init__(self, snapshot: Snapshot) -> None:
-        self._prefix, self._lent = f"{snapshot.folder}/", snapshot.lent
+        self._prefix, self._is_local = f"{snapshot.folder}/", snapshot.is_local
         self.recent = deque[str](maxlen=10)
         """With their text, for the site's owner alone."""
 
@@ -27,7 +27,7 @@ class Faults:
         """Logs it, and gives the words that may leave the site."""
         summary = self.summary(error)
         self.recent.append(f"{summary}: {text_of(error)}")
-        if self._lent:
+        if self._is_local:
             return f"failed with {self.recent[-1]}"
         log.error("%s failed", subject, exc_info=error)
         return f"failed with {summary}; the site's log has the details"

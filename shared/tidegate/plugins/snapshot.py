@@ -34,8 +34,8 @@ class Snapshot:
     """By path inside the folder."""
     tables: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """The settings of each `pipeline/table`, by that name folded. They never leave the site."""
-    lent: bool = False
-    """To a command. Its user reads what a site would keep in its log."""
+    is_local: bool = False
+    """It is used without a site, so its user is shown what a site would keep in its log."""
 
     @cached_property
     def digest(self) -> str:

@@ -73,6 +73,10 @@ class Invalid(TidegateError, ValueError):
         return Invalid, (self.problems,)
 
 
+class BadArgument(Invalid):
+    """An argument of a function in `tidegate.api` is wrong, and not the pipeline or the data."""
+
+
 class Failed(TidegateError):
     """The work failed for a reason that may pass: an outage, a crash, a full disk."""
 

@@ -1,12 +1,11 @@
-"""A site that exists for one run."""
+"""Runs one batch with the runner of a site, whose home is a temporary folder."""
 
 import asyncio
 import os
 import secrets
-import signal
 import tempfile
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -15,17 +14,17 @@ import msgspec
 
 from tidegate.connections.catalog import Catalog, Entry
 from tidegate.connections.files.journal import Journal
+from tidegate.local.arguments import File, Files, LoadedPipeline
+from tidegate.local.batch import LocalBatch
 from tidegate.runs.record import ACTIVE, WRITE, RunOrder, RunRecord, datasets_of
 from tidegate.runs.runs import Runs
 from tidegate.schema.errors import BadData
 from tidegate.schema.names import quoted
 from tidegate.spec.durations import seconds
 from tidegate.workers.run_workers import RunWorkers
-from tidegate_cli.local_batch import LocalBatch
-from tidegate_cli.run_view import progress
 
 
-class _Given(Catalog):
+class _GivenCatalog(Catalog):
     def __init__(self, home: Path, entries: Mapping[str, Entry]) -> None:
         super().__init__(home)
         self._given = dict(entries)
@@ -34,28 +33,30 @@ class _Given(Catalog):
         return self._given
 
 
-async def run_once(local: LocalBatch, workers: RunWorkers) -> dict[str, Any]:
-    """The run in JSON, once it has ended. Ctrl-C cancels it."""
+async def run_once(
+    loaded: LoadedPipeline,
+    files: Files,
+    workers: RunWorkers | None,
+    show: Callable[[dict[str, Any]], None],
+    cancel: asyncio.Event | None,
+) -> dict[str, Any]:
+    local, cancel = LocalBatch(loaded, files), cancel or asyncio.Event()
     run_id = secrets.token_hex(8)
     documents = local.batch.as_written(), local.pipeline.as_written()
     order = RunOrder(
         run_id, 1, f"local-{run_id}", datetime.now(UTC), seconds(local.pipeline.timeout), *documents
     )
-    changed, interrupted = asyncio.Event(), asyncio.Event()
-
-    def interrupt() -> None:
-        interrupted.set()
-        changed.set()
-
-    for each in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(each) != signal.SIG_IGN:
-            asyncio.get_running_loop().add_signal_handler(each, interrupt)
-    with tempfile.TemporaryDirectory(prefix="tidegate-") as folder, progress() as show:
+    changed = asyncio.Event()
+    waking = asyncio.create_task(cancel.wait())
+    waking.add_done_callback(lambda _: changed.set())
+    with ExitStack() as stack:
+        stack.callback(waking.cancel)
+        folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="tidegate-"))
         runs = Runs(
             Path(folder),
-            _Given(Path(folder), local.connections),
+            _GivenCatalog(Path(folder), local.connections),
             changed.set,
-            temporary=workers,
+            temporary=workers or RunWorkers(),
             plugins=lambda _: local.plugins,
         )
         async with runs.running():
@@ -64,7 +65,7 @@ async def run_once(local: LocalBatch, workers: RunWorkers) -> dict[str, Any]:
                 show(msgspec.to_builtins(record))
                 await changed.wait()
                 changed.clear()
-                if interrupted.is_set():
+                if cancel.is_set():
                     await runs.cancel(run_id)
         _forget(order, record, local.targets)
     if record.is_half_written(local.batch.outputs):
@@ -82,9 +83,9 @@ async def run_once(local: LocalBatch, workers: RunWorkers) -> dict[str, Any]:
     return {**msgspec.to_builtins(record), **datasets}
 
 
-def _forget(order: RunOrder, record: RunRecord, targets: Mapping[str, Path]) -> None:
+def _forget(order: RunOrder, record: RunRecord, targets: Mapping[str, File]) -> None:
     """No resume can follow, so the hidden files beside the targets have no more use."""
-    for output, path in targets.items():
+    for output, file in targets.items():
         if record.nodes[WRITE + output].attempts:
             with suppress(OSError, BadData):
-                Journal(Path(os.path.realpath(path)), path.name).forget(order.configuration_id)
+                Journal(Path(os.path.realpath(file.path)), file.path.name).forget(order.configuration_id)

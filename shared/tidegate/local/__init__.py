@@ -1,0 +1,1 @@
+"""What `tidegate.api` needs to run a pipeline on files, with no gateway and no site."""

@@ -1,0 +1,52 @@
+"""Makes a batch document, and its connections, from the files that a pipeline is to run on."""
+
+from typing import Any
+
+from tidegate.connections.catalog import Entry
+from tidegate.connections.files.formats import require_name
+from tidegate.local.arguments import File, Files, LoadedPipeline
+from tidegate.local.paths import in_folder
+from tidegate.plan.batch import REJECTED, bind_batch
+from tidegate.schema.errors import BadArgument, Invalid
+from tidegate.spec.batch import Batch
+
+
+class LocalBatch:
+    """Each folder that holds one of the files becomes a connection."""
+
+    def __init__(self, loaded: LoadedPipeline, files: Files) -> None:
+        self.pipeline, self.plugins = loaded.pipeline, loaded.plugins
+        self.connections: dict[str, Entry] = {}
+        self.targets = files.outputs | ({REJECTED: files.rejected} if files.rejected else {})
+        document = {
+            "kind": "batch",
+            "name": "local",
+            "pipeline": self.pipeline.name,
+            "inputs": {name: self._dataset(file) for name, file in files.inputs.items()},
+            "outputs": {name: self._target(file) for name, file in files.outputs.items()},
+            "rejected": files.rejected and self._target(files.rejected),
+            "max_rejected": files.max_rejected,
+        }
+        try:
+            self.batch = Batch.parse(document)
+            bind_batch(loaded.plan, self.batch)
+        except Invalid as error:
+            raise BadArgument("; ".join(dict.fromkeys(each.message for each in error.problems))) from None
+        for file in self.targets.values():
+            if file.path.exists() and not file.settings.get("mode"):
+                raise Invalid(
+                    f"{file.path} exists; say what becomes of it with --mode append, truncate or drop"
+                )
+
+    def _target(self, file: File) -> dict[str, Any]:
+        # Should a file appear meanwhile, an append loses none of it.
+        return self._dataset(file) | {"mode": file.settings.get("mode") or "append"}
+
+    def _dataset(self, file: File) -> dict[str, Any]:
+        require_name(file.path.name)
+        url, dataset = in_folder(file.path)
+        entry = Entry(url=url, allow=["write"])
+        known = (each for each, other in self.connections.items() if other == entry)
+        connection = next(known, f"folder {len(self.connections) + 1}")
+        self.connections[connection] = entry
+        return {"connection": connection, "dataset": dataset, "properties": file.properties, **file.settings}
