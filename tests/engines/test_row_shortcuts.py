@@ -6,7 +6,7 @@ from itertools import product
 import pytest
 
 from tests.engines.running import on_rows, plan_of
-from tidegate.engines.row.casts import quickened
+from tidegate.engines.row.casts import with_fast_path
 from tidegate.expressions import patterns
 from tidegate.schema.cells import BadCell, reader
 from tidegate.schema.types import parse_type
@@ -32,7 +32,7 @@ def test_casts(name):
             return "bad"
 
     slow = reader(parse_type(name))
-    quick = quickened(parse_type(name), slow)
+    quick = with_fast_path(parse_type(name), slow)
     assert [text for text in spellings() if outcome(quick, text) != outcome(slow, text)] == []
 
 

@@ -11,7 +11,7 @@ import pytest
 from tests.engines.running import ENGINES, as_batch, exactly, on_frames
 from tests.plugins.homes import write_plugin
 from tidegate.connections.catalog import Catalog
-from tidegate.engines.failures import PLACES
+from tidegate.engines.failures import ROW_LIMIT
 from tidegate.engines.frame.memory import result_of
 from tidegate.engines.frame.nodes import read_and_run, run_node
 from tidegate.engines.frame.outcome import ROW, execute
@@ -216,7 +216,7 @@ def test_a_table_s_steps_stand_alone(snapshot):
 
 def test_an_error_names_the_row_without_the_mark_of_its_input(snapshot):
     plan = plan_of(Pipeline.parse(document([plugin("Count")])), snapshot)
-    rows = pl.LazyFrame({"n": [-2], ROW: [2 * PLACES + 7]})
+    rows = pl.LazyFrame({"n": [-2], ROW: [2 * ROW_LIMIT + 7]})
     with running(plan.nodes.values()), pytest.raises(Failed, match="row 7:"):
         result_of(run_node(plan, "main", {"rows": rows}))
 

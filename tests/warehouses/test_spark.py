@@ -348,7 +348,7 @@ def test_the_rejected_rows_alone_tell_the_counts_of_checks(warehouse):
             flow.enter("main")
             run_steps(plan, flow, {})
             _, result = flow.finish()
-            counts[bool(store.spare)] = result
+            counts[bool(store.staged)] = result
     assert counts[True] == counts[False] and (counts[True].rows_in, counts[True].rows_out) == (6, 2)
 
 

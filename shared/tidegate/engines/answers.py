@@ -36,15 +36,15 @@ def extras_passer(plan: Plan, request: str, node: str) -> Callable[[Record, Reco
     return with_extras
 
 
-def _place(rejection: Rejection) -> tuple[bool, int, str, str, str]:
+def _position(rejection: Rejection) -> tuple[bool, int, str, str, str]:
     index = rejection["index"]
     return index is None, index or 0, rejection["node"], rejection["step"], rejection["reason"]
 
 
 def answer(records: list[Record], rejected: list[Rejection], filtered: list[int]) -> Answer:
-    """Puts rejections and filtered places in the request's order."""
+    """Puts rejections and filtered indexes in the request's order."""
     if len(rejected) > 1:
-        rejected.sort(key=_place)
+        rejected.sort(key=_position)
     if len(filtered) > 1:
         filtered = sorted(set(filtered))
     return {"records": records, "rejected": rejected, "filtered": filtered}

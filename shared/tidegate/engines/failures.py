@@ -4,18 +4,18 @@ from tidegate.connections.caller import MAX_JOINED_ROWS, TooManyRows
 from tidegate.schema.errors import BadData
 from tidegate.schema.names import quoted
 
-PLACES = 1 << 48
+ROW_LIMIT = 1 << 48
 """More than any source has rows. Below a union, a run adds a multiple of it to `ROW` to tell the inputs
 apart, so what users see is the remainder."""
 
 
-def place(node: str, step: str, row: int | None) -> str:
+def location(node: str, step: str, row: int | None) -> str:
     return f"step {quoted(step)} of {quoted(node)}" + (f", row {row}" if row else "")
 
 
 def stopped(node: str, step: str, reason: str, row: int | None) -> BadData:
     """For `on_error: fail`."""
-    return BadData(f"{place(node, step, row)}: {reason}")
+    return BadData(f"{location(node, step, row)}: {reason}")
 
 
 def repeated_key(other: str) -> str:
@@ -26,14 +26,14 @@ def require_few_matches(node: str, step: str, rows: int, matches: int) -> None:
     """Refuses a join in memory that would multiply its rows past the limit."""
     if matches > max(rows, MAX_JOINED_ROWS):
         raise TooManyRows(
-            f"{place(node, step, None)}: the join would make {matches:,} rows, and the most outside a batch "
-            f"is {MAX_JOINED_ROWS:,}; send fewer records"
+            f"{location(node, step, None)}: the join would make {matches:,} rows, and the most outside a "
+            f"batch is {MAX_JOINED_ROWS:,}; send fewer records"
         )
 
 
 def rejected_further_row(node: str, step: str, reason: str, row: int | None) -> BadData:
     """An answer has no place for a rejected row that the caller did not send."""
-    return BadData(f"{place(node, step, row)}: {reason}; a service cannot reject rows of a bound dataset")
+    return BadData(f"{location(node, step, row)}: {reason}; a service cannot reject rows of a bound dataset")
 
 
 def colliding_extra(name: str) -> str:

@@ -68,19 +68,19 @@ def _compare(expected: Rows, actual: Rows, schema: Mapping[str, Type], rejected:
         yield Problem(message + "".join(reasons))
         return
     spellings = {fold(name): name for row in actual for name in row}
-    for place, (wanted, row) in enumerate(zip(expected, actual, strict=True)):
+    for index, (wanted, row) in enumerate(zip(expected, actual, strict=True)):
         for name, cell in wanted.items():
             if fold(name) not in spellings:
-                yield Problem(unknown("column", name, spellings.values()), (place, name))
+                yield Problem(unknown("column", name, spellings.values()), (index, name))
                 continue
             spelling = spellings[fold(name)]
             read, value = reader(schema.get(spelling, TEXT)), row.get(spelling)
             try:
                 if read(cell) != read(value):
                     message = (
-                        f"row {place + 1}, {quoted(name)}: expected {_shown(read(cell))}, got {_shown(value)}"
+                        f"row {index + 1}, {quoted(name)}: expected {_shown(read(cell))}, got {_shown(value)}"
                     )
-                    yield Problem(message, (place, name))
+                    yield Problem(message, (index, name))
             except BadCell as error:
-                message = f"row {place + 1}, {quoted(name)}: {_shown(cell)} is {error}; got {_shown(value)}"
-                yield Problem(message, (place, name))
+                message = f"row {index + 1}, {quoted(name)}: {_shown(cell)} is {error}; got {_shown(value)}"
+                yield Problem(message, (index, name))

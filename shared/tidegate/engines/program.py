@@ -10,7 +10,7 @@ from tidegate.schema.columns import Schema
 
 class Rejection(TypedDict):
     index: int | None
-    """The record's place in the request, from 0. Null for a row that no single record gave."""
+    """The record's index in the request, from 0. Null for a row that no single record gave."""
     node: str
     step: str
     reason: str
@@ -29,10 +29,10 @@ Found = Mapping[Row, Sequence[Row]]
 
 def indexed(rows: Iterable[Row], schema: Schema, columns: tuple[str, ...]) -> Found:
     """Without the rows whose key holds a null, which match nothing."""
-    places = [list(schema).index(name) for name in columns]
+    positions = [list(schema).index(name) for name in columns]
     index: dict[Row, list[Row]] = {}
     for row in rows:
-        key = tuple([row[place] for place in places])
+        key = tuple([row[position] for position in positions])
         if None not in key:
             index.setdefault(key, []).append(row)
     return index

@@ -90,7 +90,7 @@ def _without_secrets(reason: str, cells: Sequence[Value]) -> str:
     return re.sub("|".join([*whole, r"\w+"]), shown, reason)
 
 
-class _Rare:
+class _SlowPath:
     """What the generated function leaves to others: all but a plain result."""
 
     def __init__(self, operation: Process, node: str, step: str, on_recovery: Callable[[], object]) -> None:
@@ -117,15 +117,15 @@ class _Rare:
 
     def failure(self, error: BaseException, record: Record, row: int | None) -> Record | str:
         operation, faults = self._operation, self._operation.instance.faults
-        place = failures.place(self._node, self._step, row)
+        location = failures.location(self._node, self._step, row)
         if operation.on_error == "fail":
             if isinstance(error, Unfit):
-                raise BadData(f"{place}: {error}") from None
-            raise Failed(f"{place}: {faults.report(place, error)}") from None
+                raise BadData(f"{location}: {error}") from None
+            raise Failed(f"{location}: {faults.report(location, error)}") from None
         reason = str(error) if isinstance(error, Unfit) else f"failed with {faults.summary(error)}"
         if reason not in self._logged:
             self._logged.add(reason)
-            faults.report(place, error)
+            faults.report(location, error)
         if operation.on_error == "reject":
             return reason
         try:
@@ -133,7 +133,7 @@ class _Rare:
                 kept = record.get(name) if operation.on_error == "keep" else None
                 record[name] = fitted(name, operation.after[name], kept)
         except Unfit as unfit:
-            raise BadData(f"{place}: {unfit}") from None
+            raise BadData(f"{location}: {unfit}") from None
         self._on_recovery()
         return record
 
@@ -142,8 +142,8 @@ def applier(
     operation: Process, node: PlannedNode, step: str, on_recovery: Callable[[], object] = lambda: None
 ) -> Apply:
     """`on_recovery` is called for each record that goes on only because `on_error` clears or keeps."""
-    code, rare = Code(), _Rare(operation, node.name, step, on_recovery)
-    instance, context, help_ = map(code.constant, (operation.instance, operation.instance.context, rare))
+    code, slow_path = Code(), _SlowPath(operation, node.name, step, on_recovery)
+    instance, context, help_ = map(code.constant, (operation.instance, operation.instance.context, slow_path))
     given = "record.copy()" if operation.on_error in ("clear", "keep") else "record"
     code.open("def apply(record, row)")
     secrets = "".join(f"record.get({code.constant(name)}), " for name in node.step(step).secret)

@@ -11,14 +11,14 @@ from tidegate.plan.model import Plan
 
 EXTRAS = "_run"
 """A name that no pipeline can have. As an undeclared column, it stands in for a record's undeclared fields:
-it holds the place of the first record that has the same ones."""
+it holds the index of the first record that has the same ones."""
 
 Columns = dict[str, list[Any]]
-"""The declared ones, typed; `EXTRAS` if undeclared fields pass; and `_row`, each record's place from 1."""
+"""The declared ones, typed; `EXTRAS` if undeclared fields pass; and `_row`, each record's index from 1."""
 
 
 class Result(NamedTuple):
-    """Of one node. The places of a bound dataset's rows are negative."""
+    """Of one node. The indexes of a bound dataset's rows are negative."""
 
     rows: list[Record]
     """With `_row`. Only those of the node that answers are needed."""
@@ -55,10 +55,10 @@ class Requests:
         results = run(self._columns(typed, [at for at in range(len(records)) if at not in refused]))
         for name, result in results.items():
             for row in result.rejected:
-                step, reason, place = row["_step"], row["_reason"], row["_row"]
+                step, reason, number = row["_step"], row["_reason"], row["_row"]
                 if self._request not in self._plan.inputs_of(name):
-                    raise failures.rejected_further_row(name, step, reason, place and -place)
-                rejected.append({"index": _index(place), "node": name, "step": step, "reason": reason})
+                    raise failures.rejected_further_row(name, step, reason, number and -number)
+                rejected.append({"index": _index(number), "node": name, "step": step, "reason": reason})
             if name in self._filtering:
                 filtered += (index for index in map(_index, result.filtered) if index is not None)
 
@@ -67,18 +67,18 @@ class Requests:
         if self._has_branches:
             filtered = list(set(filtered) - {*origins, *(each["index"] for each in rejected)})
         if self._with_extras:
-            for place, row in enumerate(output):
+            for index, row in enumerate(output):
                 if (at := row.pop(EXTRAS, None)) is not None:
-                    output[place] = self._with_extras(records[at], row)
+                    output[index] = self._with_extras(records[at], row)
         return answer(output, rejected, filtered)
 
-    def _columns(self, typed: list[Record], places: list[int]) -> Columns:
+    def _columns(self, typed: list[Record], indexes: list[int]) -> Columns:
         declared = self._plan.schema_of(self._request)
         columns = {name: [row.get(name) for row in typed] for name in declared}
         if self._with_extras:
             firsts: dict[Hashable, int] = {}
             extras = ({key: value for key, value in row.items() if key not in declared} for row in typed)
             columns[EXTRAS] = [
-                firsts.setdefault(_identity(each), at) for at, each in zip(places, extras, strict=True)
+                firsts.setdefault(_identity(each), at) for at, each in zip(indexes, extras, strict=True)
             ]
-        return {**columns, "_row": [at + 1 for at in places]}
+        return {**columns, "_row": [at + 1 for at in indexes]}

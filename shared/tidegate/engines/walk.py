@@ -32,7 +32,7 @@ Flow = TypeVar("Flow", bound=Flowing[Any])
 
 
 @dataclass(frozen=True)
-class Setting(Generic[Rows]):
+class Context(Generic[Rows]):
     """What an operation can see beside its flow."""
 
     schema: Schema
@@ -44,7 +44,7 @@ class Setting(Generic[Rows]):
 
 @dataclass(frozen=True)
 class Walk(Generic[Flow, Rows]):
-    operations: Mapping[type[Operation], Callable[[Flow, Any, Setting[Rows]], None]]
+    operations: Mapping[type[Operation], Callable[[Flow, Any, Context[Rows]], None]]
     """An engine's own way to do each but `Assign` and `Project`."""
     columns_of: Callable[[Rows], Iterable[str]]
     before_each: Callable[[Flow], None] = lambda flow: None
@@ -58,7 +58,7 @@ class Walk(Generic[Flow, Rows]):
             flow.step = step.name
             for operation in step.operations:
                 self.before_each(flow)
-                self._apply(flow, operation, Setting(schema, plan, others))
+                self._apply(flow, operation, Context(schema, plan, others))
                 schema = operation.schema_after(schema)
 
     def _require_no_collision(self, plan: Plan, flow: Flow, others: Mapping[str, Rows]) -> None:
@@ -71,12 +71,12 @@ class Walk(Generic[Flow, Rows]):
                 if is_extra and fold(column) in node.names:
                     raise BadData(failures.colliding_extra(column))
 
-    def _apply(self, flow: Flow, operation: Operation, setting: Setting[Rows]) -> None:
+    def _apply(self, flow: Flow, operation: Operation, context: Context[Rows]) -> None:
         match operation:
             case Assign():
                 cells = operation.cells.items()
                 flow.columns |= {name: flow.compute(each, operation.on_error, name) for name, each in cells}
             case Project():
-                flow.columns = operation.applied(flow.columns, setting.schema)
+                flow.columns = operation.applied(flow.columns, context.schema)
             case _:
-                self.operations[type(operation)](flow, operation, setting)
+                self.operations[type(operation)](flow, operation, context)

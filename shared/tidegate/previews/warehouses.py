@@ -25,7 +25,7 @@ def _opened(home: Path, connection: str) -> closing[Warehouse]:
 
 def explain(home: Path, proposal: Proposal, plugins: Snapshot | None) -> list[Query]:
     """Of a valid run configuration. It reads its tables' columns and sizes."""
-    from tidegate.engines.sql.explaining import annotated, legs_of
+    from tidegate.engines.sql.explaining import annotated, stages_of
 
     configuration = parse_configuration(proposal.configuration)
     replan = partial(plan_of, Pipeline.parse(proposal.pipeline), plugins)
@@ -36,8 +36,8 @@ def explain(home: Path, proposal: Proposal, plugins: Snapshot | None) -> list[Qu
     wanted = [plan.outputs[each] for each in outputs]
     with _opened(home, configuration.warehouse or "") as warehouse, closing(warehouse.connect()) as session:
         dialect = DIALECTS[warehouse.kind]
-        legs = legs_of(plan, wanted, session, dialect, configuration.inputs, replan if plugins else None)
-    return [Query(name, annotated(leg, dialect)) for name, leg in legs.items()]
+        stages = stages_of(plan, wanted, session, dialect, configuration.inputs, replan if plugins else None)
+    return [Query(name, annotated(stage, dialect)) for name, stage in stages.items()]
 
 
 def try_examples(home: Path, trial: EngineTrial) -> list[ExampleResult]:

@@ -9,8 +9,8 @@ import pyarrow as pa
 from tidegate.connections.arrow_types import type_name
 from tidegate.connections.base import FAULT, Connection, LayoutNote, Read, Source
 from tidegate.connections.files.layout import CLOSING_FAULT
-from tidegate.engines.frame.cells import adopt, spelt
-from tidegate.engines.frame.sheet import Sheet
+from tidegate.engines.frame.cells import formatted, to_own_type
+from tidegate.engines.frame.projection import Projection
 from tidegate.engines.frame.sources import scan
 from tidegate.schema.columns import Schema
 from tidegate.schema.types import TEXT, Type
@@ -54,14 +54,16 @@ class TextRows:
 
 
 def _own(dtype: pl.DataType) -> Type | None:
-    type_ = adopt(pl.first(), dtype).type
+    type_ = to_own_type(pl.first(), dtype).type
     return None if type_ == TEXT and dtype != pl.String else type_
 
 
 def _as_text(source: Source) -> pl.DataFrame:
-    sheet = Sheet(scan(source))
+    projection = Projection(scan(source))
     columns = {
-        str(place): value if sheet.dtypes[name] == pl.String else spelt(sheet, value, sheet.dtypes[name])
-        for place, (name, value) in enumerate(sheet.given.items())
+        str(index): value
+        if projection.dtypes[name] == pl.String
+        else formatted(projection, value, projection.dtypes[name])
+        for index, (name, value) in enumerate(projection.given.items())
     }
-    return sheet.settle(*columns.values()).select(**columns).collect()
+    return projection.build(*columns.values()).select(**columns).collect()

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from tidegate.engines.frame.expressions import NO_CODE, Translator
-from tidegate.engines.frame.sheet import Sheet
+from tidegate.engines.frame.projection import Projection
 from tidegate.expressions import build
 from tidegate.expressions.tree import Expression
 from tidegate.profiling.traits import Facts
@@ -79,19 +79,19 @@ class Trial:
         )
         cells = frame.select(value=value.str.strip_chars(WHITESPACE), country=country, zip=zips)
         distinct = cells.filter(_VALUE != "").group_by(*cells.columns, maintain_order=True).len("rows")
-        sheet, reasons = Sheet(distinct.lazy()), dict[str, int]()
-        columns = dict(sheet.given)
+        projection, reasons = Projection(distinct.lazy()), dict[str, int]()
+        columns = dict(projection.given)
         if self._places[1] is not None:
-            code = Translator(sheet, sheet.given, lambda _: pl.lit(0, pl.Int32)).compute(
+            code = Translator(projection, projection.given, lambda _: pl.lit(0, pl.Int32)).compute(
                 _result("standardize_country", {}, "country")
             )
             assert code.failure is not None
-            columns["country"] = sheet.let(pl.when(code.failure.is_null()).then(code.value))
+            columns["country"] = projection.let(pl.when(code.failure.is_null()).then(code.value))
         result, failure = Translator(
-            sheet, columns, lambda reason: pl.lit(reasons.setdefault(reason, len(reasons)), pl.Int32)
+            projection, columns, lambda reason: pl.lit(reasons.setdefault(reason, len(reasons)), pl.Int32)
         ).compute(self._result)
         columns |= {"result": result, "failure": NO_CODE if failure is None else failure}
-        tried = sheet.settle(*columns.values()).select(**columns).collect()
+        tried = projection.build(*columns.values()).select(**columns).collect()
         changed = tried.filter(pl.col("failure").is_null(), pl.col("result").ne_missing(_VALUE))
         self.changed += int(changed["rows"].sum())
         failed = tried.drop_nulls("failure").group_by("country", "failure", maintain_order=True)

@@ -62,12 +62,12 @@ def explanation(graph: Graph, causes: Sequence[Cause], total: int) -> list[str]:
 
 
 def _line(cause: Cause) -> str:
-    places = ", ".join(map(str, cause.first_rows))
-    if cause.rows == 1 and places:
-        rows = f"1 row: row {places}"
+    numbers = ", ".join(map(str, cause.first_rows))
+    if cause.rows == 1 and numbers:
+        rows = f"1 row: row {numbers}"
     else:
         more = ", …" if cause.rows > len(cause.first_rows) else ""
-        rows = counted(cause.rows, "row") + (places and f": rows {places}{more}")
+        rows = counted(cause.rows, "row") + (numbers and f": rows {numbers}{more}")
     reason = " ".join(cause.reason.split())
     return f"  {quoted(cause.step)} in {quoted(cause.node.name)}: {reason} ({rows})"
 

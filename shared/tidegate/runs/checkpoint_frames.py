@@ -73,7 +73,7 @@ class Window:
         return False
 
 
-class Pass:
+class StreamingPass:
     """One streaming pass: `scan` what it reads, then run its `sinks`, and `finish`."""
 
     def __init__(self, source: Path | None = None) -> None:

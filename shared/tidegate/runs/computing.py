@@ -21,7 +21,7 @@ from tidegate.plan.batch import for_batch
 from tidegate.plan.model import Plan
 from tidegate.plugins.loader import plan_of
 from tidegate.plugins.step import processes, running
-from tidegate.runs.checkpoint_frames import Pass, Window
+from tidegate.runs.checkpoint_frames import StreamingPass, Window
 from tidegate.runs.checkpoints import Checkpoints, Part
 from tidegate.runs.graph import Computation, Graph
 from tidegate.runs.inputs import open_input
@@ -48,8 +48,8 @@ def compute(
         plan_of(graph.pipeline, graph.plugins) if graph.plugins else _plan(graph.pipeline.model_dump_json())
     )
     plan = for_batch(plan, graph.batch)
-    pass_ = Pass(_source_file(plan, checkpoints, node))
-    frames = {name: rows_for(node, graph, checkpoints, name, pass_) for name in node.reads}
+    streaming = StreamingPass(_source_file(plan, checkpoints, node))
+    frames = {name: rows_for(node, graph, checkpoints, name, streaming) for name in node.reads}
     skipped = Counter[str]()
     outcomes: Sequence[Outcome]
     with ExitStack() as stack:
@@ -63,8 +63,8 @@ def compute(
             source = digested(source, on_digest) if is_replaced else source
             first, skipped = list(islice(source.batches, 1)), source.skipped
             is_long = any(each.nbytes > LONG_ROW_BYTES * len(each) for each in first)
-            pass_.has_long_rows |= is_long or source.may_swell()
-            batches = pass_.paced(chain(first, source.batches))
+            streaming.has_long_rows |= is_long or source.may_swell()
+            batches = streaming.paced(chain(first, source.batches))
             window = Window() if is_long else None
             source = Source(source.schema, window.admitted(batches) if window else batches)
             decimal, on_rows = dataset.properties.decimal, window.passed if window else None
@@ -75,7 +75,9 @@ def compute(
                 outcomes = [read_input(plan.inputs[node.input], rows, decimal, on_rows)]
         else:
             outcomes = [
-                run_node(plan, node.name, frames, on_rows=pass_.window.passed if pass_.window else None)
+                run_node(
+                    plan, node.name, frames, on_rows=streaming.window.passed if streaming.window else None
+                )
             ]
         parts: dict[Part, pl.LazyFrame] = {
             "rejected" if each.name in plan.nodes else "unread": each.rejected for each in outcomes
@@ -85,8 +87,8 @@ def compute(
         if node.is_output:
             parts["output"] = outcomes[-1].rows.drop(ROW)
         files = {checkpoints.file(node.name, part): frame for part, frame in parts.items()}
-        counts = execute(outcomes, pass_.sinks(files))
-        pass_.finish()
+        counts = execute(outcomes, streaming.sinks(files))
+        streaming.finish()
     return NodeRecord(
         rows_in=counts[0].rows_in + sum(each.rows_added for each in counts[1:]),
         rows_out=counts[-1].rows_out,

@@ -12,7 +12,7 @@ from functools import partial
 
 from tidegate.connections.catalog import Catalog
 from tidegate.engines.checks import ChecksFailed
-from tidegate.engines.failures import place
+from tidegate.engines.failures import location
 from tidegate.plan.batch import require_apart
 from tidegate.runs import jobs
 from tidegate.runs.ending import Ending, conclude
@@ -50,7 +50,7 @@ class Execution:
         self._failures = Counter[str]()
         self._errors: dict[str, list[str]] = {}
         """The nodes that failed, by what is said of them."""
-        self._places: dict[int, Hashable] = {}
+        self._identities: dict[int, Hashable] = {}
         self._overlaps = Overlaps(graph, catalog)
         # Two writes to one database could wait for each other's locks.
         self._writing = asyncio.Lock()
@@ -212,7 +212,7 @@ class Execution:
         """Replaces what an earlier round has noted of the node."""
         notes = self._saved.record.notes
         for step, counts in record.matches.items():
-            note = f"{place(node, step, None)} matched no rows; if some are duplicates, check its columns"
+            note = f"{location(node, step, None)} matched no rows; if some are duplicates, check its columns"
             notes[:] = [each for each in notes if each != note] + [note] * (counts.get("rows_matched") == 0)
 
     async def _check(self, node: Delivery, worker: Worker) -> None:
@@ -237,14 +237,14 @@ class Execution:
         for dataset in (node.target, *others):
             try:
                 entry = self._catalog.entry(dataset.connection)
-                self._places[id(dataset)] = await worker.run(jobs.place, entry, dataset.dataset)
+                self._identities[id(dataset)] = await worker.run(jobs.identity, entry, dataset.dataset)
             except TidegateError:
                 if dataset is node.target or not worker.alive:
                     raise
         for name, dataset in batch.inputs.items() if node.of_rejected else ():
             if await self._overlaps.overlap(name, node.name, worker):  # Such as a view of them.
-                self._places[id(dataset)] = self._places[id(node.target)]
-        require_apart(batch, lambda dataset: self._places.get(id(dataset), id(dataset)))
+                self._identities[id(dataset)] = self._identities[id(node.target)]
+        require_apart(batch, lambda dataset: self._identities.get(id(dataset), id(dataset)))
 
     async def _write(self, node: Delivery, worker: Worker) -> None:
         async def allow_commit(_: object) -> None:

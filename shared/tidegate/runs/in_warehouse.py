@@ -18,9 +18,9 @@ from tidegate.connections.sql.warehouse.connection import warehouse_of
 from tidegate.connections.sql.warehouse.session import StagedWrite, WarehouseSession, prefix_of
 from tidegate.engines.sql.abilities import DIALECTS, refusals
 from tidegate.engines.sql.flow import Flow
-from tidegate.engines.sql.legs import ROW
 from tidegate.engines.sql.nodes import run_steps
 from tidegate.engines.sql.reading import read
+from tidegate.engines.sql.stages import ROW
 from tidegate.engines.sql.tables import Tables
 from tidegate.plan.batch import for_batch
 from tidegate.plan.model import Plan
@@ -34,8 +34,8 @@ from tidegate.runs.leftovers import note_engine, noted_session
 from tidegate.runs.record import NodeRecord
 from tidegate.runs.rereading import remember, table_digest
 from tidegate.runs.warehouse_checkpoints import (
-    Listing,
-    Spare,
+    StagedOutput,
+    TableListing,
     causes_of,
     count_by_input,
     listing_of,
@@ -74,16 +74,16 @@ def compute(job: Job, node: Computation, entry: Entry) -> tuple[NodeRecord, Seal
     ]
     target = outputs[0].target if len(outputs) == 1 and not node.is_read else None
     with _session(job, entry, node.name) as session, ExitStack() as reading:
-        store = Tables(dialect, replan if job.graph.plugins else None, session, prefix, titles, target)
+        runner = Tables(dialect, replan if job.graph.plugins else None, session, prefix, titles, target)
         others = {name: rows_of(job, session, name, marked=len(node.origins) > 1) for name in node.reads}
         if node.input:
             for delivery in job.graph.deliveries.values():  # Before hours of work.
                 session.require_atomic(delivery.target.dataset)
             if job.replaces(node.input):
                 reading.enter_context(_remembered(job, node.name, node.input, session))
-            flow = _read(job, plan, node.input, session, store, skipped)
+            flow = _read(job, plan, node.input, session, runner, skipped)
         else:
-            flow = Flow(store, node.name, others[plan.nodes[node.name].source])
+            flow = Flow(runner, node.name, others[plan.nodes[node.name].source])
         if node.name in plan.nodes:
             flow.enter(node.name)
             run_steps(plan, flow, others)
@@ -92,10 +92,12 @@ def compute(job: Job, node: Computation, entry: Entry) -> tuple[NodeRecord, Seal
         columns = {
             name: str(type_) if isinstance(type_, Type) else None for name, (_, type_) in rows.columns.items()
         }
-        spare = (
-            Spare(store.spare, target.dataset, stamp_of(job, outputs[0])) if store.spare and target else None
+        staged = (
+            StagedOutput(runner.staged, target.dataset, stamp_of(job, outputs[0]))
+            if runner.staged and target
+            else None
         )
-        kept = Listing(store.names, spare, columns, store.rejects)
+        kept = TableListing(runner.names, staged, columns, runner.rejects)
         job.checkpoints.listing(node.name).write_bytes(msgspec.json.encode(kept))
         seal = job.checkpoints.seal(node.name)
     record = NodeRecord(
@@ -126,7 +128,7 @@ def _remembered(job: Job, node: str, input_: str, session: WarehouseSession) -> 
 
 
 def _read(
-    job: Job, plan: Plan, name: str, session: WarehouseSession, store: Tables, skipped: Counter[str]
+    job: Job, plan: Plan, name: str, session: WarehouseSession, runner: Tables, skipped: Counter[str]
 ) -> Flow:
     dataset = job.graph.batch.inputs[name]
     try:
@@ -137,7 +139,7 @@ def _read(
         schema, syntax = empty_schema(plan, name), session.syntax
         nulls = ", ".join(f"{syntax.constant(None, TEXT)} AS {syntax.name(each)}" for each in schema.names)
         nothing = f"(SELECT {nulls} LIMIT 0) AS _none", schema, syntax.constant(None, INTEGER)
-        return read(store, plan.inputs[name], dataset, nothing, extra=False)
+        return read(runner, plan.inputs[name], dataset, nothing, extra=False)
     path = _own_rows(session, path, schema.names, plan, name, skipped)
     without, foreign = of_earlier_steps(plan, name, schema.names)
     if doubtful := sorted(foreign - without):
@@ -145,7 +147,7 @@ def _read(
         (filled,) = session.run(f"SELECT {counts} FROM {path}")
         without |= {each for each, count in zip(doubtful, filled, strict=True) if not count}
     table = path, schema, session.numbering(dataset.dataset)
-    return read(store, plan.inputs[name], dataset, table, extra=plan.reads_extra(name), without=without)
+    return read(runner, plan.inputs[name], dataset, table, extra=plan.reads_extra(name), without=without)
 
 
 def _own_rows(
@@ -179,8 +181,8 @@ def intact(entry: Entry, checkpoints: Checkpoints, nodes: set[str]) -> set[str]:
     with closing(warehouse_of(entry.open())) as warehouse, closing(warehouse.connect()) as session:
         tables = set(session.tables())
 
-        def is_intact(kept: Listing) -> bool:
-            has_rows = not kept.spare or kept.spare.table in tables or kept.spare.has_landed(session)
+        def is_intact(kept: TableListing) -> bool:
+            has_rows = not kept.staged or kept.staged.table in tables or kept.staged.has_landed(session)
             return has_rows and tables.issuperset(kept.tables)
 
         return {node for node in nodes if is_intact(listing_of(checkpoints, node))}
@@ -200,30 +202,30 @@ def check(job: Job, node: Delivery, entry: Entry, counts: Mapping[str, NodeRecor
             )
         ):
             return objection
-        session.writer(table, _staged(job, node, session)).check()
+        session.writer(table, _staged_write(job, node, session)).check()
     return None
 
 
 def write(job: Job, node: Delivery, entry: Entry) -> None:
     with _session(job, entry, node.name, node.target.dataset) as session:
-        spare = _spare(job, node)  # It is gone if an earlier attempt has landed, unheard.
-        if not (spare and replace(spare, target=node.target.dataset).has_landed(session)):
-            session.writer(node.target.dataset, _staged(job, node, session)).run()
+        staged = _staged_output(job, node)  # It is gone if an earlier attempt has landed, unheard.
+        if not (staged and replace(staged, target=node.target.dataset).has_landed(session)):
+            session.writer(node.target.dataset, _staged_write(job, node, session)).run()
 
 
-def _spare(job: Job, node: Delivery) -> Spare | None:
-    return None if node.of_rejected else listing_of(job.checkpoints, node.reads[0]).spare
+def _staged_output(job: Job, node: Delivery) -> StagedOutput | None:
+    return None if node.of_rejected else listing_of(job.checkpoints, node.reads[0]).staged
 
 
-def _staged(job: Job, node: Delivery, session: WarehouseSession) -> StagedWrite:
+def _staged_write(job: Job, node: Delivery, session: WarehouseSession) -> StagedWrite:
     rows = rejected_rows(job, session) if node.of_rejected else rows_of(job, session, node.reads[0])
     schema = pa.schema(
         (name, arrow_type(type_) if isinstance(type_, Type) else type_)
         for name, (_, type_) in rows.columns.items()
     )
     columns = {name: cell.sql for name, cell in rows.columns.items()}
-    spare, stamp = _spare(job, node), stamp_of(job, node)
-    table = spare.table if spare else None
+    staged, stamp = _staged_output(job, node), stamp_of(job, node)
+    table = staged.table if staged else None
     return StagedWrite(
         rows.source(),
         columns,

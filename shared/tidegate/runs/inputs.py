@@ -80,17 +80,17 @@ def _own_rows(source: Source, plan: Plan, input_: str) -> Source:
                             "_row of an earlier one, and would be doubled; remove it, or clear its _row"
                         )
                     seen.add((run, row))
-            own = [place for place, node in enumerate(nodes) if input_ in origins.get(node, {input_})]
+            own = [index for index, node in enumerate(nodes) if input_ in origins.get(node, {input_})]
             source.skipped["rejected from another input"] += batch.num_rows - len(own)
             yield _taken(batch, own)
 
     return replace(source, batches=batches())
 
 
-def _taken(batch: pa.RecordBatch, places: list[int]) -> pa.RecordBatch:
+def _taken(batch: pa.RecordBatch, indexes: list[int]) -> pa.RecordBatch:
     """Arrow selects no rows of text views."""
     plain = [each.with_type(pa.string()) if each.type == pa.string_view() else each for each in batch.schema]
-    return batch.cast(pa.schema(plain)).take(pa.array(places, pa.int64())).cast(batch.schema)
+    return batch.cast(pa.schema(plain)).take(pa.array(indexes, pa.int64())).cast(batch.schema)
 
 
 def of_earlier_steps(plan: Plan, name: str, columns: list[str]) -> tuple[set[str], set[str]]:
@@ -114,7 +114,7 @@ def _known(plan: Plan, input_: str) -> tuple[set[str], set[str]]:
 
 
 def _without(source: Source, columns: set[str]) -> Source:
-    kept = [place for place, name in enumerate(source.schema.names) if name not in columns]
-    schema = pa.schema([source.schema.field(place) for place in kept])
+    kept = [index for index, name in enumerate(source.schema.names) if name not in columns]
+    schema = pa.schema([source.schema.field(index) for index in kept])
     batches = (batch.select(kept) for batch in source.batches)
     return replace(source, schema=schema, batches=batches) if columns else source

@@ -135,7 +135,7 @@ def intact(checkpoints: Checkpoints, seals: Mapping[str, Seal], warehouse: Entry
     return nodes
 
 
-def place(entry: Entry, dataset: str) -> Hashable:
+def identity(entry: Entry, dataset: str) -> Hashable:
     with closing(entry.open()) as connection:
         return connection.identity(dataset)
 

@@ -6,81 +6,83 @@ from pathlib import Path
 
 import polars as pl
 
-from tidegate.engines.failures import PLACES
+from tidegate.engines.failures import ROW_LIMIT
 from tidegate.engines.frame.outcome import ROW, collect
-from tidegate.engines.frame.sheet import Sheet, named
+from tidegate.engines.frame.projection import Projection, named
 from tidegate.plan.model import READ
 from tidegate.runs.causes import FIRST_ROWS, MOST_CAUSES, OWN_REASON, Cause, refused_column
-from tidegate.runs.checkpoint_frames import Pass
+from tidegate.runs.checkpoint_frames import StreamingPass
 from tidegate.runs.checkpoints import Checkpoints, Part
 from tidegate.runs.graph import Computation, Graph
 from tidegate.schema.names import fold
 
-_PLACE_IN_FILE = r"^(?:line|record|row|cell) [A-Z]*[0-9]+"
+_LOCATION_IN_FILE = r"^(?:line|record|row|cell) [A-Z]*[0-9]+"
 """Begins the reason of a row that its reader could not split."""
 _CELLS_SEEN = 100
 
 
 def _marked(frame: pl.LazyFrame, node: Computation, graph: Graph) -> pl.LazyFrame:
-    """Adds its input's multiple of `PLACES` to the `ROW` of each of the node's rows that lacks one."""
+    """Adds its input's multiple of `ROW_LIMIT` to the `ROW` of each of the node's rows that lacks one."""
     if node.input is None and len(node.origins) > 1:
         return frame
-    mark = PLACES * (1 + sorted(graph.batch.inputs).index(node.input or min(node.origins)))
+    mark = ROW_LIMIT * (1 + sorted(graph.batch.inputs).index(node.input or min(node.origins)))
     row = pl.col(ROW)
-    return frame.with_columns(pl.when(row < PLACES).then(row + mark).otherwise(row).alias(ROW))
+    return frame.with_columns(pl.when(row < ROW_LIMIT).then(row + mark).otherwise(row).alias(ROW))
 
 
 def rows_for(
-    reader: Computation, graph: Graph, checkpoints: Checkpoints, name: str, pass_: Pass
+    reader: Computation, graph: Graph, checkpoints: Checkpoints, name: str, streaming: StreamingPass
 ) -> pl.LazyFrame:
     """The result of the node `name`. For a reader that mixes inputs, each row says which it is of."""
-    frame = pass_.scan(checkpoints.file(name, "rows"))
+    frame = streaming.scan(checkpoints.file(name, "rows"))
     return _marked(frame, graph.computations[name], graph) if len(reader.origins) > 1 else frame
 
 
-def _parts(checkpoints: Checkpoints, node: Computation, pass_: Pass) -> list[pl.LazyFrame]:
+def _parts(checkpoints: Checkpoints, node: Computation, streaming: StreamingPass) -> list[pl.LazyFrame]:
     """The rows that reading rejected, and those that steps did."""
     parts: dict[Part, bool] = {"unread": node.input is not None, "rejected": node.input != node.name}
-    return [pass_.scan(checkpoints.file(node.name, part)) for part, has in parts.items() if has]
+    return [streaming.scan(checkpoints.file(node.name, part)) for part, has in parts.items() if has]
 
 
 def _in_order(parts: list[pl.LazyFrame]) -> list[pl.LazyFrame]:
     """One, in the order of the source, unless a step over the whole dataset has changed it."""
     if len(parts) == 2 and parts[0].collect_schema() == parts[1].collect_schema():
-        places = collect([parts[1].select(ROW)])[0].to_series()
-        if not places.has_nulls() and places.is_sorted():
+        numbers = collect([parts[1].select(ROW)])[0].to_series()
+        if not numbers.has_nulls() and numbers.is_sorted():
             return [parts[0].merge_sorted(parts[1], ROW)]
     return parts
 
 
 def unite(checkpoints: Checkpoints, graph: Graph, run: str, file: Path) -> None:
     """Nodes that rejected nothing give their columns too, so that every run has the same ones."""
-    nodes, pass_ = list(graph.computations.values()), Pass()
-    sheets = {node: [*map(Sheet, _in_order(_parts(checkpoints, node, pass_)))] for node in nodes}
+    nodes, streaming = list(graph.computations.values()), StreamingPass()
+    projections = {
+        node: [*map(Projection, _in_order(_parts(checkpoints, node, streaming)))] for node in nodes
+    }
     delivered = {name for node in nodes if node.is_output for name in node.origins}
     spellings = {"_run": "_run"}
     for node in sorted(nodes, key=lambda node: not node.origins <= delivered):
-        for sheet in sheets[node]:
-            for name in sheet.given:
+        for projection in projections[node]:
+            for name in projection.given:
                 spellings.setdefault(fold(name), name)
 
-    def widened(sheet: Sheet) -> pl.LazyFrame:
-        cells = {"_run": pl.lit(run), **{fold(name): value for name, value in sheet.given.items()}}
-        cells[ROW] %= PLACES
+    def widened(projection: Projection) -> pl.LazyFrame:
+        cells = {"_run": pl.lit(run), **{fold(name): value for name, value in projection.given.items()}}
+        cells[ROW] %= ROW_LIMIT
         absent = pl.lit(None, pl.String)
-        return named(sheet.frame, {name: cells.get(key, absent) for key, name in spellings.items()})
+        return named(projection.frame, {name: cells.get(key, absent) for key, name in spellings.items()})
 
-    united = pl.concat(widened(sheet) for node in nodes for sheet in sheets[node])
-    collect(pass_.sinks({file: united}))
-    pass_.finish()
+    united = pl.concat(widened(projection) for node in nodes for projection in projections[node])
+    collect(streaming.sinks({file: united}))
+    streaming.finish()
 
 
 def causes_of(checkpoints: Checkpoints, graph: Graph, node: Computation) -> list[Cause]:
     """The commonest reasons for the node's rejected rows. Of those that differ only in a line, the first."""
-    step, row = pl.col("_step"), pl.col(ROW) % PLACES
+    step, row = pl.col("_step"), pl.col(ROW) % ROW_LIMIT
     reason = pl.when(step.is_in(node.plugin_steps)).then(pl.lit(OWN_REASON)).otherwise("_reason")
-    kind = pl.when(step == READ).then(reason.str.replace(_PLACE_IN_FILE, "")).otherwise(reason)
-    parts = _parts(checkpoints, node, Pass())
+    kind = pl.when(step == READ).then(reason.str.replace(_LOCATION_IN_FILE, "")).otherwise(reason)
+    parts = _parts(checkpoints, node, StreamingPass())
     rows = pl.concat(part.select(step, row, reason=reason, kind=kind) for part in parts)
     groups = rows.group_by(step, "kind").agg(
         pl.col("reason").first(), pl.len(), pl.col(ROW).drop_nulls().unique().bottom_k(FIRST_ROWS).sort()
@@ -90,7 +92,7 @@ def causes_of(checkpoints: Checkpoints, graph: Graph, node: Computation) -> list
     def with_cells(cause: Cause) -> Cause:
         if not (column := refused_column(graph, cause)):
             return cause
-        unread = Sheet(parts[0].filter(pl.col("_reason") == cause.reason).head(_CELLS_SEEN))
+        unread = Projection(parts[0].filter(pl.col("_reason") == cause.reason).head(_CELLS_SEEN))
         cells = collect([unread.frame.select(unread.given[column[0]].drop_nulls())])[0]
         return replace(cause, cells=cells.to_series().to_list())
 
@@ -101,13 +103,15 @@ def count_by_input(checkpoints: Checkpoints, graph: Graph) -> Counter[frozenset[
     """How many rows of each input were rejected, in however many branches. A row that was made of several
     has no place, and counts under all the inputs of its node."""
     inputs, found = sorted(graph.batch.inputs), Counter[frozenset[str]]()
-    places = {
-        node: pl.concat(_marked(part.select(ROW), node, graph) for part in _parts(checkpoints, node, Pass()))
+    numbers = {
+        node: pl.concat(
+            _marked(part.select(ROW), node, graph) for part in _parts(checkpoints, node, StreamingPass())
+        )
         for node in graph.computations.values()
     }
-    placed = pl.concat(places.values()).drop_nulls().unique().group_by(pl.col(ROW) // PLACES).len()
+    placed = pl.concat(numbers.values()).drop_nulls().unique().group_by(pl.col(ROW) // ROW_LIMIT).len()
     for mark, rows in collect([placed])[0].rows():
         found[frozenset([inputs[mark - 1]])] += rows
-    for node, frame in places.items():
+    for node, frame in numbers.items():
         found[node.origins] += collect([frame.null_count()])[0].item()
     return found

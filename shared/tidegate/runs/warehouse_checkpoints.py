@@ -7,9 +7,9 @@ import msgspec
 
 from tidegate.connections.base import Stamp, already_written
 from tidegate.connections.sql.warehouse.session import WarehouseSession
-from tidegate.engines.failures import PLACES
+from tidegate.engines.failures import ROW_LIMIT
 from tidegate.engines.sql.cells import Cell
-from tidegate.engines.sql.legs import ORDER, ROW, Rows, going_on, inner_name
+from tidegate.engines.sql.stages import ORDER, ROW, Rows, inner_name, live_source
 from tidegate.engines.sql.tables import Rejects
 from tidegate.runs.causes import FIRST_ROWS, OWN_REASON, Cause
 from tidegate.runs.checkpoints import Checkpoints
@@ -19,7 +19,7 @@ from tidegate.schema.names import fold
 from tidegate.schema.types import INTEGER, TEXT, parse_type
 
 
-class Spare(msgspec.Struct):
+class StagedOutput(msgspec.Struct):
     """A table that has a node's rows until it becomes their target."""
 
     table: str
@@ -31,43 +31,43 @@ class Spare(msgspec.Struct):
         return already_written(last, self.stamp, self.target)
 
 
-class Listing(msgspec.Struct):
+class TableListing(msgspec.Struct):
     tables: list[str]
-    """The last has the rows that go on, unless there is a spare."""
-    spare: Spare | None
+    """The last has the rows that go on, unless there is a staged."""
+    staged: StagedOutput | None = msgspec.field(name="spare")
     columns: dict[str, str | None]
     """Each with its type, if it is declared."""
     rejects: list[Rejects]
 
 
-def listing_of(checkpoints: Checkpoints, node: str) -> Listing:
-    return msgspec.json.decode(checkpoints.listing(node).read_bytes(), type=Listing)
+def listing_of(checkpoints: Checkpoints, node: str) -> TableListing:
+    return msgspec.json.decode(checkpoints.listing(node).read_bytes(), type=TableListing)
 
 
-def _marked(place: str, node: Computation, job: Job) -> str:
-    """Adds its input's multiple of `PLACES` to the place of each of the node's rows that lacks one."""
+def _marked(number: str, node: Computation, job: Job) -> str:
+    """Adds its input's multiple of `ROW_LIMIT` to the number of each of the node's rows that lacks one."""
     if node.input is None and len(node.origins) > 1:
-        return place
-    mark = PLACES * (1 + sorted(job.graph.batch.inputs).index(node.input or min(node.origins)))
-    return f"CASE WHEN {place} < {PLACES} THEN {place} + {mark} ELSE {place} END"
+        return number
+    mark = ROW_LIMIT * (1 + sorted(job.graph.batch.inputs).index(node.input or min(node.origins)))
+    return f"CASE WHEN {number} < {ROW_LIMIT} THEN {number} + {mark} ELSE {number} END"
 
 
 def rows_of(job: Job, session: WarehouseSession, node: str, *, marked: bool = False) -> Rows:
     kept = listing_of(job.checkpoints, node)
-    if kept.spare:
-        spare = kept.spare.table
+    if kept.staged:
+        staged = kept.staged.table
         cells = {
-            each.name: Cell(session.syntax.name(each.name), each.type) for each in session.existing(spare)
+            each.name: Cell(session.syntax.name(each.name), each.type) for each in session.existing(staged)
         }
-        return Rows(lambda: session.path(spare), cells)
+        return Rows(lambda: session.path(staged), cells)
     stored = {field.name.lower(): field.type for field in session.existing(kept.tables[-1])}
     cells = {
         name: Cell(inner_name(name), parse_type(type_) if type_ else stored[inner_name(name)])
         for name, type_ in kept.columns.items()
     }
-    place = _marked(ROW, job.graph.computations[node], job) if marked else ROW
-    columns = ", ".join([*(cell.sql for cell in cells.values()), ORDER, f"{place} AS {ROW}"])
-    return Rows(lambda: f"(SELECT {columns} FROM {going_on(session.path(kept.tables[-1]))} AS _m)", cells)
+    number = _marked(ROW, job.graph.computations[node], job) if marked else ROW
+    columns = ", ".join([*(cell.sql for cell in cells.values()), ORDER, f"{number} AS {ROW}"])
+    return Rows(lambda: f"(SELECT {columns} FROM {live_source(session.path(kept.tables[-1]))} AS _m)", cells)
 
 
 def rejected_rows(job: Job, session: WarehouseSession) -> Rows:
@@ -81,14 +81,14 @@ def rejected_rows(job: Job, session: WarehouseSession) -> Rows:
         for name in part.columns:
             spellings.setdefault(fold(name), name)
     cells = {
-        name: Cell(f"_y{place}", INTEGER if name == "_row" else TEXT)
-        for place, name in enumerate(spellings.values())
+        name: Cell(f"_y{index}", INTEGER if name == "_row" else TEXT)
+        for index, name in enumerate(spellings.values())
     }
 
     def widened(columns: Mapping[str, str]) -> str:
         given = {"_run": syntax.text(job.order.id), **{fold(name): sql for name, sql in columns.items()}}
         if ROW in given:
-            given[ROW] = syntax.cast(f"MOD({given[ROW]}, {PLACES})", INTEGER)
+            given[ROW] = syntax.cast(f"MOD({given[ROW]}, {ROW_LIMIT})", INTEGER)
         values = (
             f"{given.get(fold(name)) or syntax.constant(None, type_)} AS {sql}"
             for name, (sql, type_) in cells.items()
@@ -108,33 +108,35 @@ def causes_of(job: Job, session: WarehouseSession, node: Computation) -> list[Ca
         if plugins := ", ".join(map(text, node.plugin_steps)):
             reason = f"CASE WHEN {step} IN ({plugins}) THEN {text(OWN_REASON)} ELSE {reason} END"
         if part.query:
-            place = f"MOD({part.columns[ROW]}, {PLACES})"
-            selects.append(f"SELECT {step} AS _s, {reason} AS _r, {place} AS _p FROM ({part.query}) AS _w")
+            number = f"MOD({part.columns[ROW]}, {ROW_LIMIT})"
+            selects.append(f"SELECT {step} AS _s, {reason} AS _r, {number} AS _p FROM ({part.query}) AS _w")
     ranked = (
         "SELECT _s, _r, _p, COUNT(*) OVER (PARTITION BY _s, _r) AS _n, "
         "ROW_NUMBER() OVER (PARTITION BY _s, _r ORDER BY _p NULLS LAST) AS _k "
         f"FROM ({' UNION ALL '.join(selects)}) AS _a"
     )
-    places: dict[tuple[str, str, int], set[int]] = {}
-    for step, reason, rows, place in session.run(
+    numbers: dict[tuple[str, str, int], set[int]] = {}
+    for step, reason, rows, number in session.run(
         f"SELECT _s, _r, _n, _p FROM ({ranked}) AS _b WHERE _k <= {FIRST_ROWS}"
     ):
-        places.setdefault((step, reason, int(rows)), set()).update([int(place)] if place else [])
-    return [Cause(node, *key, sorted(first)) for key, first in places.items()]
+        numbers.setdefault((step, reason, int(rows)), set()).update([int(number)] if number else [])
+    return [Cause(node, *key, sorted(first)) for key, first in numbers.items()]
 
 
 def count_by_input(job: Job, session: WarehouseSession) -> Counter[frozenset[str]]:
     """As `rejected_rows.count_by_input`."""
-    inputs, found, places = sorted(job.graph.batch.inputs), Counter[frozenset[str]](), []
+    inputs, found, numbers = sorted(job.graph.batch.inputs), Counter[frozenset[str]](), []
     for node in job.graph.computations.values():
         for part in listing_of(job.checkpoints, node.name).rejects:
             if part.query:
-                place, source = _marked(part.columns[ROW], node, job), f"({part.query}) AS _w"
-                places.append(f"SELECT {place} AS _p FROM {source}")
+                number, source = _marked(part.columns[ROW], node, job), f"({part.query}) AS _w"
+                numbers.append(f"SELECT {number} AS _p FROM {source}")
                 found[node.origins] += int(
-                    session.run(f"SELECT COUNT(*) - COUNT({place}) FROM {source}")[0][0]
+                    session.run(f"SELECT COUNT(*) - COUNT({number}) FROM {source}")[0][0]
                 )
-    marks = f"SELECT _p, _p - MOD(_p, {PLACES}) AS _m FROM ({' UNION ALL '.join(places)}) AS _a WHERE _p > 0"
+    marks = (
+        f"SELECT _p, _p - MOD(_p, {ROW_LIMIT}) AS _m FROM ({' UNION ALL '.join(numbers)}) AS _a WHERE _p > 0"
+    )
     for mark, rows in session.run(f"SELECT _m, COUNT(DISTINCT _p) FROM ({marks}) AS _b GROUP BY _m"):
-        found[frozenset([inputs[int(mark) // PLACES - 1]])] += int(rows)
+        found[frozenset([inputs[int(mark) // ROW_LIMIT - 1]])] += int(rows)
     return found

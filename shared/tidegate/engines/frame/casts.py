@@ -4,7 +4,7 @@ import polars as pl
 
 from tidegate.engines.frame.dtypes import dtype
 from tidegate.engines.frame.native import IN_PYTHON, Native, or_python
-from tidegate.engines.frame.sheet import Sheet
+from tidegate.engines.frame.projection import Projection
 from tidegate.expressions.tree import Expression
 from tidegate.schema.cells import BOOLEANS, DATE_PATTERN
 from tidegate.schema.types import Type
@@ -24,13 +24,13 @@ def _time(text: pl.Expr, layout: str, type_: Type) -> pl.Expr:
     return text.str.to_datetime(layout, time_unit="us", strict=False, cache=False)
 
 
-def _from_text(sheet: Sheet, text: pl.Expr, type_: Type) -> pl.Expr:
+def _from_text(projection: Projection, text: pl.Expr, type_: Type) -> pl.Expr:
     """Null where Polars cannot be sure."""
     match type_.kind:
         case "integer":
             return text.cast(pl.Int64, strict=False)
         case "float":
-            number = sheet.let(text.cast(pl.Float64, strict=False))
+            number = projection.let(text.cast(pl.Float64, strict=False))
             return pl.when(number.is_finite()).then(number)
         case "decimal":
             whole = f"[0-9]{{1,{type_.precision - type_.scale}}}" if type_.precision > type_.scale else "0"
@@ -46,9 +46,9 @@ def _from_text(sheet: Sheet, text: pl.Expr, type_: Type) -> pl.Expr:
         case "date":
             return _time(_shaped(text, _DAY), "%Y-%m-%d", type_)
     zone, directive, utc = (_ZONE, "%#z", "Z") if type_.kind == "timestamptz" else ("", "", "")
-    shaped = sheet.let(_shaped(text, _DAY + _CLOCK + zone).str.replace(" ", "T", literal=True))
+    shaped = projection.let(_shaped(text, _DAY + _CLOCK + zone).str.replace(" ", "T", literal=True))
     # Polars reads a layout of fixed width five times as fast, and most cells have no fraction or offset.
-    is_fixed = sheet.let(shaped.str.len_bytes() == len("2024-01-01T00:00:00" + utc))
+    is_fixed = projection.let(shaped.str.len_bytes() == len("2024-01-01T00:00:00" + utc))
     fixed = _time(pl.when(is_fixed).then(shaped), "%Y-%m-%dT%H:%M:%S" + utc, type_)
     other = _time(pl.when(~is_fixed).then(shaped), "%Y-%m-%dT%H:%M:%S%.f" + directive, type_)
     return pl.coalesce(fixed.cast(dtype(type_)), other)
@@ -64,16 +64,16 @@ def _to_text(value: pl.Expr, type_: Type) -> Native:
     return Native(value.cast(pl.String))
 
 
-def cast(sheet: Sheet, expression: Expression, value: pl.Expr) -> Native:
+def cast(projection: Projection, expression: Expression, value: pl.Expr) -> Native:
     given, type_ = expression.arguments[0].type, expression.type
     if type_.kind == "text":
         return _to_text(value, given)
     match given.kind, type_.kind:
         case "text", "date" | "timestamp" | "timestamptz":
-            time = sheet.let(_from_text(sheet, value, type_))
+            time = projection.let(_from_text(projection, value, type_))
             return Native(time, pl.when(time.is_null()).then(value).str.contains(DATE_PATTERN))
         case "text", _:
-            return or_python(sheet, _from_text(sheet, value, type_))
+            return or_python(projection, _from_text(projection, value, type_))
         case ("integer", "float" | "decimal") | ("date", "timestamp"):
             return Native(value.cast(dtype(type_), strict=False))
         case "decimal", "decimal" if given.scale <= type_.scale:
@@ -81,27 +81,27 @@ def cast(sheet: Sheet, expression: Expression, value: pl.Expr) -> Native:
         case "timestamp", "date":
             return Native(pl.when(value == value.dt.truncate("1d")).then(value.dt.date()))
         case "decimal", "integer" | "decimal":
-            near = sheet.let(value.cast(dtype(type_), strict=False))
-            return or_python(sheet, pl.when(near.cast(dtype(given), strict=False) == value).then(near))
+            near = projection.let(value.cast(dtype(type_), strict=False))
+            return or_python(projection, pl.when(near.cast(dtype(given), strict=False) == value).then(near))
         case "float", "integer":
             return or_python(
-                sheet,
+                projection,
                 pl.when(value.abs() < 1e15, value == value.floor()).then(value.cast(pl.Int64, strict=False)),
             )
     text = _to_text(value, given)
     assert text.value is not None
     sure = text.value if text.unsure is None else pl.when(~text.unsure).then(text.value)
-    return or_python(sheet, _from_text(sheet, sheet.let(sure), type_))
+    return or_python(projection, _from_text(projection, projection.let(sure), type_))
 
 
-def parse_time(sheet: Sheet, expression: Expression, text: pl.Expr) -> Native:
+def parse_time(projection: Projection, expression: Expression, text: pl.Expr) -> Native:
     format_, type_ = expression.option, expression.type
-    shaped = sheet.let(_shaped(text, format_.pattern))
+    shaped = projection.let(_shaped(text, format_.pattern))
     clock = set(format_.directives) - {"%Y", "%m", "%d", "%b", "%B"}
     is_plain = not clock or (type_.kind == "timestamp" and clock == {"%H", "%M", "%S"})
     if not (
         is_plain and format_.layout.isascii() and format_.layout.isprintable() and "%%" not in format_.layout
     ):
         return IN_PYTHON._replace(unsure=shaped.is_not_null())
-    time = sheet.let(_time(shaped, format_.layout, type_))
+    time = projection.let(_time(shaped, format_.layout, type_))
     return Native(time, shaped.is_not_null() & (time.is_null() | (time.dt.year() < 1)))

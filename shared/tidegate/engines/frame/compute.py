@@ -9,30 +9,30 @@ from tidegate.engines import failures
 from tidegate.engines.frame.dtypes import dtype
 from tidegate.engines.frame.flow import Flow
 from tidegate.engines.frame.outcome import ROW, collect
-from tidegate.engines.frame.sheet import Sheet
-from tidegate.engines.walk import Setting
+from tidegate.engines.frame.projection import Projection
+from tidegate.engines.walk import Context
 from tidegate.schema.errors import BadData
 from tidegate.steps.operations import Compute, OtherRows
 
 
-def compute(flow: Flow, operation: Compute, setting: Setting[pl.LazyFrame]) -> None:
-    is_live, node, step = flow.sheet.let(flow.is_live), flow.name, flow.step
+def compute(flow: Flow, operation: Compute, context: Context[pl.LazyFrame]) -> None:
+    is_live, node, step = flow.let(flow.is_live), flow.name, flow.step
     given = [*(flow.columns[name] for name in operation.columns), _number(flow.row)]
-    others = [_read(each, setting.others[each.name]) for each in operation.others]
-    inner = {name: flow.sheet.new_name() for name in operation.adds}
+    others = [_read(each, context.others[each.name]) for each in operation.others]
+    inner = {name: flow.projection.new_name() for name in operation.adds}
     dtypes = {inner[name]: dtype(type_) for name, type_ in operation.adds.items()}
 
     def add(frame: pl.DataFrame) -> pl.DataFrame:
-        places = frame.select(is_live.arg_true()).to_series()
+        indexes = frame.select(is_live.arg_true()).to_series()
         added = pl.DataFrame(schema=dtypes).clear(frame.height)
-        if len(places):
-            cells = [frame.select(each).to_series().gather(places) for each in given]
+        if len(indexes):
+            cells = [frame.select(each).to_series().gather(indexes) for each in given]
             try:
                 made, counts = operation.function(_table(cells, operation.columns), *others)
             except BadData as error:
-                raise BadData(f"{failures.place(node, step, None)}: {error}") from None
-            if made.num_rows != len(places):
-                raise ValueError(f"a step gave {made.num_rows} rows for {len(places)}")
+                raise BadData(f"{failures.location(node, step, None)}: {error}") from None
+            if made.num_rows != len(indexes):
+                raise ValueError(f"a step gave {made.num_rows} rows for {len(indexes)}")
             if counts:
                 flow.reports[step] = dict(counts)
             values = pl.DataFrame(pa.table([made[name] for name in inner], list(dtypes)))
@@ -41,8 +41,8 @@ def compute(flow: Flow, operation: Compute, setting: Setting[pl.LazyFrame]) -> N
             )
         return frame.hstack(added)
 
-    frame = flow.settle(is_live)
-    flow.sheet.frame = frame.map_batches(
+    frame = flow.build(is_live)
+    flow.projection.frame = frame.map_batches(
         add,
         schema={**frame.collect_schema(), **dtypes},
         projection_pushdown=False,
@@ -53,7 +53,7 @@ def compute(flow: Flow, operation: Compute, setting: Setting[pl.LazyFrame]) -> N
 
 
 def _number(row: pl.Expr) -> pl.Expr:
-    return row.abs() % failures.PLACES
+    return row.abs() % failures.ROW_LIMIT
 
 
 def _table(cells: Sequence[pl.Series], names: Sequence[str]) -> pa.Table:
@@ -61,6 +61,6 @@ def _table(cells: Sequence[pl.Series], names: Sequence[str]) -> pa.Table:
 
 
 def _read(other: OtherRows, rows: pl.LazyFrame) -> pa.Table:
-    sheet, names = Sheet(rows), [*other.keys, *other.columns]
-    wanted = [*(sheet.given[name] for name in names), _number(sheet.given[ROW])]
-    return _table(collect([sheet.frame.select(wanted)])[0].get_columns(), names)
+    projection, names = Projection(rows), [*other.keys, *other.columns]
+    wanted = [*(projection.given[name] for name in names), _number(projection.given[ROW])]
+    return _table(collect([projection.frame.select(wanted)])[0].get_columns(), names)

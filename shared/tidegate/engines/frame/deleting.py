@@ -9,7 +9,7 @@ _ASCII_CLASS = re.compile(r"\[\^?(?:[A-Za-z0-9-]|\\x[0-7][0-9a-f])+\]\+?")
 """It has every character beyond ASCII or none, so it can judge UTF-8 byte by byte."""
 _BETWEEN = "\0"
 _WORTH_JOINING = 1000
-_PLACES = pl.when(pl.first().is_not_null()).then(pl.first().cum_count() - 1)
+_INDEXES = pl.when(pl.first().is_not_null()).then(pl.first().cum_count() - 1)
 """Of each cell among those that are not null."""
 
 
@@ -27,5 +27,5 @@ def _without(pattern: str, unwanted: bytes, cells: pl.Series) -> pl.Series:
         shorter = pl.Series([joined.translate(None, unwanted).decode()])
         kept: pl.Series = shorter.str.split(_BETWEEN)[0]
         if len(kept) == count:  # Else a cell has a NUL of its own.
-            return kept.gather(cells.to_frame().select(_PLACES).to_series()) if cells.has_nulls() else kept
+            return kept.gather(cells.to_frame().select(_INDEXES).to_series()) if cells.has_nulls() else kept
     return cells.str.replace_all(pattern, "")

@@ -12,7 +12,7 @@ import polars as pl
 from tidegate.engines.frame.dtypes import dtype, literal
 from tidegate.engines.frame.native import complete
 from tidegate.engines.frame.primitives import PRIMITIVES
-from tidegate.engines.frame.sheet import Sheet
+from tidegate.engines.frame.projection import Projection
 from tidegate.expressions.tree import ARGUMENT, Expression, parts_of
 
 NO_CODE = pl.lit(None, pl.Int32)
@@ -33,13 +33,13 @@ def first_code(*codes: pl.Expr | None) -> pl.Expr | None:
 class Translator:
     def __init__(
         self,
-        sheet: Sheet,
+        projection: Projection,
         columns: Mapping[str, pl.Expr],
         code_for: Callable[[str], pl.Expr],
         wanted: pl.Expr | None = None,
     ) -> None:
         """`code_for` numbers a reason. Python is not called for rows where `wanted` is false."""
-        self._sheet, self._columns, self._code_for, self._wanted = sheet, columns, code_for, wanted
+        self._projection, self._columns, self._code_for, self._wanted = projection, columns, code_for, wanted
         self._known: dict[Expression, Computed] = {}
         self._alike: dict[object, Computed] = {}
 
@@ -76,17 +76,19 @@ class Translator:
             case _:
                 value = self._strict(expression, values)
                 failure = first_code(*(argument.failure for argument in arguments))
-        return Computed(self._sheet.let(value), None if failure is None else self._sheet.let(failure))
+        return Computed(
+            self._projection.let(value), None if failure is None else self._projection.let(failure)
+        )
 
     def _strict(self, expression: Expression, values: list[pl.Expr]) -> pl.Expr:
         if expression.primitive == "is_null":
             return values[0].is_null()
         if any(argument.is_untyped for argument in expression.arguments):
             return literal(None, expression.type)
-        native = PRIMITIVES[expression.primitive](self._sheet, expression, *values)
+        native = PRIMITIVES[expression.primitive](self._projection, expression, *values)
         if native.value is None and native.unsure is None:
             native = native._replace(unsure=self._wanted)
-        return complete(self._sheet, expression, values, native)
+        return complete(self._projection, expression, values, native)
 
     def _applied(self, body: Expression, text: pl.Expr) -> Computed:
         """Runs `body` as a query of its own on the distinct texts of each batch that has any."""
@@ -98,15 +100,15 @@ class Translator:
         def run(texts: pl.Series) -> pl.Series:
             if texts.null_count() == len(texts):
                 return pl.Series(dtype=result).clear(len(texts))
-            sheet = Sheet(texts.drop_nulls().unique().to_frame("text").lazy())
-            given = sheet.given["text"]
-            value, failure = Translator(sheet, {ARGUMENT.option: given}, codes.__getitem__).compute(body)
+            projection = Projection(texts.drop_nulls().unique().to_frame("text").lazy())
+            given = projection.given["text"]
+            value, failure = Translator(projection, {ARGUMENT.option: given}, codes.__getitem__).compute(body)
             columns = {"text": given, "value": value, "failure": NO_CODE if failure is None else failure}
-            found = sheet.settle(*columns.values()).select(**columns)
+            found = projection.build(*columns.values()).select(**columns)
             rows = texts.to_frame("text").lazy().join(found, "text", "left", maintain_order="left")
             return rows.drop("text").collect(engine="in-memory").to_struct()
 
-        both = self._sheet.let(self._sheet.let(text).map_batches(run, result, is_elementwise=True))
+        both = self._projection.let(self._projection.let(text).map_batches(run, result, is_elementwise=True))
         return Computed(both.struct["value"], both.struct["failure"] if codes else None)
 
     def _until(self, arguments: Sequence[Computed], decides: Callable[[pl.Expr], pl.Expr]) -> pl.Expr | None:
@@ -114,17 +116,17 @@ class Translator:
         later = None
         for value, failure in reversed(arguments):
             if later is not None:
-                later = pl.when(decides(value)).then(NO_CODE).otherwise(self._sheet.let(later))
+                later = pl.when(decides(value)).then(NO_CODE).otherwise(self._projection.let(later))
             later = first_code(failure, later)
         return later
 
     def _case(self, arguments: Sequence[Computed]) -> Computed:
         value, failure = arguments[-1]
         for condition, taken in reversed(list(zip(arguments[:-1:2], arguments[1::2], strict=True))):
-            value = self._sheet.let(pl.when(condition.value).then(taken.value).otherwise(value))
+            value = self._projection.let(pl.when(condition.value).then(taken.value).otherwise(value))
             if failure is not None or taken.failure is not None:
                 codes = [NO_CODE if code is None else code for code in (taken.failure, failure)]
                 failure = pl.when(condition.value).then(codes[0]).otherwise(codes[1])
             failure = first_code(condition.failure, failure)
-            failure = None if failure is None else self._sheet.let(failure)
+            failure = None if failure is None else self._projection.let(failure)
         return Computed(value, failure)

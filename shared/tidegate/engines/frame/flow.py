@@ -1,7 +1,7 @@
 """Rows on their way through the steps of an input, of a node, or of one and then the other.
 
-Each row carries its fate: null, or the code of the first thing that stopped it. Stopped rows stay on the
-frame to the end of a leg. A flow is one leg, unless a step over the whole dataset has it `shed` them.
+Each row carries its status: null, or the code of the first thing that stopped it. Stopped rows stay on the
+frame until the stage ends. A flow is one stage, unless a step over the whole dataset materialises its rows.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -11,11 +11,11 @@ import polars as pl
 
 from tidegate.engines import failures
 from tidegate.engines.accounting import FirstCode, Recovery
-from tidegate.engines.failures import PLACES
-from tidegate.engines.frame.cells import spelt
+from tidegate.engines.failures import ROW_LIMIT
+from tidegate.engines.frame.cells import formatted
 from tidegate.engines.frame.expressions import NO_CODE, Translator
-from tidegate.engines.frame.outcome import ROW, Fate, Kind, Outcome, verdict_columns
-from tidegate.engines.frame.sheet import Sheet, named, united
+from tidegate.engines.frame.outcome import ROW, Kind, Outcome, RowStatus, rule_counters
+from tidegate.engines.frame.projection import Projection, named, united
 from tidegate.expressions.tree import Expression
 from tidegate.plan.model import NOTHING_HIDDEN, Hidden
 from tidegate.plan.secrets import MASKED
@@ -33,10 +33,10 @@ class Flow:
         self, name: str, frame: pl.LazyFrame, is_part: Callable[[str], bool] = lambda name: True
     ) -> None:
         """`is_part` tells the frame's columns that belong to the row from those that say something of it."""
-        self.name, self.step, self.sheet = name, "", Sheet(frame)
-        self.row = self.sheet.given[ROW]
+        self.name, self.step, self.projection = name, "", Projection(frame)
+        self.row = self.projection.given[ROW]
         self.entered = {
-            name: value for name, value in self.sheet.given.items() if name != ROW and is_part(name)
+            name: value for name, value in self.projection.given.items() if name != ROW and is_part(name)
         }
         self.columns = dict(self.entered)
         self.is_original: pl.Expr | None = None
@@ -44,30 +44,33 @@ class Flow:
         self.is_added: pl.Expr | None = None
         """The same for a row that came through a union."""
         self.own_reason: pl.Expr | None = None
-        """Where it is not null, it replaces the fate's."""
+        """Where it is not null, it replaces the status's."""
         self.on_rows: Callable[[int], None] | None = None
         """Is told the size of each batch that has passed the flow's first run of row-wise steps."""
         self.hidden: dict[str, Hidden] = {}
         self._codes = FirstCode[pl.Expr](
-            lambda codes: self.sheet.let(pl.coalesce(codes) if codes[1:] else codes[0])
+            lambda codes: self.let(pl.coalesce(codes) if codes[1:] else codes[0])
         )
         self._live_at: tuple[str, pl.Expr] | None = None
         """A step, and the rows that were live when it began."""
         self._recoveries: dict[Recovery, int] = {}
         self._recovered: dict[int, list[pl.Expr]] = {}
-        """For the steps of this leg that clear or keep cells, columns that count those in each row."""
-        self._fates: dict[Fate, int] = {}
+        """For the steps of this stage that clear or keep cells, columns that count those in each row."""
+        self._statuses: dict[RowStatus, int] = {}
         self._passed: list[tuple[str, dict[str, pl.Expr], dict[str, pl.Expr]]] = []
         """The name, and the row as it entered and left, of what came before the present node."""
         self.titles: dict[str, str] = {}
         """What rejected rows call an input, where that is not its name."""
         self._rules: list[tuple[str, Rule]] = []
-        self._verdicts: dict[int, pl.Expr] = {}
-        """For the rules of this leg, a column of places in `verdict_columns`; null in a row not evaluated."""
+        self._rule_results: dict[int, pl.Expr] = {}
+        """For each rule of this stage, a column of indexes into its counters, or null if not evaluated."""
         self.reports: dict[str, dict[str, int]] = {}
         """The counts of the node's `Compute` steps, which each adds while the query runs."""
         self._finished: list[Outcome] = []
-        self._legs: list[Outcome] = []
+        self._stages: list[Outcome] = []
+
+    def let(self, value: pl.Expr) -> pl.Expr:
+        return self.projection.let(value)
 
     def enter(self, name: str) -> None:
         """Goes on from an input to a node."""
@@ -75,33 +78,33 @@ class Flow:
         self.name, self.entered = name, dict(self.columns)
 
     @property
-    def _fate(self) -> pl.Expr | None:
+    def _status(self) -> pl.Expr | None:
         return self._codes.value
 
     @property
     def is_live(self) -> pl.Expr:
-        return pl.lit(True) if self._fate is None else self._fate.is_null()
+        return pl.lit(True) if self._status is None else self._status.is_null()
 
     @property
-    def has_shed(self) -> bool:
-        return bool(self._legs)
+    def has_materialised(self) -> bool:
+        return bool(self._stages)
 
-    def code(self, fate: Fate) -> pl.Expr:
-        return pl.lit(self._fates.setdefault(fate, len(self._fates)), pl.Int32)
+    def code(self, status: RowStatus) -> pl.Expr:
+        return pl.lit(self._statuses.setdefault(status, len(self._statuses)), pl.Int32)
 
     def stop(self, codes: pl.Expr | None) -> None:
-        """Gives these fates to the rows that have none yet."""
+        """Gives these statuses to the rows that have none yet."""
         if codes is not None:
-            self._codes.add(self.sheet.let(codes))
+            self._codes.add(self.let(codes))
 
-    def stop_where(self, condition: pl.Expr, fate: Fate) -> None:
-        self.stop(pl.when(condition).then(self.code(fate)))
+    def stop_where(self, condition: pl.Expr, status: RowStatus) -> None:
+        self.stop(pl.when(condition).then(self.code(status)))
 
-    def fate(self, kind: Kind, reason: str = "") -> Fate:
-        return Fate(kind, self.name, self.step, reason)
+    def status(self, kind: Kind, reason: str = "") -> RowStatus:
+        return RowStatus(kind, self.name, self.step, reason)
 
-    def fate_of(self, on_error: OnError, subject: str, reason: str) -> Fate:
-        return self.fate("fail" if on_error == "fail" else "reject", f"{subject}: {reason}")
+    def status_of(self, on_error: OnError, subject: str, reason: str) -> RowStatus:
+        return self.status("fail" if on_error == "fail" else "reject", f"{subject}: {reason}")
 
     def compute(
         self,
@@ -118,9 +121,9 @@ class Flow:
         if not self._live_at or self._live_at[0] != self.step:
             self._live_at = self.step, self.is_live
         translator = Translator(
-            self.sheet,
+            self.projection,
             columns or self.columns,
-            lambda reason: _HANDLED if is_handled else self.code(self.fate_of(on_error, subject, reason)),
+            lambda reason: _HANDLED if is_handled else self.code(self.status_of(on_error, subject, reason)),
             self._live_at[1],
         )
         result, failure = translator.compute(value)
@@ -131,155 +134,167 @@ class Flow:
                 self.count_cells(failure.is_not_null(), on_error)
         else:
             self.stop(failure)
-        return self.sheet.let(result)
+        return self.let(result)
 
     def count_cells(self, failed: pl.Expr, on_error: OnError) -> None:
         """Counts a cell as cleared or kept in each live row where `failed` is true."""
-        place = self._recoveries.setdefault(Recovery(self.name, self.step, on_error), len(self._recoveries))
-        self._recovered.setdefault(place, []).append(failed & self.is_live)
+        index = self._recoveries.setdefault(Recovery(self.name, self.step, on_error), len(self._recoveries))
+        self._recovered.setdefault(index, []).append(failed & self.is_live)
 
     def _recovered_sums(self) -> dict[int, pl.Expr]:
         """Reduces each step's columns to one."""
         sums = {
-            place: self.sheet.let(pl.sum_horizontal(cells) if cells[1:] else cells[0])
-            for place, cells in self._recovered.items()
+            index: self.let(pl.sum_horizontal(cells) if cells[1:] else cells[0])
+            for index, cells in self._recovered.items()
         }
-        self._recovered = {place: [each] for place, each in sums.items()}
+        self._recovered = {index: [each] for index, each in sums.items()}
         return sums
 
     def measure(self, rule: Rule, evaluated: pl.Expr, passed: pl.Expr) -> None:
-        verdict = pl.when(evaluated).then((~passed).cast(pl.Int8).fill_null(2))
-        self._verdicts[len(self._rules)] = self.sheet.let(verdict)
+        result = pl.when(evaluated).then((~passed).cast(pl.Int8).fill_null(2))
+        self._rule_results[len(self._rules)] = self.let(result)
         self._rules.append((self.step, rule))
 
     def multiplied(self, is_first: pl.Expr) -> None:
         """Rows have been repeated. What was counted of each before stays with its first copy."""
-        let = self.sheet.let
+        let = self.let
         self.is_original = let(is_first if self.is_original is None else self.is_original & is_first)
         self.is_added = None if self.is_added is None else let(self.is_added & is_first)
-        self._verdicts = {place: let(pl.when(is_first).then(each)) for place, each in self._verdicts.items()}
+        self._rule_results = {
+            index: let(pl.when(is_first).then(each)) for index, each in self._rule_results.items()
+        }
         self._recovered = {
-            place: [pl.when(is_first).then(each)] for place, each in self._recovered_sums().items()
+            index: [pl.when(is_first).then(each)] for index, each in self._recovered_sums().items()
         }
 
-    def settle(self, *also: pl.Expr) -> pl.LazyFrame:
+    def build(self, *also: pl.Expr) -> pl.LazyFrame:
         """The frame with all that the flow still needs on it."""
-        self._codes.restart(self._fate)
+        self._codes.restart(self._status)
         self._live_at = None
         state = [
             each
-            for each in (self._fate, self.is_original, self.is_added, self.own_reason)
+            for each in (self._status, self.is_original, self.is_added, self.own_reason)
             if each is not None
         ]
         state += (value for _, *rows in self._passed for row in rows for value in row.values())
-        state += (*self._verdicts.values(), *self._recovered_sums().values())
-        self.sheet.settle(self.row, *self.entered.values(), *self.columns.values(), *state, *also)
+        state += (*self._rule_results.values(), *self._recovered_sums().values())
+        self.projection.build(self.row, *self.entered.values(), *self.columns.values(), *state, *also)
         if self.on_rows:
-            self.sheet.frame, self.on_rows = _reporting(self.sheet.frame, self.on_rows), None
-        return self.sheet.frame
+            self.projection.frame, self.on_rows = _reporting(self.projection.frame, self.on_rows), None
+        return self.projection.frame
 
-    def shed(self, *also: pl.Expr) -> pl.LazyFrame:
-        """Ends a leg. Gives the rows that go on, with `also` on them, for a step that takes in all of them
-        before it gives any. The next leg's rejected rows can then follow this one's without waiting."""
-        frame, (*passed, leg) = self._branch(*also, is_last=False)
+    def materialise(self, *also: pl.Expr) -> pl.LazyFrame:
+        """Ends a stage, for a step that takes in all rows before it gives any. Returns the live rows with the
+        columns `also`. The next stage's rejected rows can then follow this one's without waiting."""
+        frame, (*passed, stage) = self._branch(*also, is_last=False)
         self._finished += passed
-        self._legs.append(leg)
+        self._stages.append(stage)
         kept = (self.row, *self.entered.values(), *self.columns.values(), *also)
         live = _keep(frame, self.is_live, *kept)
         self._codes.restart(None)
-        self.own_reason, self.is_added, self._passed, self._verdicts, self._recovered = None, None, [], {}, {}
+        self.own_reason, self.is_added, self._passed, self._rule_results, self._recovered = (
+            None,
+            None,
+            [],
+            {},
+            {},
+        )
         self.is_original = pl.lit(False)
         return live.select(sorted({name for each in kept for name in each.meta.root_names()}))
 
-    def merged(self, count: pl.LazyFrame, places: pl.LazyFrame) -> None:
-        """Counts rows as filtered that were merged into others since `shed`. Each frame has one column."""
-        self.code(fate := self.fate("filter"))
-        tally = count.select(pl.first().cast(pl.Int64).alias(fate.counter))
-        leg = self._legs[-1]
-        self._legs[-1] = replace(
-            leg,
-            tally=pl.concat([leg.tally, tally], how="diagonal"),
-            filtered=pl.concat([leg.filtered, places.select(pl.first().alias(ROW))]),
+    def merged(self, count: pl.LazyFrame, numbers: pl.LazyFrame) -> None:
+        """Counts as filtered the rows merged into others since `materialise`. Each frame has one column."""
+        self.code(status := self.status("filter"))
+        tally = count.select(pl.first().cast(pl.Int64).alias(status.counter))
+        stage = self._stages[-1]
+        self._stages[-1] = replace(
+            stage,
+            tally=pl.concat([stage.tally, tally], how="diagonal"),
+            filtered=pl.concat([stage.filtered, numbers.select(pl.first().alias(ROW))]),
         )
 
     def outcomes(self) -> list[Outcome]:
         """One for each input or node passed."""
         _, outcomes = self._branch(is_last=True)
-        if not self._legs:
+        if not self._stages:
             return outcomes
-        legs = [*self._legs, *outcomes]
+        stages = [*self._stages, *outcomes]
         whole = replace(
-            legs[-1],
-            rejected=pl.concat(united([leg.rejected for leg in legs])),
-            filtered=pl.concat(leg.filtered for leg in legs),
-            tally=pl.concat((leg.tally for leg in legs), how="diagonal"),
+            stages[-1],
+            rejected=pl.concat(united([stage.rejected for stage in stages])),
+            filtered=pl.concat(stage.filtered for stage in stages),
+            tally=pl.concat((stage.tally for stage in stages), how="diagonal"),
         )
         return [*self._finished, whole]
 
     def _branch(self, *also: pl.Expr, is_last: bool) -> tuple[pl.LazyFrame, list[Outcome]]:
-        """The leg's frame, and its outcomes, which branch off only after all the work is done."""
-        fates = list(self._fates)
-        fate = self.sheet.let(self._raising(fates))
-        self._codes.restart(fate)
-        frame = self.settle(*also).cache()
+        """The stage's frame, and its outcomes, which branch off only after all the work is done."""
+        statuses = list(self._statuses)
+        status = self.let(self._raising(statuses))
+        self._codes.restart(status)
+        frame = self.build(*also).cache()
 
         def among(node: str, *kinds: Kind) -> pl.Expr:
-            codes = [code for code, each in enumerate(fates) if each.node == node and each.kind in kinds]
-            return fate.is_in(codes).fill_null(False)
+            codes = [code for code, each in enumerate(statuses) if each.node == node and each.kind in kinds]
+            return status.is_in(codes).fill_null(False)
 
         # Only sums: Polars feeds one `group_by` or `sort` at a time, and holds the whole frame for a second.
         alike: dict[str, list[int]] = {}
-        for code, each in enumerate(fates):
+        for code, each in enumerate(statuses):
             alike.setdefault(each.counter, []).append(code)
-        sums = {name: fate.is_in(codes) if codes[1:] else fate == codes[0] for name, codes in alike.items()}
-        for place, verdict in self._verdicts.items():
-            sums |= {name: verdict == code for code, name in enumerate(verdict_columns(place))}
-        sums |= {f"recovered {place}": each for place, each in self._recovered_sums().items()}
+        sums = {
+            name: status.is_in(codes) if codes[1:] else status == codes[0] for name, codes in alike.items()
+        }
+        for index, result in self._rule_results.items():
+            sums |= {name: result == code for code, name in enumerate(rule_counters(index))}
+        sums |= {f"recovered {index}": each for index, each in self._recovered_sums().items()}
         if self.is_added is not None:
             sums[f"added {self.name}"] = self.is_added
-        parts, every = [], fate.is_null() | fate.is_not_null()
+        parts, every = [], status.is_null() | status.is_not_null()
         goes_on = every if self.is_original is None else every & self.is_original
         for name, entered, columns in [*self._passed, (self.name, self.entered, self.columns)]:
             sums[f"in {name}"] = goes_on
-            goes_on = fate.is_null() if name == self.name else goes_on & ~among(name, "reject", "filter")
+            goes_on = status.is_null() if name == self.name else goes_on & ~among(name, "reject", "filter")
             if is_last or name != self.name:
                 sums[f"out {name}"] = goes_on
             rows = named(_keep(frame, goes_on, self.row, *columns.values()), {**columns, ROW: self.row})
-            rejected = self._rejected(_copied(frame.filter(among(name, "reject"))), name, entered, fate)
+            rejected = self._rejected(_copied(frame.filter(among(name, "reject"))), name, entered, status)
             filtered = named(frame.filter(among(name, "filter")), {ROW: self.row})
             parts.append((name, rows, rejected, filtered))
         tally = frame.select(**{name: each.sum().cast(pl.Int64) for name, each in sums.items()})
-        *passed, own = (Outcome(*part, tally, fates, recoveries=list(self._recoveries)) for part in parts)
+        *passed, own = (Outcome(*part, tally, statuses, recoveries=list(self._recoveries)) for part in parts)
         return frame, [*passed, replace(own, rules=self._rules, reports=self.reports)]
 
-    def _raising(self, fates: Sequence[Fate]) -> pl.Expr:
-        """The fates, by way of a check that ends the query at one that fails it."""
-        fatal = [code for code, fate in enumerate(fates) if fate.kind == "fail"]
-        if self._fate is None or not fatal:
-            return NO_CODE if self._fate is None else self._fate
+    def _raising(self, statuses: Sequence[RowStatus]) -> pl.Expr:
+        """The statuses, by way of a check that ends the query at one that fails it."""
+        fatal = [code for code, status in enumerate(statuses) if status.kind == "fail"]
+        if self._status is None or not fatal:
+            return NO_CODE if self._status is None else self._status
 
         def check(columns: Sequence[pl.Series]) -> pl.Series:
             codes, is_fatal, rows = columns
             if is_fatal.any():
-                place = is_fatal.arg_true()[0]
-                fate = fates[codes[place]]
-                raise failures.stopped(fate.node, fate.step, fate.reason, (rows.abs() % PLACES)[place])
+                index = is_fatal.arg_true()[0]
+                status = statuses[codes[index]]
+                raise failures.stopped(
+                    status.node, status.step, status.reason, (rows.abs() % ROW_LIMIT)[index]
+                )
             return codes
 
         return pl.map_batches(
-            [self._fate, self._fate.is_in(fatal), self.row], check, pl.Int32, is_elementwise=True
+            [self._status, self._status.is_in(fatal), self.row], check, pl.Int32, is_elementwise=True
         )
 
     def _rejected(
-        self, frame: pl.LazyFrame, node: str, entered: Mapping[str, pl.Expr], fate: pl.Expr
+        self, frame: pl.LazyFrame, node: str, entered: Mapping[str, pl.Expr], status: pl.Expr
     ) -> pl.LazyFrame:
         def text_of(texts: list[str]) -> pl.Expr:
-            return fate.replace_strict(dict(enumerate(texts)), default=None, return_dtype=pl.String)
+            return status.replace_strict(dict(enumerate(texts)), default=None, return_dtype=pl.String)
 
-        reason = text_of([each.reason for each in self._fates])
+        reason = text_of([each.reason for each in self._statuses])
         leading = {
             "_node": pl.lit(self.titles.get(node, node)),
-            "_step": text_of([each.step for each in self._fates]),
+            "_step": text_of([each.step for each in self._statuses]),
             ROW: self.row,
             "_reason": reason if self.own_reason is None else pl.coalesce(self.own_reason, reason),
         }
@@ -287,22 +302,22 @@ class Flow:
         # A row that could not be split has its own reason, and any of its cells may hold the secret.
         is_unsplit = self.own_reason if hidden.secret and node in self.titles else None
         marks = {} if is_unsplit is None else {_UNSPLIT: is_unsplit.is_not_null()}
-        sheet = Sheet(named(frame, {**leading, **entered, **marks}))
-        columns = {name: sheet.given[name] for name in leading}
+        projection = Projection(named(frame, {**leading, **entered, **marks}))
+        columns = {name: projection.given[name] for name in leading}
         for name in entered:
-            cell = sheet.given[name]
+            cell = projection.given[name]
             if fold(name) in hidden.secret:
                 columns[name] = pl.when(cell.is_not_null()).then(pl.lit(MASKED))
                 continue
-            columns[name] = spelt(sheet, cell, sheet.dtypes[name])
+            columns[name] = formatted(projection, cell, projection.dtypes[name])
             if fold(name) in hidden.masked:
                 columns[name] = (
                     pl.when(columns[name] != "").then(f"{MASKED} " + columns[name]).otherwise(columns[name])
                 )
             if marks:
-                may_be_secret = sheet.given[_UNSPLIT] & cell.is_not_null()
+                may_be_secret = projection.given[_UNSPLIT] & cell.is_not_null()
                 columns[name] = pl.when(may_be_secret).then(pl.lit(MASKED)).otherwise(columns[name])
-        return named(sheet.settle(*columns.values()), columns)
+        return named(projection.build(*columns.values()), columns)
 
 
 def _reporting(frame: pl.LazyFrame, on_rows: Callable[[int], None]) -> pl.LazyFrame:

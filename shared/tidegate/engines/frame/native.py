@@ -10,7 +10,7 @@ from typing import NamedTuple
 import polars as pl
 
 from tidegate.engines.frame.dtypes import dtype, series
-from tidegate.engines.frame.sheet import Sheet
+from tidegate.engines.frame.projection import Projection
 from tidegate.expressions.meaning import meaning
 from tidegate.expressions.tree import Expression
 from tidegate.schema.types import FLOAT
@@ -26,13 +26,15 @@ class Native(NamedTuple):
 IN_PYTHON = Native(None)
 
 
-def or_python(sheet: Sheet, value: pl.Expr) -> Native:
+def or_python(projection: Projection, value: pl.Expr) -> Native:
     """Leaves to Python the cells for which Polars gave null."""
-    value = sheet.let(value)
+    value = projection.let(value)
     return Native(value, value.is_null())
 
 
-def complete(sheet: Sheet, expression: Expression, arguments: Sequence[pl.Expr], native: Native) -> pl.Expr:
+def complete(
+    projection: Projection, expression: Expression, arguments: Sequence[pl.Expr], native: Native
+) -> pl.Expr:
     if native.value is not None and native.unsure is None:
         return native.value
     type_, function = expression.type, meaning(expression)
@@ -43,17 +45,17 @@ def complete(sheet: Sheet, expression: Expression, arguments: Sequence[pl.Expr],
         result, unsure, *given = columns
         if not unsure.any():
             return result
-        places = unsure.arg_true()
-        rows = list(zip(*(column.gather(places).to_list() for column in given), strict=True))
+        indexes = unsure.arg_true()
+        rows = list(zip(*(column.gather(indexes).to_list() for column in given), strict=True))
         if can_share:
             known = {row: function(*row) for row in set(rows)}
             values = list(map(known.__getitem__, rows))
         else:
             values = [function(*row) for row in rows]
-        return result.clone().scatter(places, series(values, type_))
+        return result.clone().scatter(indexes, series(values, type_))
 
     conditions = [argument.is_not_null() for argument in arguments]
     unsure = pl.all_horizontal(*conditions, *([] if native.unsure is None else [native.unsure]))
     value = pl.lit(None, dtype(type_)) if native.value is None else native.value
-    inputs = [sheet.let(each) for each in (value, unsure, *arguments)]
+    inputs = [projection.let(each) for each in (value, unsure, *arguments)]
     return pl.map_batches(inputs, fill, dtype(type_), is_elementwise=True)

@@ -12,10 +12,10 @@ from tidegate.engines.frame.compute import compute
 from tidegate.engines.frame.flow import Flow
 from tidegate.engines.frame.groups import group
 from tidegate.engines.frame.outcome import Outcome, collect
+from tidegate.engines.frame.projection import Projection
 from tidegate.engines.frame.reading import DecimalMark, typed
 from tidegate.engines.frame.record_steps import process
-from tidegate.engines.frame.sheet import Sheet
-from tidegate.engines.walk import Setting, Walk
+from tidegate.engines.walk import Context, Walk
 from tidegate.plan.model import Plan
 from tidegate.plugins.step import Process
 from tidegate.steps.operations import (
@@ -66,31 +66,31 @@ def read_and_run(
     return read, node
 
 
-def _keep(flow: Flow, operation: Keep, setting: Setting[pl.LazyFrame]) -> None:
+def _keep(flow: Flow, operation: Keep, context: Context[pl.LazyFrame]) -> None:
     evaluated = flow.is_live
     condition = flow.compute(operation.condition, operation.on_error, operation.wording, is_cell=False)
     if operation.otherwise == "filter":
-        flow.stop_where(condition.ne_missing(True), flow.fate("filter"))
+        flow.stop_where(condition.ne_missing(True), flow.status("filter"))
         return
     flow.measure(
         Rule(operation.wording, operation.condition), evaluated, pl.when(flow.is_live).then(condition)
     )
-    false, null = (flow.code(flow.fate_of("reject", operation.wording, why)) for why in ("false", "null"))
+    false, null = (flow.code(flow.status_of("reject", operation.wording, why)) for why in ("false", "null"))
     flow.stop(pl.when(~condition).then(false).when(condition.is_null()).then(null))
 
 
-def _join(flow: Flow, operation: Join, setting: Setting[pl.LazyFrame], *, in_memory: bool = False) -> None:
-    sheet, other = flow.sheet, Sheet(setting.others[operation.other])
+def _join(flow: Flow, operation: Join, context: Context[pl.LazyFrame], *, in_memory: bool = False) -> None:
+    projection, other = flow.projection, Projection(context.others[operation.other])
     values = [flow.compute(value, "fail", name) for name, value in operation.keys.items()]
-    here = [sheet.let(pl.when(flow.is_live).then(value)) for value in values]
-    there = {sheet.new_name(): other.given[name] for name in operation.keys}
-    added = {name: sheet.new_name() for name in operation.columns}
+    here = [projection.let(pl.when(flow.is_live).then(value)) for value in values]
+    there = {projection.new_name(): other.given[name] for name in operation.keys}
+    added = {name: projection.new_name() for name in operation.columns}
     taken = {added[name]: other.given[value.option] for name, value in operation.columns.items()}
-    side, mark = other.frame.select(**there, **taken).drop_nulls(list(there)), sheet.new_name()
+    side, mark = other.frame.select(**there, **taken).drop_nulls(list(there)), projection.new_name()
 
-    # The mark is null without a match. Else it is the match's place among its key's, or how many those are.
+    # The mark is null without a match. Else it is the match's index among its key's, or how many those are.
     multiplies = operation.many and operation.how != "anti"
-    rows = flow.settle(*here)
+    rows = flow.build(*here)
     if multiplies and in_memory:
         rows = collect([rows])[0].lazy()
         counts = side.group_by(list(there)).agg(pl.len().cast(pl.Int64).alias(mark))
@@ -100,7 +100,7 @@ def _join(flow: Flow, operation: Join, setting: Setting[pl.LazyFrame], *, in_mem
         side = side.with_columns(pl.int_range(pl.len()).over(list(there)).alias(mark))
     else:
         side = side.group_by(list(there)).agg(pl.all().first(), pl.len().alias(mark))
-    sheet.frame = rows.join(
+    projection.frame = rows.join(
         side,
         how="left",
         left_on=here,
@@ -112,10 +112,10 @@ def _join(flow: Flow, operation: Join, setting: Setting[pl.LazyFrame], *, in_mem
     if multiplies:
         flow.multiplied(pl.col(mark).fill_null(0) == 0)
     elif operation.how != "anti":
-        flow.stop_where(pl.col(mark) > 1, flow.fate("fail", failures.repeated_key(operation.other)))
+        flow.stop_where(pl.col(mark) > 1, flow.status("fail", failures.repeated_key(operation.other)))
     if operation.how != "left":
         goes = pl.col(mark).is_null() if operation.how == "inner" else pl.col(mark).is_not_null()
-        flow.stop_where(goes, flow.fate("filter"))
+        flow.stop_where(goes, flow.status("filter"))
 
 
 _run = Walk[Flow, pl.LazyFrame](
@@ -127,7 +127,7 @@ _run = Walk[Flow, pl.LazyFrame](
         Distinct: datasets.distinct,
         Measure: datasets.measure,
         Group: group,
-        Process: lambda flow, operation, setting: process(flow, operation, setting.plan.nodes[flow.name]),
+        Process: lambda flow, operation, context: process(flow, operation, context.plan.nodes[flow.name]),
         Compute: compute,
     },
     pl.LazyFrame.collect_schema,

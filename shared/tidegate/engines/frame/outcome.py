@@ -13,7 +13,7 @@ from tidegate.schema.errors import TidegateError
 from tidegate.steps.operations import Rule
 
 ROW = "_row"
-"""The column with each row's place in its source, from 1. Null for a row that was made of several. A call
+"""The column with each row's index in its source, from 1. Null for a row that was made of several. A call
 negates those of its bound datasets, to tell them from the request's."""
 
 
@@ -24,7 +24,7 @@ _OPTIMIZATIONS = pl.QueryOptFlags(predicate_pushdown=False, comm_subexpr_elim=Fa
 
 
 @dataclass(frozen=True)
-class Fate:
+class RowStatus:
     """Why a row did not come out."""
 
     kind: Kind
@@ -34,8 +34,8 @@ class Fate:
 
     @property
     def counter(self) -> str:
-        """Names the column of a tally that counts it, with the step's other fates of its kind."""
-        return f"fate {self.kind} {(self.node, self.step)}"
+        """Names the column of a tally that counts it, with the step's other statuses of its kind."""
+        return f"status {self.kind} {(self.node, self.step)}"
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Counts:
 class Outcome:
     name: str
     rows: pl.LazyFrame
-    """In order: the columns, with undeclared ones in their places, and then `_row`."""
+    """In order: the columns, with undeclared ones in their indexes, and then `_row`."""
     rejected: pl.LazyFrame
     """`_node`, `_step`, `_row` and `_reason`, then the row as it came in, as text. After a step over a whole
     dataset they are not in the order of `_row`, and can have more columns."""
@@ -66,8 +66,8 @@ class Outcome:
     """`_row` alone."""
     tally: pl.LazyFrame
     """Columns to add up, where they exist: `in NAME`, `added NAME`, `out NAME`, the `counter` of each of
-    `fates`, `recovered N` for each in `recoveries`, and the rules' `verdict_columns`."""
-    fates: Sequence[Fate]
+    `statuses`, `recovered N` for each in `recoveries`, and the rules' `rule_counters`."""
+    statuses: Sequence[RowStatus]
     rules: Sequence[tuple[str, Rule]] = ()
     """Each with its step."""
     recoveries: Sequence[Recovery] = ()
@@ -78,19 +78,19 @@ class Outcome:
         """Raises `ChecksFailed` if a rule's demand is not met."""
         sums, rejects, filtered = Counter(tally.sum().row(0, named=True)), Counter[str](), 0
         checks = [
-            judge(step, rule, *(sums[name] for name in verdict_columns(place)))
-            for place, (step, rule) in enumerate(self.rules)
+            judge(step, rule, *(sums[name] for name in rule_counters(index)))
+            for index, (step, rule) in enumerate(self.rules)
         ]
         require_passed(self.name, [rule for _, rule in self.rules], checks)
-        for fate in {each.counter: each for each in self.fates}.values():
-            if fate.node == self.name and fate.kind == "reject":
-                rejects[fate.step] += sums[fate.counter]
-            elif fate.node == self.name:
-                filtered += sums[fate.counter]
+        for status in {each.counter: each for each in self.statuses}.values():
+            if status.node == self.name and status.kind == "reject":
+                rejects[status.step] += sums[status.counter]
+            elif status.node == self.name:
+                filtered += sums[status.counter]
         came, added, out = (sums[f"{what} {self.name}"] for what in ("in", "added", "out"))
         cells = [
-            (each, sums[f"recovered {place}"])
-            for place, each in enumerate(self.recoveries)
+            (each, sums[f"recovered {index}"])
+            for index, each in enumerate(self.recoveries)
             if each.node == self.name
         ]
         cleared, kept = cells_by_step(cells, "clear"), cells_by_step(cells, "keep")
@@ -98,9 +98,9 @@ class Outcome:
         return Counts(*rows, dict(+rejects), checks, added, cleared, kept, self.reports)
 
 
-def verdict_columns(place: int) -> list[str]:
-    """Where a tally counts the rows that passed the rule in this place, failed it, and were null."""
-    return [f"{verdict} {place}" for verdict in ("passed", "failed", "null")]
+def rule_counters(index: int) -> list[str]:
+    """Where a tally counts the rows that passed the rule in this index, failed it, and were null."""
+    return [f"{result} {index}" for result in ("passed", "failed", "null")]
 
 
 def collect(frames: Sequence[pl.LazyFrame]) -> list[pl.DataFrame]:

@@ -6,10 +6,10 @@ from typing import Literal
 import polars as pl
 
 from tidegate.connections.base import FAULT
-from tidegate.engines.frame.cells import adopt
+from tidegate.engines.frame.cells import to_own_type
 from tidegate.engines.frame.flow import Flow
 from tidegate.engines.frame.outcome import ROW, Outcome
-from tidegate.engines.frame.sheet import Sheet, named
+from tidegate.engines.frame.projection import Projection, named
 from tidegate.expressions.conversion import declared
 from tidegate.expressions.tree import column
 from tidegate.plan.model import READ, PlannedInput
@@ -35,17 +35,17 @@ def read_input(
 
 
 def typed(input_: PlannedInput, frame: pl.LazyFrame, decimal: DecimalMark) -> Flow:
-    given = Sheet(frame)
+    given = Projection(frame)
     columns = {
         name: given.given[spelling] for name, spelling in _spellings(input_, list(given.given)).items()
     }
-    place = given.new_name()
-    numbered = named(given.frame.with_row_index(place, 1), {**columns, ROW: pl.col(place).cast(pl.Int64)})
+    index = given.new_name()
+    numbered = named(given.frame.with_row_index(index, 1), {**columns, ROW: pl.col(index).cast(pl.Int64)})
     flow = Flow(input_.name, numbered, lambda name: name != FAULT)
     flow.step, flow.titles[input_.name] = READ, input_.reader
     if FAULT in columns:
-        flow.own_reason = flow.sheet.given[FAULT]
-        flow.stop_where(flow.own_reason.is_not_null(), flow.fate("reject"))
+        flow.own_reason = flow.projection.given[FAULT]
+        flow.stop_where(flow.own_reason.is_not_null(), flow.status("reject"))
     flow.hidden[input_.name] = input_.hidden
     if input_.has_secrets or REJECTED_COLUMNS[0] in given.given:
         _stop_masked_rows(flow, input_)
@@ -57,8 +57,8 @@ def typed(input_: PlannedInput, frame: pl.LazyFrame, decimal: DecimalMark) -> Fl
 def _stop_masked_rows(flow: Flow, input_: PlannedInput) -> None:
     """Rejected rows may be fed back, and what stands there for a secret must not pass for its value."""
     for name, cell in flow.entered.items():
-        if flow.sheet.dtypes[name] == pl.String:
-            flow.stop_where(cell.str.starts_with(MASKED), flow.fate_of(input_.on_error, name, STILL_MASKED))
+        if flow.projection.dtypes[name] == pl.String:
+            flow.stop_where(cell.str.starts_with(MASKED), flow.status_of(input_.on_error, name, STILL_MASKED))
 
 
 def _spellings(input_: PlannedInput, names: list[str]) -> dict[str, str]:
@@ -82,13 +82,13 @@ def _spellings(input_: PlannedInput, names: list[str]) -> dict[str, str]:
 
 
 def _read(flow: Flow, input_: PlannedInput, name: str, type_: Type, has_decimal_comma: bool) -> pl.Expr:
-    cell, dtype = flow.entered[name], flow.sheet.dtypes[name]
-    value, given, is_whole = adopt(cell, dtype)
-    value = flow.sheet.let(value)
-    if not is_whole and input_.on_error == "clear":
+    cell, dtype = flow.entered[name], flow.projection.dtypes[name]
+    value, given, is_lossless = to_own_type(cell, dtype)
+    value = flow.let(value)
+    if not is_lossless and input_.on_error == "clear":
         flow.count_cells(cell.is_not_null() & value.is_null(), "clear")
-    elif not is_whole:
-        unfit = flow.fate_of(input_.on_error, name, f"not a valid {type_}")
+    elif not is_lossless:
+        unfit = flow.status_of(input_.on_error, name, f"not a valid {type_}")
         flow.stop_where(cell.is_not_null() & value.is_null(), unfit)
     source = declared(column(name, given), type_, has_decimal_comma)
     return flow.compute(source, input_.on_error, name, {name: value})

@@ -8,8 +8,8 @@ from typing import Any
 import polars as pl
 
 from tidegate.engines import failures
-from tidegate.engines.failures import PLACES
-from tidegate.engines.frame.cells import adopt
+from tidegate.engines.failures import ROW_LIMIT
+from tidegate.engines.frame.cells import to_own_type
 from tidegate.engines.frame.dtypes import dtype, series
 from tidegate.engines.frame.flow import Flow
 from tidegate.engines.frame.outcome import stream
@@ -29,18 +29,18 @@ class _Batches:
     def __init__(self, flow: Flow, operation: Process, node: PlannedNode) -> None:
         self._operation, self._has_recovered = operation, list[bool]()
         self._apply = applier(operation, node, flow.step, self._note_recovery)
-        self._place = partial(failures.place, flow.name, flow.step)
-        self._is_live, self._row = flow.sheet.let(flow.is_live), flow.row
+        self._location = partial(failures.location, flow.name, flow.step)
+        self._is_live, self._row = flow.let(flow.is_live), flow.row
         self._given = {
             name: each
             for name, each in flow.columns.items()
             if operation.sees_extra or name in operation.before
         }
         self._extras = [name for name in self._given if name not in operation.after]
-        self.source = flow.settle(self._is_live)
-        self.inner = {name: flow.sheet.new_name() for name in (*operation.after, *self._extras)}
-        self.reason, self.is_filtered = flow.sheet.new_name(), flow.sheet.new_name()
-        self.is_recovered = flow.sheet.new_name()
+        self.source = flow.build(self._is_live)
+        self.inner = {name: flow.projection.new_name() for name in (*operation.after, *self._extras)}
+        self.reason, self.is_filtered = flow.projection.new_name(), flow.projection.new_name()
+        self.is_recovered = flow.projection.new_name()
         known = self.source.collect_schema()
         self.schema = {
             **known,
@@ -59,7 +59,7 @@ class _Batches:
             return batch[value.meta.output_name()]
 
         cells = {name: column(each).to_list() for name, each in self._given.items()}
-        rows, is_live = (column(self._row).abs() % PLACES).to_list(), column(self._is_live).to_list()
+        rows, is_live = (column(self._row).abs() % ROW_LIMIT).to_list(), column(self._is_live).to_list()
         records = zip(*cells.values(), strict=True) if cells else repeat(())
         apply, nothing = self._apply, dict[str, Any]()
         has_recovered = self._has_recovered = []
@@ -75,7 +75,7 @@ class _Batches:
             name, row = next(
                 (key, row) for each, row in zip(kept, rows, strict=True) for key in each.keys() & unknown
             )
-            raise BadData(f"{self._place(row)}: {failures.unannounced(name)}")
+            raise BadData(f"{self._location(row)}: {failures.unannounced(name)}")
         made = [
             series([each.get(name) for each in kept], type_, self.inner[name])
             for name, type_ in self._operation.after.items()
@@ -97,18 +97,18 @@ class _Batches:
         """An undeclared column keeps its type, and the cells that the step left alone never pass Python."""
         if not changes:
             return old
-        type_, values = adopt(pl.first(), old.dtype).type, []
+        type_, values = to_own_type(pl.first(), old.dtype).type, []
         for at, value in changes.items():
             try:
                 if value is not None and dtype(type_) != old.dtype:
                     raise Unfit(f"changed {quoted(name)}, which the source holds as {old.dtype}")
                 values.append(fitted(name, type_, value))
             except Unfit as error:
-                raise BadData(f'{self._place(rows[at])}: {error}; declare it in "adds"') from None
-        places = pl.int_range(len(old), eager=True).scatter(
+                raise BadData(f'{self._location(rows[at])}: {error}; declare it in "adds"') from None
+        indexes = pl.int_range(len(old), eager=True).scatter(
             list(changes), range(len(old), len(old) + len(values))
         )
-        return pl.concat([old, pl.Series(values, dtype=old.dtype)]).gather(places)
+        return pl.concat([old, pl.Series(values, dtype=old.dtype)]).gather(indexes)
 
 
 def process(flow: Flow, operation: Process, node: PlannedNode) -> None:
@@ -124,19 +124,17 @@ def process(flow: Flow, operation: Process, node: PlannedNode) -> None:
 
     # Polars calls a streamed function from many threads and in any order, so the rows are drawn through a
     # query of their own. After a step over the whole dataset, that would compute the earlier steps twice.
-    if flow.has_shed:
+    if flow.has_materialised:
         pushdowns: dict[str, Any] = {
             f"{what}_pushdown": False for what in ("projection", "predicate", "slice")
         }
-        flow.sheet.frame = work.source.map_batches(at_once, schema=work.schema, **pushdowns)
+        flow.projection.frame = work.source.map_batches(at_once, schema=work.schema, **pushdowns)
     else:
-        flow.sheet.frame = streamed(batches(), work.schema)
+        flow.projection.frame = streamed(batches(), work.schema)
     flow.columns |= {name: pl.col(inner) for name, inner in work.inner.items()}
     if operation.on_error in ("clear", "keep"):
         flow.count_cells(pl.col(work.is_recovered), operation.on_error)
     reason = pl.col(work.reason)
-    flow.own_reason = (
-        reason if flow.own_reason is None else flow.sheet.let(pl.coalesce(flow.own_reason, reason))
-    )
-    flow.stop_where(reason.is_not_null(), flow.fate("reject"))
-    flow.stop_where(pl.col(work.is_filtered), flow.fate("filter"))
+    flow.own_reason = reason if flow.own_reason is None else flow.let(pl.coalesce(flow.own_reason, reason))
+    flow.stop_where(reason.is_not_null(), flow.status("reject"))
+    flow.stop_where(pl.col(work.is_filtered), flow.status("filter"))

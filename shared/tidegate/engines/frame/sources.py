@@ -20,19 +20,19 @@ def scan(source: Source) -> pl.LazyFrame:
         raise BadData(
             f"two columns are named {quoted(next(name for name in names if names.count(name) > 1))}"
         )
-    inner = _by_place(len(names))
+    inner = _by_index(len(names))
     schema = {name: _dtype(field) for name, field in zip(inner, source.schema, strict=True)}
     return streamed(map(frame_of, source.batches), schema).rename(dict(zip(inner, names, strict=True)))
 
 
 def frame_of(batch: pa.RecordBatch) -> pl.DataFrame:
-    """Its columns are named by their places."""
-    return pl.DataFrame(pa.record_batch([*map(_holdable, batch.columns)], _by_place(batch.num_columns)))
+    """Its columns are named by their indexes."""
+    return pl.DataFrame(pa.record_batch([*map(_holdable, batch.columns)], _by_index(batch.num_columns)))
 
 
-def _by_place(width: int) -> list[str]:
+def _by_index(width: int) -> list[str]:
     """Polars cuts an Arrow name at a NUL, which FAULT has, and takes some others for patterns."""
-    return [f"source {place}" for place in range(width)]
+    return [f"source {index}" for index in range(width)]
 
 
 def streamed(frames: Iterator[pl.DataFrame], schema: Mapping[str, pl.DataType]) -> pl.LazyFrame:

@@ -29,7 +29,7 @@ def _matching(pattern: str, parse: Callable[[str], Value], otherwise: Meaning) -
     return lambda text: parse(text) if is_usual(text) else otherwise(text)
 
 
-def quickened(type_: Type, otherwise: Meaning) -> Meaning:
+def with_fast_path(type_: Type, otherwise: Meaning) -> Meaning:
     """For a text, gives what `otherwise` does."""
     match type_.kind:
         case "date":

@@ -12,7 +12,7 @@ from tidegate.engines import failures
 from tidegate.engines.answers import extras_passer
 from tidegate.engines.program import Found, FurtherInput, Rejection, Search
 from tidegate.engines.record_steps import applier
-from tidegate.engines.row.casts import quickened
+from tidegate.engines.row.casts import with_fast_path
 from tidegate.engines.row.code import Code
 from tidegate.engines.row.expressions import Writer
 from tidegate.expressions.conversion import declared_reader
@@ -25,7 +25,7 @@ from tidegate.schema.types import MAX_INTEGER, MIN_INTEGER
 from tidegate.steps.operations import Assign, Join, Keep, Measure, OnError, Operation, Project
 
 Outcome = tuple[list[Any], list[Rejection], list[int]]
-"""The resulting rows, the rejections and the filtered places."""
+"""The resulting rows, the rejections and the filtered indexes."""
 
 _NEEDS_READING = {
     "text": "type({0}) is not str",
@@ -69,25 +69,25 @@ def over_records(plan: Plan, name: str) -> Chain:
 def over_structs(plan: Plan, name: str, result: type) -> Chain:
     """Like `over_records`, from and to what `struct_of` makes. Such records have no undeclared fields."""
     writer = _ChainWriter(plan, name)
-    writer.read_records("record.f{place}")
+    writer.read_records("record.f{index}")
     writer.steps()
     cells = (writer.columns[column] for column in plan.schema_of(name))
     return writer.finish(writer.code.constant(result) + _tuple(cells))
 
 
-def over_whole_records(plan: Plan, name: str, settle: Callable[[Any, str, int], None]) -> Chain:
-    """Through steps that see every field. `settle` gets each resulting field that is not plain JSON."""
+def over_whole_records(plan: Plan, name: str, to_json: Callable[[Any, str, int], None]) -> Chain:
+    """Through steps that see every field. `to_json` gets each resulting field that is not plain JSON."""
     writer = _ChainWriter(plan, name)
     code = writer.code
     writer.read_records()
     code.add(*(f"record[{code.constant(key)}] = {value}" for key, value in writer.columns.items()))
     for node, step, operation in processes(writer.nodes):
-        writer.place = (node, step)
+        writer.location = (node, step)
         writer.apply(operation, "record", "record")
     with code.block("for name, value in record.items()"):
         code.add("kind = type(value)", "if kind is str or kind is int: continue")
         with code.block("if (value - value if kind is float else value is not None and kind is not bool)"):
-            code.add(f"{code.constant(settle)}(record, name, index + 1)")
+            code.add(f"{code.constant(to_json)}(record, name, index + 1)")
     return writer.finish("record")
 
 
@@ -121,7 +121,7 @@ class _ChainWriter:
         root, self.nodes = plan.chain(name)
         self.plan, self.input, self.code = plan, plan.inputs[root], Code()
         self.columns: dict[str, str] = {}
-        self.place = (root if self.input.on_error == "fail" else self.input.reader, READ)
+        self.location = (root if self.input.on_error == "fail" else self.input.reader, READ)
         self.code.open("def run(records)")
         self.code.add("yield from ()", "rejected = []", "filtered = []", "rows = []")
         self.code.open("for index, record in enumerate(records)")
@@ -134,8 +134,8 @@ class _ChainWriter:
 
     def read_records(self, field: str = "record.get({name})") -> None:
         code = self.code
-        for place, name in enumerate(self.input.schema):
-            cell = self.columns[name] = code.let(field.format(place=place, name=code.constant(name)))
+        for index, name in enumerate(self.input.schema):
+            cell = self.columns[name] = code.let(field.format(index=index, name=code.constant(name)))
             if self.input.has_secrets:
                 with code.block(f"if type({cell}) is str and {cell}.startswith({code.constant(MASKED)})"):
                     self.refuse("fail" if self.input.on_error == "fail" else "reject", name, STILL_MASKED)
@@ -145,7 +145,7 @@ class _ChainWriter:
                 f"if {_NEEDS_READING.get(type_.kind, 'True').format(cell)} and {cell} is not None"
             ):
                 read = declared_reader(type_)
-                from_text, from_any = code.constant(quickened(type_, read)), code.constant(read)
+                from_text, from_any = code.constant(with_fast_path(type_, read)), code.constant(read)
                 with code.block("try"):
                     code.add(f"{cell} = ({from_text} if isinstance({cell}, str) else {from_any})({cell})")
                 with code.block(f"except {code.constant(BadCell)} as bad"):
@@ -157,7 +157,7 @@ class _ChainWriter:
     def steps(self) -> None:
         for node in self.nodes:
             for step in node.steps:
-                self.place = (node.name, step.name)
+                self.location = (node.name, step.name)
                 for operation in step.operations:
                     _OPERATIONS[type(operation)](self, operation)
 
@@ -170,13 +170,13 @@ class _ChainWriter:
     def end(self, on_error: OnError, why: str) -> None:
         """Fails the call or rejects the row. `why` is the code that gives the reason."""
         if on_error == "fail":
-            error = self.code.constant(partial(failures.stopped, *self.place))
+            error = self.code.constant(partial(failures.stopped, *self.location))
             self.code.add(f"raise {error}({why}, index + 1) from None")
         else:
             self.reject(why)
 
     def reject(self, why: str) -> None:
-        node, step = map(self.code.constant, self.place)
+        node, step = map(self.code.constant, self.location)
         rejection = f"{{'index': index, 'node': {node}, 'step': {step}, 'reason': {why}}}"
         self.code.add(f"rejected.append({rejection})", "continue")
 
@@ -208,7 +208,7 @@ class _ChainWriter:
 
     def apply(self, operation: Process, record: str, result: str) -> None:
         code = self.code
-        node, step = self.place
+        node, step = self.location
         apply = code.constant(applier(operation, self.plan.nodes[node], step))
         code.add(f"{result} = {apply}({record}, index + 1)")
         with code.block(f"if type({result}) is not dict"):
@@ -257,7 +257,7 @@ class _ChainWriter:
             f"found = (yield {other}, {columns}, keys) if keys else {{}}",
         )
         if operation.many and operation.how != "anti":
-            self.code.add(f"{self.code.constant(partial(_require_few, *self.place))}(keys, found)")
+            self.code.add(f"{self.code.constant(partial(_require_few, *self.location))}(keys, found)")
 
     def next_loop(
         self, value: str, name: str, between: Callable[[], None] | None = None, each: str = ""

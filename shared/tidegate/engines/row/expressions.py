@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
-from tidegate.engines.row.casts import quickened
+from tidegate.engines.row.casts import with_fast_path
 from tidegate.engines.row.code import Code
 from tidegate.expressions.meaning import meaning
 from tidegate.expressions.tree import ARGUMENT, Expression
@@ -21,10 +21,10 @@ _INLINE = {
 }
 
 
-def _early_place(separator: Expression, place: Expression) -> int | None:
+def _early_part(separator: Expression, number: Expression) -> int | None:
     """That of a part which is quicker to reach by cutting at each separator before it than by splitting."""
-    is_known = separator.is_constant and separator.option and place.is_constant
-    return place.option if is_known and place.option in (1, 2, 3) else None
+    is_known = separator.is_constant and separator.option and number.is_constant
+    return number.option if is_known and number.option in (1, 2, 3) else None
 
 
 @dataclass(frozen=True)
@@ -121,11 +121,13 @@ class Writer:
             case "concat":
                 return "f'" + "".join(f"{{{name}}}" for name in names) + "'"
             case "cast" if expression.arguments[0].type == TEXT:
-                return f"{self.code.constant(quickened(expression.type, meaning(expression)))}({names[0]})"
+                return (
+                    f"{self.code.constant(with_fast_path(expression.type, meaning(expression)))}({names[0]})"
+                )
             case "matches" if (sought := option.plain_text) is not None:
                 return f"{self.code.constant(sought)} in {names[0]}"
-            case "split_part" if place := _early_place(*expression.arguments[1:]):
-                return names[0] + f".partition({names[1]})[2]" * (place - 1) + f".partition({names[1]})[0]"
+            case "split_part" if number := _early_part(*expression.arguments[1:]):
+                return names[0] + f".partition({names[1]})[2]" * (number - 1) + f".partition({names[1]})[0]"
             case primitive if primitive in _INLINE:
                 return _INLINE[primitive].format(*names)
         return f"{self.code.constant(meaning(expression))}({', '.join(names)})"

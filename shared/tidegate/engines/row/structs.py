@@ -17,8 +17,8 @@ def struct_of(columns: Mapping[str, Type]) -> type[msgspec.Struct] | None:
     if not 0 < len(columns) <= _MAX_FIELDS:
         return None
     fields: list[Any] = [
-        (f"f{place}", str | None if type_.kind in _ONLY_AS_TEXT else Any, msgspec.field(name=name))
-        for place, (name, type_) in enumerate(columns.items())
+        (f"f{index}", str | None if type_.kind in _ONLY_AS_TEXT else Any, msgspec.field(name=name))
+        for index, (name, type_) in enumerate(columns.items())
     ]
     try:
         return msgspec.defstruct("Record", fields, forbid_unknown_fields=True, gc=False)

@@ -38,7 +38,7 @@ def _as_json(value: Any) -> Any:
     raise TypeError(type(value).__name__)
 
 
-def _settle(record: Record, name: str, row: int) -> None:
+def _to_json(record: Record, name: str, row: int) -> None:
     try:
         record[name] = _as_json(record[name])
     except TypeError as kind:
@@ -51,7 +51,7 @@ class WholeRecordsProgram:
     reads: Mapping[str, Collection[tuple[str, ...] | None]] = {}
 
     def __init__(self, plan: Plan, node: str) -> None:
-        self._run = chain.over_whole_records(plan, node, _settle)
+        self._run = chain.over_whole_records(plan, node, _to_json)
         self._added = {name for *_, each in processes(plan.chain(node)[1]) for name in each.adds}
 
     def __call__(self, records: list[Record], further: Mapping[str, FurtherInput]) -> Answer:

@@ -73,7 +73,7 @@ def plan_of_example(keyword: str, example: Example) -> Plan:
 def steps_by_engine() -> str:
     """A Markdown table of the steps of which some example needs more than a warehouse's SQL."""
 
-    def verdict(dialect: type[Dialect], examples: list[list[Operation]]) -> str:
+    def support(dialect: type[Dialect], examples: list[list[Operation]]) -> str:
         lacks = [[lack for each in example if (lack := refusal(dialect, each))] for example in examples]
         if refused := dict.fromkeys(lack for each in lacks for lack in each):
             return f"{'no' if all(lacks) else 'partly'}: cannot {' or '.join(refused)}".replace("*", "\\*")
@@ -83,10 +83,10 @@ def steps_by_engine() -> str:
     for keyword, step in sorted(built_in_steps().items()):
         plans = [plan_of_example(keyword, example) for example in step.examples]
         examples = [list(plan.nodes["main"].operations()) for plan in plans]
-        verdicts = [verdict(dialect, examples) for dialect in DIALECTS.values()]
-        if set(verdicts) == {"yes"}:
+        cells = [support(dialect, examples) for dialect in DIALECTS.values()]
+        if set(cells) == {"yes"}:
             plain.append(f"`{keyword}`")
         else:
-            rows.append([f"`{keyword}`", *verdicts])
+            rows.append([f"`{keyword}`", *cells])
     rows.insert(2, [", ".join(plain), *["yes"] * len(DIALECTS)])
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)

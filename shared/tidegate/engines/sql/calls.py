@@ -17,23 +17,23 @@ from tidegate.engines.program import Answer
 from tidegate.engines.requests import EXTRAS, Columns, Requests, Result
 from tidegate.engines.sql.cells import Cell
 from tidegate.engines.sql.flow import Flow
-from tidegate.engines.sql.legs import (
-    FATE,
+from tidegate.engines.sql.nodes import run_steps
+from tidegate.engines.sql.reading import read
+from tidegate.engines.sql.stages import (
     ORDER,
     REASON,
     ROW,
-    Kept,
-    Leg,
+    STATUS,
     Rows,
-    Store,
+    Stage,
+    StageResult,
+    StageRunner,
     Tally,
-    going_on,
     inner_name,
+    live_source,
     tallies_of,
     tally_query,
 )
-from tidegate.engines.sql.nodes import run_steps
-from tidegate.engines.sql.reading import read
 from tidegate.expressions.conversion import declared_reader
 from tidegate.plan.model import Plan
 from tidegate.schema.cells import reader
@@ -41,7 +41,7 @@ from tidegate.schema.types import INTEGER, Type
 from tidegate.spec.dataset import Dataset
 
 
-class _InSession(Store):
+class _InSession(StageRunner):
     def __init__(
         self, dialect: type[Dialect], replan: Callable[[], Plan] | None, session: WarehouseSession
     ) -> None:
@@ -52,24 +52,24 @@ class _InSession(Store):
         return self.session.register(function, returns)
 
 
-class _Unkept(_InSession):
-    """For rows of bound tables: a leg stays a query, and is run by itself only if it has anything to tell."""
+class _Unstored(_InSession):
+    """Leaves the stages over bound tables as queries. It runs one only if there is something to count."""
 
-    def keep(self, leg: Leg) -> Kept:
-        source, tallies = f"({leg.query})", list[Tally]()
-        if leg.fates or leg.counters or not leg.is_last:
-            tallies = tallies_of(self.session.run(tally_query(leg, source, with_first=True)))
+    def run(self, stage: Stage) -> StageResult:
+        source, tallies = f"({stage.query})", list[Tally]()
+        if stage.statuses or stage.counters or not stage.is_last:
+            tallies = tallies_of(self.session.run(tally_query(stage, source, with_first=True)))
         for tally in tallies:
-            if tally.fate is not None and (fate := leg.fates[tally.fate]).kind == "reject":
+            if tally.status is not None and (status := stage.statuses[tally.status]).kind == "reject":
                 raise failures.rejected_further_row(
-                    fate.node, fate.step, tally.reason or fate.reason, tally.first
+                    status.node, status.step, tally.reason or status.reason, tally.first
                 )
-        is_whole = all(each.fate is None for each in tallies)
-        return Kept(lambda: source if is_whole else going_on(source), tallies)
+        is_whole = all(each.status is None for each in tallies)
+        return StageResult(lambda: source if is_whole else live_source(source), tallies)
 
 
 class _Fetched(_InSession):
-    """For rows of the request. They are sent again only if a later leg needs them."""
+    """For rows of the request. They are sent again only if a later stage needs them."""
 
     def __init__(
         self,
@@ -93,30 +93,30 @@ class _Fetched(_InSession):
 
         return send
 
-    def keep(self, leg: Leg) -> Kept:
-        types = {name: cell.type for name, cell in leg.columns.items()}
+    def run(self, stage: Stage) -> StageResult:
+        types = {name: cell.type for name, cell in stage.columns.items()}
         readers = {name: reader(type_) for name, type_ in types.items()}
         rows = [
             {name: readers[name](cell) for name, cell in zip(types, row, strict=True)}
-            for row in self.session.run(leg.query)
+            for row in self.session.run(stage.query)
         ]
-        by_fate: dict[Any, list[dict[str, Any]]] = defaultdict(list)
+        by_status: dict[Any, list[dict[str, Any]]] = defaultdict(list)
         for row in sorted(rows, key=lambda row: row[ORDER] or 0):
-            by_fate[row[FATE]].append(row)
+            by_status[row[STATUS]].append(row)
         tallies = []
-        for code, alike in by_fate.items():
+        for code, alike in by_status.items():
             first = min(alike, key=lambda row: abs(row[ROW] or 0))
-            sums = [sum(bool(row[name]) for row in alike) for name in leg.counters]
+            sums = [sum(bool(row[name]) for row in alike) for name in stage.counters]
             tallies.append(Tally(code, len(alike), first[ROW] and abs(first[ROW]), first.get(REASON), sums))
-            if code is not None and (fate := leg.fates[code]).kind == "filter":
+            if code is not None and (status := stage.statuses[code]).kind == "filter":
                 self.filtered += (row[ROW] for row in alike)
             elif code is not None:
                 self.rejected += (
-                    {ROW: row[ROW], "_step": fate.step, "_reason": row.get(REASON) or fate.reason}
+                    {ROW: row[ROW], "_step": status.step, "_reason": row.get(REASON) or status.reason}
                     for row in alike
                 )
-        self.last = by_fate[None]
-        return Kept(self.sending(types, self.last), tallies)
+        self.last = by_status[None]
+        return StageResult(self.sending(types, self.last), tallies)
 
 
 class Calls:
@@ -150,30 +150,30 @@ class Calls:
                 records, lambda sent: self._run(session, stack, {**inputs, self._request: sent})
             )
 
-    def _sent(self, store: _Fetched, name: str, columns: Columns) -> Rows:
+    def _sent(self, runner: _Fetched, name: str, columns: Columns) -> Rows:
         types = {**self._plan.schema_of(name), **({EXTRAS: INTEGER} if EXTRAS in columns else {})}
         cells = {key: Cell(inner_name(key), type_) for key, type_ in types.items()}
         rows = [
-            {ROW: place, ORDER: at, **{cell.sql: columns[key][at] for key, cell in cells.items()}}
-            for at, place in enumerate(columns[ROW])
+            {ROW: number, ORDER: at, **{cell.sql: columns[key][at] for key, cell in cells.items()}}
+            for at, number in enumerate(columns[ROW])
         ]
-        return Rows(store.sending({ROW: INTEGER, ORDER: INTEGER, **dict(cells.values())}, rows), cells)
+        return Rows(runner.sending({ROW: INTEGER, ORDER: INTEGER, **dict(cells.values())}, rows), cells)
 
     def _run(
         self, session: WarehouseSession, stack: ExitStack, sent: Mapping[str, Columns]
     ) -> dict[str, Result]:
         plan, needed = self._plan, self._plan.needs(self._node)
-        unkept = _Unkept(self._dialect, self._replan, session)
+        unstored = _Unstored(self._dialect, self._replan, session)
         sender = _Fetched(self._dialect, self._replan, session, stack)
         rows, results = {name: self._sent(sender, name, columns) for name, columns in sent.items()}, {}
         for name in needed & self._bound.keys():
             table = self._bound[name].dataset
             found = session.path(table), session.existing(table), f"-({session.numbering(table)})"
-            rows[name], _ = read(unkept, plan.inputs[name], self._bound[name], found, extra=False).finish()
+            rows[name], _ = read(unstored, plan.inputs[name], self._bound[name], found, extra=False).finish()
         for name in (each for each in plan.nodes if each in needed):
             fetched = _Fetched(self._dialect, self._replan, session, stack)
-            store = fetched if self._request in plan.inputs_of(name) else unkept
-            flow = Flow(store, name, rows[plan.nodes[name].source])
+            runner = fetched if self._request in plan.inputs_of(name) else unstored
+            flow = Flow(runner, name, rows[plan.nodes[name].source])
             run_steps(plan, flow, rows)
             rows[name], _ = flow.finish()
             columns = {**{key: cell.sql for key, cell in rows[name].columns.items()}, ROW: ROW}

@@ -16,42 +16,42 @@ class Cell(NamedTuple):
     """Arrow's for a column that is as its table holds it."""
 
 
-class Adopted(NamedTuple):
+class Converted(NamedTuple):
     sql: str
     """Null for a cell that no type of ours can hold, such as a list or infinity."""
     type: Type
-    is_whole: bool = True
+    is_lossless: bool = True
     """False if there can be such cells."""
 
 
-def adopt(dialect: Dialect, cell: Cell) -> Adopted:
+def to_own_type(dialect: Dialect, cell: Cell) -> Converted:
     if isinstance(cell.type, Type):
-        return Adopted(cell.sql, cell.type)
+        return Converted(cell.sql, cell.type)
     type_ = own_type(cell.type)
     if type_ is None:
         if cell.type == pa.float32() or pa.types.is_time(cell.type):
-            return Adopted(dialect.call("foreign text", cell.sql), TEXT)
-        return Adopted(dialect.syntax.constant(None, TEXT), TEXT, is_whole=False)
+            return Converted(dialect.call("foreign text", cell.sql), TEXT)
+        return Converted(dialect.syntax.constant(None, TEXT), TEXT, is_lossless=False)
     match type_.kind:
         case "text":
-            return Adopted(dialect.call("uncollated", cell.sql), TEXT)
+            return Converted(dialect.call("uncollated", cell.sql), TEXT)
         case "integer":
-            return Adopted(dialect.cast(cell.sql, INTEGER), INTEGER)
+            return Converted(dialect.cast(cell.sql, INTEGER), INTEGER)
         case "float":
-            return Adopted(dialect.finite(cell.sql), FLOAT, is_whole=False)
+            return Converted(dialect.finite(cell.sql), FLOAT, is_lossless=False)
         case "date" | "timestamp" | "timestamptz":
             time = dialect.let(dialect.call("in UTC", cell.sql) if type_.kind == "timestamptz" else cell.sql)
             fits = f"YEAR({time}) BETWEEN 1 AND 9999 AND {dialect.cast(time, type_)} = {time}"
-            return Adopted(dialect.cast(when(fits, time), type_), type_, is_whole=False)
-    return Adopted(cell.sql, type_)
+            return Converted(dialect.cast(when(fits, time), type_), type_, is_lossless=False)
+    return Converted(cell.sql, type_)
 
 
-def spelt(dialect: Dialect, cell: Cell) -> str:
+def formatted(dialect: Dialect, cell: Cell) -> str:
     """Any column as text. A float has the warehouse's own spelling, which reads back as the same value."""
-    value, type_, is_whole = adopt(dialect, cell)
+    value, type_, is_lossless = to_own_type(dialect, cell)
     if type_ == FLOAT:
         return dialect.call("float text", cell.sql)
     if cell.type == pa.binary():
         return dialect.call("hexadecimal", cell.sql)
     text = casts.to_text(dialect, dialect.let(value), type_)
-    return text if is_whole else f"COALESCE({text}, {dialect.call('foreign text', cell.sql)})"
+    return text if is_lossless else f"COALESCE({text}, {dialect.call('foreign text', cell.sql)})"

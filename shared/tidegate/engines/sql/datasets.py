@@ -4,10 +4,10 @@ from collections.abc import Iterable, Mapping
 
 from tidegate.connections.sql.warehouse.dialect import when
 from tidegate.engines import failures
-from tidegate.engines.sql.cells import Cell, spelt
+from tidegate.engines.sql.cells import Cell, formatted
 from tidegate.engines.sql.flow import Flow
-from tidegate.engines.sql.legs import ORDER, ROW, Rows
-from tidegate.engines.walk import Setting
+from tidegate.engines.sql.stages import ORDER, ROW, Rows
+from tidegate.engines.walk import Context
 from tidegate.schema.errors import BadData
 from tidegate.schema.names import fold
 from tidegate.schema.types import TEXT
@@ -16,14 +16,14 @@ from tidegate.steps.operations import Distinct, Join, Measure, Sort, Union
 
 def live_keys(flow: Flow, names: Iterable[str]) -> list[str]:
     """They put no stopped row with one that goes on."""
-    return [*([flow.is_live] if flow.fate else []), *(flow.columns[name].sql for name in names)]
+    return [*([flow.is_live] if flow.status else []), *(flow.columns[name].sql for name in names)]
 
 
 def is_first(flow: Flow, keys: list[str]) -> str:
     return f"{flow.window('ROW_NUMBER()', keys, flow.ordering())} = 1"
 
 
-def sort(flow: Flow, operation: Sort, setting: Setting[Rows]) -> None:
+def sort(flow: Flow, operation: Sort, context: Context[Rows]) -> None:
     keys = [
         (
             flow.columns[key.column].sql,
@@ -34,12 +34,12 @@ def sort(flow: Flow, operation: Sort, setting: Setting[Rows]) -> None:
     flow.order = [*keys, *flow.order]
 
 
-def distinct(flow: Flow, operation: Distinct, setting: Setting[Rows]) -> None:
+def distinct(flow: Flow, operation: Distinct, context: Context[Rows]) -> None:
     first = is_first(flow, live_keys(flow, operation.keys or flow.columns))
     flow.stop(when(f"NOT ({first})", flow.code("filter")))
 
 
-def measure(flow: Flow, operation: Measure, setting: Setting[Rows]) -> None:
+def measure(flow: Flow, operation: Measure, context: Context[Rows]) -> None:
     for rule in operation.rules:
         passed = flow.compute(rule.condition, "clear", rule.name, is_cell=False).sql
         if rule.unique:
@@ -50,8 +50,8 @@ def measure(flow: Flow, operation: Measure, setting: Setting[Rows]) -> None:
 
 
 def _carried(flow: Flow, also: Mapping[str, str], source: str) -> None:
-    """Goes on, within the leg, on a sheet over `source`, in which `{}` is the flow so far with `also`."""
-    sheet, names = flow.sheet, dict[str, str]()
+    """Continues the stage over `source`, in which `{}` stands for the query so far plus `also`."""
+    projection, names = flow.projection, dict[str, str]()
 
     def name(sql: str) -> str:
         return names.setdefault(sql, f"_c{len(names)}")
@@ -60,35 +60,35 @@ def _carried(flow: Flow, also: Mapping[str, str], source: str) -> None:
         return {column: Cell(name(cell.sql), cell.type) for column, cell in row.items()}
 
     rows = [cells(row) for row in (flow.columns, *flow.entered.values())]
-    state = [each and name(each) for each in (flow.row, flow.fate, flow.own_reason)]
+    state = [each and name(each) for each in (flow.row, flow.status, flow.own_reason)]
     order = [(name(sql), direction) for sql, direction in flow.order]
     counters = {counter: name(sql) for counter, sql in flow.counters.items()}
     before, _, after = source.partition("{}")
-    flow.open(before + sheet.select({**{new: sql for sql, new in names.items()}, **also}) + after)
-    given = flow.sheet.given
+    flow.open(before + projection.select({**{new: sql for sql, new in names.items()}, **also}) + after)
+    given = flow.projection.given
     flow.columns, *entered = (
         {key: Cell(given(cell.sql), cell.type) for key, cell in row.items()} for row in rows
     )
     flow.entered = dict(zip(flow.entered, entered, strict=True))
-    row, flow.fate, flow.own_reason = (each and given(each) for each in state)
+    row, flow.status, flow.own_reason = (each and given(each) for each in state)
     flow.row, flow.order = row or "", [(given(sql), direction) for sql, direction in order]
     flow.counters = {counter: given(sql) for counter, sql in counters.items()}
 
 
-def join(flow: Flow, operation: Join, setting: Setting[Rows]) -> None:
+def join(flow: Flow, operation: Join, context: Context[Rows]) -> None:
     multiplies = operation.many and operation.how != "anti"
     if multiplies:  # What has been counted of a row must not be counted of its copies.
-        flow.shed()
-    other = setting.others[operation.other]
+        flow.materialise()
+    other = context.others[operation.other]
     here = {
-        f"_k{place}": when(flow.is_live, flow.compute(value, "fail", name).sql)
-        for place, (name, value) in enumerate(operation.keys.items())
+        f"_k{index}": when(flow.is_live, flow.compute(value, "fail", name).sql)
+        for index, (name, value) in enumerate(operation.keys.items())
     }
     keys = [other.columns[name].sql for name in operation.keys]
     taken = {
-        f"_t{place}": other.columns[each.option] for place, each in enumerate(operation.columns.values())
+        f"_t{index}": other.columns[each.option] for index, each in enumerate(operation.columns.values())
     }
-    there = [f"{sql} AS _j{place}" for place, sql in enumerate(keys)]
+    there = [f"{sql} AS _j{index}" for index, sql in enumerate(keys)]
     # The mark is null without a match. Else it is the match's order, or how many matches there are.
     if multiplies:
         there += [*(f"{cell.sql} AS {name}" for name, cell in taken.items()), f"{ORDER} AS _mark"]
@@ -96,12 +96,12 @@ def join(flow: Flow, operation: Join, setting: Setting[Rows]) -> None:
         there += [*(f"MIN({cell.sql}) AS {name}" for name, cell in taken.items()), "COUNT(*) AS _mark"]
     side = f"SELECT {', '.join(there)} FROM {other.source()} AS _b"
     side += "" if multiplies else f" GROUP BY {', '.join(keys)}"
-    on = " AND ".join(f"_k{place} = _j{place}" for place in range(len(keys)))
+    on = " AND ".join(f"_k{index} = _j{index}" for index in range(len(keys)))
     _carried(flow, here, f"(SELECT * FROM ({{}}) AS _l LEFT JOIN ({side}) AS _r ON {on})")
 
-    mark = flow.sheet.given("_mark")
+    mark = flow.projection.given("_mark")
     for name, (inner, cell) in zip(operation.columns, taken.items(), strict=True):
-        flow.columns[name] = Cell(flow.sheet.given(inner), cell.type)
+        flow.columns[name] = Cell(flow.projection.given(inner), cell.type)
     if multiplies:
         flow.order.append((mark, ""))
     elif operation.how != "anti":
@@ -112,14 +112,14 @@ def join(flow: Flow, operation: Join, setting: Setting[Rows]) -> None:
         )
 
 
-def union(flow: Flow, operation: Union, setting: Setting[Rows]) -> None:
-    flow.shed()
-    other = Flow(flow.store, flow.name, setting.others[operation.other])
-    there = setting.plan.schema_of(operation.other)
+def union(flow: Flow, operation: Union, context: Context[Rows]) -> None:
+    flow.materialise()
+    other = Flow(flow.runner, flow.name, context.others[operation.other])
+    there = context.plan.schema_of(operation.other)
     extras = {
         name: each
         for name, each in other.columns.items()
-        if name not in there and not setting.schema.find(name)
+        if name not in there and not context.schema.find(name)
     }
     other.columns = extras | {
         name: other.compute(each, "fail", name) for name, each in operation.columns.items()
@@ -140,7 +140,7 @@ def union(flow: Flow, operation: Union, setting: Setting[Rows]) -> None:
                 if not may_differ:
                     raise BadData(failures.unlike_extra(name, operation.other))
                 pairs = zip((flow, other), cells, strict=True)
-                cells = [cell and Cell(spelt(each.dialect, cell), TEXT) for each, cell in pairs]
+                cells = [cell and Cell(formatted(each.dialect, cell), TEXT) for each, cell in pairs]
             united[name] = Cell(f"_u{len(sides[0])}", next(filter(None, cells)).type)
             for side, cell in zip(sides, cells, strict=True):
                 side[united[name].sql] = cell.sql if cell else "NULL"
@@ -149,12 +149,12 @@ def union(flow: Flow, operation: Union, setting: Setting[Rows]) -> None:
     columns = stacked(flow.columns, other.columns, may_differ=False)
     flow.entered = {flow.name: stacked(flow.entered[flow.name], other.entered[flow.name], may_differ=True)}
     halves = (
-        f"SELECT * FROM ({each.sheet.select(side)}) AS _h"
+        f"SELECT * FROM ({each.projection.select(side)}) AS _h"
         for each, side in zip((flow, other), sides, strict=True)
     )
     source = f"({' UNION ALL '.join(halves)})"
     flow.start(Rows(lambda: source, columns))
-    flow.counters["_added"] = flow.sheet.given("_added")
+    flow.counters["_added"] = flow.projection.given("_added")
     flow.order.insert(0, (flow.counters["_added"], ""))
 
 

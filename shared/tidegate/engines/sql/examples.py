@@ -12,7 +12,7 @@ from tidegate.schema.names import quoted
 from tidegate.steps.base import Example
 
 
-def _spelt(row: Mapping[str, object]) -> dict[str, str]:
+def _formatted(row: Mapping[str, object]) -> dict[str, str]:
     return {name: "null" if cell is None else quoted(to_text(cell)) for name, cell in row.items()}
 
 
@@ -34,10 +34,13 @@ def differences(
         yield f"it gave {len(answer['records'])} rows, not {len(example.gives)}"
     else:
         schema = plan.schema_of("main")
-        for place, (record, row) in enumerate(zip(answer["records"], example.gives, strict=True), 1):
-            found, wanted = _spelt(record), _spelt({name: reader(schema[name])(row[name]) for name in row})
+        for index, (record, row) in enumerate(zip(answer["records"], example.gives, strict=True), 1):
+            found, wanted = (
+                _formatted(record),
+                _formatted({name: reader(schema[name])(row[name]) for name in row}),
+            )
             yield from (
-                f"row {place}: {quoted(name)} is {found.get(name)}, not {cell}"
+                f"row {index}: {quoted(name)} is {found.get(name)}, not {cell}"
                 for name, cell in wanted.items()
                 if found.get(name) != cell
             )

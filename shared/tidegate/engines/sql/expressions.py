@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 from tidegate.connections.sql.warehouse.dialect import Dialect, when
 from tidegate.engines.sql import casts
 from tidegate.engines.sql.primitives import PRIMITIVES
-from tidegate.engines.sql.sheet import Sheet
+from tidegate.engines.sql.projection import Projection
 from tidegate.expressions.meaning import meaning
 from tidegate.expressions.tree import ARGUMENT, Expression
 from tidegate.schema.types import TEXT, Type
@@ -32,7 +32,7 @@ def first_code(*codes: str | None) -> str | None:
 class Translator:
     def __init__(
         self,
-        sheet: Sheet,
+        projection: Projection,
         dialect: Dialect,
         register: Register,
         columns: Mapping[str, str],
@@ -40,7 +40,7 @@ class Translator:
         wanted: str | None = None,
     ) -> None:
         """`code_for` numbers a reason. Python is not called for rows where `wanted` is false."""
-        self._sheet, self._dialect, self._register = sheet, dialect, register
+        self._projection, self._dialect, self._register = projection, dialect, register
         self._columns, self._code_for, self._wanted = columns, code_for, wanted
         self._known: dict[Expression, Computed] = {}
 
@@ -71,11 +71,13 @@ class Translator:
             case _:
                 value = self._strict(expression, values)
                 failure = first_code(*(argument.failure for argument in arguments))
-        return Computed(self._sheet.let(value), failure and self._sheet.let(failure))
+        return Computed(self._projection.let(value), failure and self._projection.let(failure))
 
     def _applied(self, body: Expression, text: Computed) -> Computed:
-        columns = {ARGUMENT.option: self._sheet.let(text.value)}
-        inner = Translator(self._sheet, self._dialect, self._register, columns, self._code_for, self._wanted)
+        columns = {ARGUMENT.option: self._projection.let(text.value)}
+        inner = Translator(
+            self._projection, self._dialect, self._register, columns, self._code_for, self._wanted
+        )
         (value, failure), is_set = inner.compute(body), f"{columns[ARGUMENT.option]} IS NOT NULL"
         return Computed(when(is_set, value), first_code(text.failure, failure and when(is_set, failure)))
 
@@ -95,12 +97,12 @@ class Translator:
     def _in_python(self, function: Callable[..., object], type_: Type, values: list[str]) -> str:
         if self._wanted:
             values = [when(self._wanted, values[0]), *values[1:]]
-        return self._sheet.let(f"{self._register(function, type_)}({', '.join(values)})", apart=True)
+        return self._projection.let(f"{self._register(function, type_)}({', '.join(values)})", apart=True)
 
 
 def _until(arguments: Sequence[Computed], decides: str) -> str | None:
     """The first failure up to the argument that decides the result."""
-    last = max((place for place, each in enumerate(arguments) if each.failure), default=None)
+    last = max((index for index, each in enumerate(arguments) if each.failure), default=None)
     if last is None:
         return None
     branches = [f"{_failing(each)} WHEN {decides.format(each.value)} THEN NULL" for each in arguments[:last]]

@@ -1,7 +1,7 @@
 """Rows on their way through the steps of an input, of a node, or of one and then the other.
 
-Each row carries its fate, and stopped rows stay to the end of a leg. So no query filters on what it computes,
-which an optimizer would answer by writing each reused value out again.
+Each row carries its status, and stopped rows stay until the stage ends. So no query filters on what it
+computes, which an optimizer would answer by writing each reused value out again.
 """
 
 from collections import Counter
@@ -16,8 +16,19 @@ from tidegate.engines.checks import CheckResult, judge, require_passed
 from tidegate.engines.sql import python
 from tidegate.engines.sql.cells import Cell
 from tidegate.engines.sql.expressions import Translator, first_code
-from tidegate.engines.sql.legs import FATE, ORDER, REASON, ROW, Fate, Kept, Leg, Rows, Store, inner_name
-from tidegate.engines.sql.sheet import Sheet
+from tidegate.engines.sql.projection import Projection
+from tidegate.engines.sql.stages import (
+    ORDER,
+    REASON,
+    ROW,
+    STATUS,
+    Rows,
+    RowStatus,
+    Stage,
+    StageResult,
+    StageRunner,
+    inner_name,
+)
 from tidegate.expressions.tree import Expression
 from tidegate.plan.model import NOTHING_HIDDEN, Hidden
 from tidegate.plan.secrets import MASKED
@@ -27,9 +38,9 @@ from tidegate.schema.types import BOOLEAN, INTEGER, TEXT, Type
 from tidegate.steps.operations import OnError, Rule
 
 _MOST_LEVELS = 30
-"""Deeper queries take warehouses long to plan, so a leg ends there."""
+"""Deeper queries take warehouses long to plan, so a stage ends there."""
 FAULTS = {each.__name__: each for each in (BadData, Failed)}
-"""The reasons of fates that stand for a plug-in's errors, whose messages are the rows' own reasons."""
+"""The reasons of statuses that stand for a plug-in's errors, whose messages are the rows' own reasons."""
 
 
 class Counts(NamedTuple):
@@ -44,66 +55,71 @@ class Counts(NamedTuple):
 
 
 class Flow:
-    def __init__(self, store: Store, name: str, rows: Rows) -> None:
-        self.store, self.name, self.step = store, name, ""
+    def __init__(self, runner: StageRunner, name: str, rows: Rows) -> None:
+        self.runner, self.name, self.step = runner, name, ""
         self.entered: dict[str, dict[str, Cell]] = {}
         self.hidden: dict[str, Hidden] = {}
-        self._codes = FirstCode[str](lambda codes: self.sheet.let(first_code(*codes) or ""))
+        self._codes = FirstCode[str](lambda codes: self.let(first_code(*codes) or ""))
         self._recoveries: dict[str, Recovery] = {}
         """By the name of the counter."""
         self.start(rows)
         self.entered = {name: dict(self.columns)}
         self.live_rows = 0
-        """How many came out of the last leg."""
-        self._fates: dict[Fate, int] = {}
-        self._foregone: dict[str, bool] = {}
+        """How many came out of the last stage."""
+        self._statuses: dict[RowStatus, int] = {}
+        self._known_counters: dict[str, bool] = {}
         self._rules: list[tuple[str, Rule]] = []
-        self._sums, self._stopped = Counter[str](), Counter[Fate]()
+        self._sums, self._stopped = Counter[str](), Counter[RowStatus]()
         self._came: int | None = None
 
     def start(self, rows: Rows) -> None:
-        """Begins a leg. `entered` names columns of these rows."""
+        """Begins a stage. `entered` names columns of these rows."""
         self.open(rows.source())
         self.columns = self._given(rows.columns)
         self.entered = {name: self._given(cells) for name, cells in self.entered.items()}
-        self.row, self.order = self.sheet.given(ROW), [(self.sheet.given(ORDER), "")]
-        self.fate = None
+        self.row, self.order = self.projection.given(ROW), [(self.projection.given(ORDER), "")]
+        self.status = None
         self.own_reason: str | None = None
         self.counters: dict[str, str] = {}
 
     def open(self, source: str) -> None:
-        self.sheet = Sheet(f"{source} AS _f")
-        self.dialect = self.store.dialect(self.sheet.let)
+        self.projection = Projection(f"{source} AS _f")
+        self.dialect = self.runner.dialect(self.projection.let)
 
     def _given(self, cells: Mapping[str, Cell]) -> dict[str, Cell]:
-        return {name: Cell(self.sheet.given(cell.sql), cell.type) for name, cell in cells.items()}
+        return {name: Cell(self.projection.given(cell.sql), cell.type) for name, cell in cells.items()}
+
+    def let(self, sql: str, *, apart: bool = False) -> str:
+        return self.projection.let(sql, apart=apart)
 
     def enter(self, name: str) -> None:
         """Goes on from an input to a node."""
         self.name, self.entered[name] = name, dict(self.columns)
 
     @property
-    def fate(self) -> str | None:
+    def status(self) -> str | None:
         return self._codes.value
 
-    @fate.setter
-    def fate(self, codes: str | None) -> None:
+    @status.setter
+    def status(self, codes: str | None) -> None:
         self._codes.restart(codes)
 
     @property
     def is_live(self) -> str:
-        return "TRUE" if self.fate is None else self.sheet.let(f"{self.fate} IS NULL")
+        return "TRUE" if self.status is None else self.let(f"{self.status} IS NULL")
 
     def code(self, kind: Literal["reject", "filter", "fail"], reason: str = "") -> str:
-        return str(self._fates.setdefault(Fate(kind, self.name, self.step, reason), len(self._fates)))
+        return str(
+            self._statuses.setdefault(RowStatus(kind, self.name, self.step, reason), len(self._statuses))
+        )
 
     def code_of(self, on_error: OnError, subject: str, reason: str) -> str:
         return self.code("fail" if on_error == "fail" else "reject", f"{subject}: {reason}")
 
     def stop(self, codes: str | None) -> None:
-        """Gives these fates to the rows that have none yet."""
+        """Gives these statuses to the rows that have none yet."""
         if codes:
-            self._codes.add(self.sheet.let(codes))
+            self._codes.add(self.let(codes))
 
     def compute(
         self,
@@ -117,12 +133,12 @@ class Flow:
         """The column of values, with failures handled. Only a cell is counted when it is cleared."""
         is_handled = on_error in ("clear", "keep")
         translator = Translator(
-            self.sheet,
+            self.projection,
             self.dialect,
             self._register,
             {name: cell.sql for name, cell in (columns or self.columns).items()},
             lambda reason: "0" if is_handled else self.code_of(on_error, subject, reason),
-            self.fate and self.is_live,
+            self.status and self.is_live,
         )
         result, failure = translator.compute(value)
         if failure and is_handled:
@@ -132,53 +148,56 @@ class Flow:
                 self.count_cells(f"{failure} IS NOT NULL", on_error)
         else:
             self.stop(failure)
-        return Cell(self.sheet.let(result), value.type)
+        return Cell(self.let(result), value.type)
 
     def count_cells(self, failed: str, on_error: OnError) -> None:
         """Counts a cell as cleared or kept in each live row where `failed` is true."""
-        if self.store.counts_cells:
+        if self.runner.counts_cells:
             name = f"_recovered_{len(self._recoveries)}"
             self._recoveries[name] = Recovery(self.name, self.step, on_error)
             self.counters[name] = f"{self.is_live} AND {failed}"
 
     def _register(self, function: Callable[..., object], type_: Type) -> str:
         returns = arrow_type(type_)
-        return self.store.register(python.of_values(function, returns, self.store.replan), returns)
+        return self.runner.register(python.of_values(function, returns, self.runner.replan), returns)
 
     def measure(self, rule: Rule, evaluated: str, passed: str, *, stops: bool = False) -> None:
         """`stops` says that only the rows that pass will go on."""
-        passed = self.sheet.let(passed)
-        for verdict, test in {"passed": "{}", "failed": "NOT {}", "null": "{} IS NULL"}.items():
-            name = f"_{verdict}_{len(self._rules)}"
+        passed = self.let(passed)
+        for result, test in {"passed": "{}", "failed": "NOT {}", "null": "{} IS NULL"}.items():
+            name = f"_{result}_{len(self._rules)}"
             self.counters[name] = f"{evaluated} AND {test.format(passed)}"
             if stops:
-                self._foregone[name] = verdict == "passed"
+                self._known_counters[name] = result == "passed"
         self._rules.append((self.step, rule))
 
     def ordering(self) -> str:
         return ", ".join(sql + direction for sql, direction in self.order)
 
     def window(self, function: str, keys: list[str], order: str = "") -> str:
-        return self.sheet.let(f"{function} {over(keys, order)}", apart=True)
+        return self.let(f"{function} {over(keys, order)}", apart=True)
 
-    def shed_if_deep(self) -> None:
-        if self.sheet.depth(self.fate or "", *(cell.sql for cell in self.columns.values())) > _MOST_LEVELS:
-            self.shed()
+    def materialise_if_deep(self) -> None:
+        if (
+            self.projection.depth(self.status or "", *(cell.sql for cell in self.columns.values()))
+            > _MOST_LEVELS
+        ):
+            self.materialise()
 
-    def shed(self) -> None:
-        """Ends a leg, and begins the next with the rows that go on."""
+    def materialise(self) -> None:
+        """Ends a stage, and begins the next with the rows that go on."""
         self.start(self.end(is_last=False))
 
     def finish(self) -> tuple[Rows, Counts]:
         """Raises `ChecksFailed` if a rule's demand is not met."""
         rows, rejects = self.end(is_last=True), Counter[str]()
         checks = [
-            judge(step, rule, *(self._sums[f"_{each}_{place}"] for each in ("passed", "failed", "null")))
-            for place, (step, rule) in enumerate(self._rules)
+            judge(step, rule, *(self._sums[f"_{each}_{index}"] for each in ("passed", "failed", "null")))
+            for index, (step, rule) in enumerate(self._rules)
         ]
         require_passed(self.name, [rule for _, rule in self._rules], checks)
-        for fate, count in self._stopped.items():
-            rejects[fate.step] += count * (fate.kind == "reject")
+        for status, count in self._stopped.items():
+            rejects[status.step] += count * (status.kind == "reject")
         filtered, added = self._stopped.total() - rejects.total(), self._sums["_added"]
         cells = [(each, self._sums[name]) for name, each in self._recoveries.items()]
         cleared, kept = cells_by_step(cells, "clear"), cells_by_step(cells, "keep")
@@ -187,8 +206,8 @@ class Flow:
         )
 
     def end(self, *, is_last: bool) -> Rows:
-        """Runs the leg, and gives the rows that go on."""
-        fates, made = list(self._fates), dict[str, Cell]()
+        """Runs the stage, and gives the rows that go on."""
+        statuses, made = list(self._statuses), dict[str, Cell]()
 
         def column(name: str, sql: str, type_: object) -> Cell:
             made[name] = Cell(sql, type_)
@@ -196,14 +215,14 @@ class Flow:
 
         columns = {name: column(inner_name(name), *cell) for name, cell in self.columns.items()}
         known = {self.columns[name].sql: cell for name, cell in columns.items()}
-        rejecting = {fate.node for fate in fates if fate.kind == "reject"}
+        rejecting = {status.node for status in statuses if status.kind == "reject"}
 
         def entered(name: str, cell: Cell, node: str) -> Cell:
-            """Unless another leg follows, only a rejected row needs it."""
+            """Unless another stage follows, only a rejected row needs it."""
             if fold(name) in self.hidden.get(node, NOTHING_HIDDEN).secret:
                 cell = Cell(when(f"{cell.sql} IS NOT NULL", self.dialect.text(MASKED)), TEXT)
             if cell.sql not in known:
-                if is_last and not (self.fate and node in rejecting):
+                if is_last and not (self.status and node in rejecting):
                     return Cell(self.dialect.cast("NULL", TEXT), TEXT)
                 sql = when(f"NOT {self.is_live}", cell.sql) if is_last else cell.sql
                 known[cell.sql] = column(f"_e{len(known)}", sql, cell.type)
@@ -214,51 +233,51 @@ class Flow:
             for node, row in self.entered.items()
         }
         column(ROW, self.row, INTEGER)
-        column(FATE, self.dialect.cast(self.fate or "NULL", INTEGER), INTEGER)
+        column(STATUS, self.dialect.cast(self.status or "NULL", INTEGER), INTEGER)
         if self.own_reason:
             column(REASON, self.own_reason, TEXT)
         for name, sql in self.counters.items():
             column(name, sql, BOOLEAN)
         query = self._ordered({name: cell.sql for name, cell in made.items()})
         types = {name: Cell(name, cell.type) for name, cell in made.items()} | {ORDER: Cell(ORDER, INTEGER)}
-        result = self.store.keep(
-            Leg(
+        result = self.runner.run(
+            Stage(
                 query,
                 types,
-                fates,
+                statuses,
                 list(self.counters),
-                dict(self._foregone),
+                dict(self._known_counters),
                 kept,
                 is_last,
                 columns,
                 self.hidden,
             )
         )
-        self._count(result, fates)
+        self._count(result, statuses)
         self.entered = {self.name: kept[self.name]}
-        return Rows(result.going_on, columns)
+        return Rows(result.live_source, columns)
 
     def _ordered(self, columns: dict[str, str]) -> str:
         if len(self.order) == 1:
-            return self.sheet.select({**columns, ORDER: self.order[0][0]})
-        keys = {f"_o{place}": sql for place, (sql, _) in enumerate(self.order)}
+            return self.projection.select({**columns, ORDER: self.order[0][0]})
+        keys = {f"_o{index}": sql for index, (sql, _) in enumerate(self.order)}
         order = ", ".join(name + direction for name, (_, direction) in zip(keys, self.order, strict=True))
-        ranked = self.dialect.ranked(self.sheet.select(columns | keys), order, ORDER)
+        ranked = self.dialect.ranked(self.projection.select(columns | keys), order, ORDER)
         return f"SELECT {', '.join(columns)}, {ORDER} FROM ({ranked}) AS _n"
 
-    def _count(self, result: Kept, fates: list[Fate]) -> None:
-        stopped = [(fates[each.fate], each) for each in result.tallies if each.fate is not None]
-        for fate, tally in sorted(stopped, key=lambda pair: pair[1].first or 0):
-            if fate.kind == "fail" and fate.reason in FAULTS:
-                raise FAULTS[fate.reason](tally.reason)
-            if fate.kind == "fail":
+    def _count(self, result: StageResult, statuses: list[RowStatus]) -> None:
+        stopped = [(statuses[each.status], each) for each in result.tallies if each.status is not None]
+        for status, tally in sorted(stopped, key=lambda pair: pair[1].first or 0):
+            if status.kind == "fail" and status.reason in FAULTS:
+                raise FAULTS[status.reason](tally.reason)
+            if status.kind == "fail":
                 raise failures.stopped(
-                    fate.node, fate.step, fate.reason, tally.first and tally.first % failures.PLACES
+                    status.node, status.step, status.reason, tally.first and tally.first % failures.ROW_LIMIT
                 )
-            self._stopped[fate] += tally.rows
+            self._stopped[status] += tally.rows
         for tally in result.tallies:
             self._sums.update(dict(zip(self.counters, tally.counters, strict=True)))
-        self.live_rows = sum(each.rows for each in result.tallies if each.fate is None)
+        self.live_rows = sum(each.rows for each in result.tallies if each.status is None)
         if self._came is None:
             self._came = sum(each.rows for each in result.tallies)
 

@@ -6,15 +6,15 @@ from tidegate.connections.sql.warehouse.dialect import when
 from tidegate.engines.sql.cells import Cell
 from tidegate.engines.sql.datasets import is_first
 from tidegate.engines.sql.flow import Flow, over
-from tidegate.engines.sql.legs import ORDER, ROW, Rows
-from tidegate.engines.walk import Setting
+from tidegate.engines.sql.stages import ORDER, ROW, Rows
+from tidegate.engines.walk import Context
 from tidegate.expressions.tree import Expression
 from tidegate.schema.types import FLOAT, INTEGER, Type
 from tidegate.steps.operations import Aggregate, Choice, Group
 
 
-def group(flow: Flow, operation: Group, setting: Setting[Rows]) -> None:
-    # No column's name begins with a space, so the values can cross to the next leg among them.
+def group(flow: Flow, operation: Group, context: Context[Rows]) -> None:
+    # No column's name begins with a space, so the values can cross to the next stage among them.
     names, columns = dict[Expression, str](), dict(flow.columns)
     for each in operation.aggregates.values():
         for value in each.expressions():
@@ -24,14 +24,14 @@ def group(flow: Flow, operation: Group, setting: Setting[Rows]) -> None:
     if operation.alone:
         names[operation.alone] = " alone"
         flow.columns[" alone"] = flow.compute(operation.alone, "fail", "", columns)
-    flow.shed()
+    flow.materialise()
     if not (operation.keys or operation.alone or flow.live_rows):
         _start_with_nulls(flow)
     known = {value: flow.columns.pop(name).sql for value, name in names.items()}
 
     keys = [flow.columns[name].sql for name in operation.keys]
     if operation.alone:
-        keys.append(flow.sheet.let(when(known[operation.alone], flow.ordering())))
+        keys.append(flow.let(when(known[operation.alone], flow.ordering())))
 
     @cache
     def is_chosen(choice: Choice) -> str:
@@ -39,15 +39,15 @@ def group(flow: Flow, operation: Group, setting: Setting[Rows]) -> None:
 
     def value_of(each: Aggregate) -> str:
         value = known[each.value]
-        return flow.sheet.let(when(is_chosen(each.among), value)) if each.among else value
+        return flow.let(when(is_chosen(each.among), value)) if each.among else value
 
     results = {
-        name: Cell(flow.sheet.let(_aggregate(flow, each, value_of(each), known, keys)), each.type)
+        name: Cell(flow.let(_aggregate(flow, each, value_of(each), known, keys)), each.type)
         for name, each in operation.aggregates.items()
     }
     flow.stop(when(f"NOT ({is_first(flow, keys)})", flow.code("filter")))
     is_merged = f"{flow.window('COUNT(*)', keys)} > 1" if operation.passes_extra else "TRUE"
-    flow.row = flow.sheet.let(when(f"NOT ({flow.is_live} AND {is_merged})", flow.row))
+    flow.row = flow.let(when(f"NOT ({flow.is_live} AND {is_merged})", flow.row))
     cells = {name: flow.compute(each, "fail", name, results) for name, each in operation.cells.items()}
     flow.columns = flow.columns | cells if operation.passes_extra else cells
     flow.entered = {flow.name: dict(flow.columns)}
@@ -57,7 +57,7 @@ def _start_with_nulls(flow: Flow) -> None:
     """One row, of which every aggregate is that of no rows."""
     syntax = flow.dialect.syntax
     typed = {name: cell.type for name, cell in flow.columns.items() if isinstance(cell.type, Type)}
-    cells = {name: Cell(f"_n{place}", type_) for place, (name, type_) in enumerate(typed.items())}
+    cells = {name: Cell(f"_n{index}", type_) for index, (name, type_) in enumerate(typed.items())}
     nulls = [*cells.values(), Cell(ROW, INTEGER), Cell(ORDER, INTEGER)]
     source = f"(SELECT {', '.join(f'{syntax.constant(None, type_)} AS {name}' for name, type_ in nulls)})"
     flow.entered = {}
@@ -77,7 +77,7 @@ def _aggregate(flow: Flow, each: Aggregate, value: str, known: dict[Expression, 
         case "sum" if each.type == FLOAT:
             return dialect.finite(flow.window(f"SUM({value})", keys))
         case "sum":
-            total = flow.sheet.let(f"{dialect.call('sum', value)} {over(keys)}", apart=True)
+            total = flow.let(f"{dialect.call('sum', value)} {over(keys)}", apart=True)
             return dialect.fitted(total, each.type)
     return flow.window(f"FIRST_VALUE({value})", keys, _best_first(flow, each, value, known, keys))
 
@@ -99,13 +99,13 @@ def _best_first(
 
 
 def _is_chosen(flow: Flow, choice: Choice, known: dict[Expression, str], keys: list[str]) -> str:
-    place, places = flow.window("ROW_NUMBER()", keys, flow.ordering()), []
+    index, indexes = flow.window("ROW_NUMBER()", keys, flow.ordering()), []
     for pick in choice.picks:
         value = known[pick.value]
         order = _best_first(flow, pick, value, known, keys)
-        places.append(flow.window(f"FIRST_VALUE({when(f'{value} IS NOT NULL', place)})", keys, order))
-    is_picked = flow.sheet.let(f"{place} = COALESCE({', '.join(places)}, 1)")
+        indexes.append(flow.window(f"FIRST_VALUE({when(f'{value} IS NOT NULL', index)})", keys, order))
+    is_picked = flow.let(f"{index} = COALESCE({', '.join(indexes)}, 1)")
     if choice.alike is None:
         return is_picked
     alike = known[choice.alike]
-    return flow.sheet.let(f"{is_picked} OR {alike} = {flow.window(f'MAX({when(is_picked, alike)})', keys)}")
+    return flow.let(f"{is_picked} OR {alike} = {flow.window(f'MAX({when(is_picked, alike)})', keys)}")

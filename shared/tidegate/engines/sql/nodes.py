@@ -5,8 +5,8 @@ from tidegate.engines.sql import datasets, python
 from tidegate.engines.sql.cells import Cell
 from tidegate.engines.sql.flow import FAULTS, Flow
 from tidegate.engines.sql.groups import group
-from tidegate.engines.sql.legs import Rows
-from tidegate.engines.walk import Setting, Walk
+from tidegate.engines.sql.stages import Rows
+from tidegate.engines.walk import Context, Walk
 from tidegate.plugins.step import Process
 from tidegate.steps.operations import (
     Distinct,
@@ -20,7 +20,7 @@ from tidegate.steps.operations import (
 )
 
 
-def _keep(flow: Flow, operation: Keep, setting: Setting[Rows]) -> None:
+def _keep(flow: Flow, operation: Keep, context: Context[Rows]) -> None:
     evaluated = flow.is_live
     condition = flow.compute(operation.condition, operation.on_error, operation.wording, is_cell=False).sql
     if operation.otherwise == "filter":
@@ -33,21 +33,21 @@ def _keep(flow: Flow, operation: Keep, setting: Setting[Rows]) -> None:
     flow.stop(f"CASE WHEN NOT {condition} THEN {false} WHEN {condition} IS NULL THEN {null} END")
 
 
-def _process(flow: Flow, operation: Process, setting: Setting[Rows]) -> None:
-    assert flow.store.replan
-    function = python.of_records(flow.store.replan, flow.name, flow.step)
-    name = flow.store.register(function, python.record_type(operation))
+def _process(flow: Flow, operation: Process, context: Context[Rows]) -> None:
+    assert flow.runner.replan
+    function = python.of_records(flow.runner.replan, flow.name, flow.step)
+    name = flow.runner.register(function, python.record_type(operation))
     arguments = [flow.is_live, flow.row, *(flow.columns[each].sql for each in operation.before)]
-    result = flow.sheet.let(f"{name}({', '.join(arguments)})", apart=True)
-    for place, (column, type_) in enumerate(operation.after.items()):
-        flow.columns[column] = Cell(flow.sheet.let(f"{result}.c{place}"), type_)
+    result = flow.let(f"{name}({', '.join(arguments)})", apart=True)
+    for index, (column, type_) in enumerate(operation.after.items()):
+        flow.columns[column] = Cell(flow.let(f"{result}.c{index}"), type_)
     if operation.on_error in ("clear", "keep"):
-        flow.count_cells(f"{result}.verdict = '{python.RECOVERED}'", operation.on_error)
+        flow.count_cells(f"{result}.status = '{python.RECOVERED}'", operation.on_error)
     codes = {"reject": flow.code("reject"), "filter": flow.code("filter")}
     codes |= {fault: flow.code("fail", fault) for fault in FAULTS}
-    branches = " ".join(f"WHEN '{verdict}' THEN {code}" for verdict, code in codes.items())
-    flow.stop(f"CASE {result}.verdict {branches} END")
-    flow.own_reason = flow.sheet.let(f"COALESCE({flow.own_reason or 'NULL'}, {result}.reason)")
+    branches = " ".join(f"WHEN '{status}' THEN {code}" for status, code in codes.items())
+    flow.stop(f"CASE {result}.status {branches} END")
+    flow.own_reason = flow.let(f"COALESCE({flow.own_reason or 'NULL'}, {result}.reason)")
 
 
 run_steps = Walk[Flow, Rows](
@@ -62,5 +62,5 @@ run_steps = Walk[Flow, Rows](
         Group: group,
     },
     lambda rows: rows.columns,
-    Flow.shed_if_deep,
+    Flow.materialise_if_deep,
 )

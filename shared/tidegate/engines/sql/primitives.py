@@ -54,12 +54,12 @@ def _slice(
     return f"SUBSTR({text}, {_clipped(offset)} + 1{f', {_clipped(length)}' if length else ''})"
 
 
-def _split_part(dialect: Dialect, expression: Expression, text: str, separator: str, place: str) -> str:
+def _split_part(dialect: Dialect, expression: Expression, text: str, separator: str, number: str) -> str:
     known = expression.arguments[2]
     if known.is_constant and 0 < abs(known.option) <= _LONGEST:
         return f"SPLIT_PART({text}, {separator}, {known.option})"
-    part = f"SPLIT_PART({text}, {separator}, {_clipped(dialect.let(f'NULLIF({place}, 0)'))})"
-    return f"CASE WHEN {place} = 0 THEN SUBSTR({text} || {separator}, 1, 0) ELSE {part} END"
+    part = f"SPLIT_PART({text}, {separator}, {_clipped(dialect.let(f'NULLIF({number}, 0)'))})"
+    return f"CASE WHEN {number} = 0 THEN SUBSTR({text} || {separator}, 1, 0) ELSE {part} END"
 
 
 def _matches(dialect: Dialect, expression: Expression, text: str) -> str:

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from tidegate.connections.sql.types import arrow_type
 from tidegate.connections.sql.warehouse.session import Batched
-from tidegate.engines.failures import PLACES
+from tidegate.engines.failures import ROW_LIMIT
 from tidegate.engines.record_steps import applier
 from tidegate.plan.model import Plan
 from tidegate.plugins.step import Process, processes
@@ -15,7 +15,7 @@ from tidegate.schema.errors import TidegateError
 from tidegate.schema.names import quoted
 
 RECOVERED = "recovered"
-"""The verdict on a row that goes on only because `on_error` clears or keeps."""
+"""The status on a row that goes on only because `on_error` clears or keeps."""
 
 
 def of_values(
@@ -46,18 +46,18 @@ def of_values(
 
 
 def record_type(operation: Process) -> pa.DataType:
-    """`verdict` is null or `RECOVERED` for a row that goes on, and else the kind of its fate."""
-    cells = [(f"c{place}", arrow_type(type_)) for place, type_ in enumerate(operation.after.values())]
-    return pa.struct([("verdict", pa.string()), ("reason", pa.string()), *cells])
+    """`status` is null or `RECOVERED` for a row that goes on, and else the kind of its status."""
+    cells = [(f"c{index}", arrow_type(type_)) for index, type_ in enumerate(operation.after.values())]
+    return pa.struct([("status", pa.string()), ("reason", pa.string()), *cells])
 
 
 def of_records(replan: Callable[[], Plan], node: str, step: str) -> Batched:
-    """Takes whether a row goes on, its place, and its columns. Each partition has an instance of its own."""
+    """Takes whether a row goes on, its number, and its columns. Each partition has an instance of its own."""
 
     def run(batches: Iterator[Any]) -> Iterator[pa.Array]:
         planned, notes = replan().nodes[node], dict[str, object]()
         operation = next(each for _, name, each in processes([planned]) if name == step)
-        apply = applier(operation, planned, step, lambda: notes.update(verdict=RECOVERED))
+        apply = applier(operation, planned, step, lambda: notes.update(status=RECOVERED))
         returns = record_type(operation)
 
         def outcome(is_live: bool, row: int | None, *cells: object) -> dict[str, object]:
@@ -65,12 +65,12 @@ def of_records(replan: Callable[[], Plan], node: str, step: str) -> Batched:
                 return {}
             notes.clear()
             try:
-                result = apply(dict(zip(operation.before, cells, strict=True)), row and abs(row) % PLACES)
+                result = apply(dict(zip(operation.before, cells, strict=True)), row and abs(row) % ROW_LIMIT)
             except TidegateError as error:
-                return {"verdict": type(error).__name__, "reason": str(error)}
+                return {"status": type(error).__name__, "reason": str(error)}
             if isinstance(result, dict):
-                return notes | {f"c{place}": result[name] for place, name in enumerate(operation.after)}
-            return {"verdict": "filter" if result is None else "reject", "reason": result}
+                return notes | {f"c{index}": result[name] for index, name in enumerate(operation.after)}
+            return {"status": "filter" if result is None else "reject", "reason": result}
 
         with operation.instance.running(f"step {quoted(step)} of {quoted(node)}", None):
             for batch in batches:

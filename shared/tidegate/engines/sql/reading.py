@@ -9,10 +9,10 @@ from tidegate.connections.sql.warehouse.connection import require_not_own
 from tidegate.connections.sql.warehouse.dialect import when
 from tidegate.engines.sql import casts
 from tidegate.engines.sql.abilities import first_lack
-from tidegate.engines.sql.cells import Cell, adopt
+from tidegate.engines.sql.cells import Cell, to_own_type
 from tidegate.engines.sql.flow import Flow
-from tidegate.engines.sql.legs import ORDER, ROW, Rows, Store
-from tidegate.engines.sql.sheet import Sheet
+from tidegate.engines.sql.projection import Projection
+from tidegate.engines.sql.stages import ORDER, ROW, Rows, StageRunner
 from tidegate.expressions import build
 from tidegate.expressions.conversion import declared
 from tidegate.expressions.tree import column
@@ -26,7 +26,7 @@ from tidegate.spec.dataset import Dataset
 
 
 def read(
-    store: Store,
+    runner: StageRunner,
     input_: PlannedInput,
     dataset: Dataset,
     table: tuple[str, pa.Schema, str],
@@ -34,9 +34,9 @@ def read(
     extra: bool,
     without: Collection[str] = (),
 ) -> Flow:
-    """`table` is its name in SQL, its columns, and the SQL for a row's place."""
+    """`table` is its name in SQL, its columns, and the SQL for a row's numbering."""
     require_not_own(dataset.dataset)
-    path, schema, place = table
+    path, schema, numbering = table
     wanted = select_columns(schema.names, input_.schema, extra=extra, dataset=dataset.dataset)
     fields = [schema.field(each) for each in wanted]
     fields = [each for each in fields if fold(each.name) not in REJECTED_COLUMNS and each.name not in without]
@@ -53,14 +53,14 @@ def read(
             f"the input {quoted(input_.name)} has the undeclared column {quoted(extras[0])}; "
             'declare it, or set "extra: pass"'
         )
-    listed = "".join(f"{store.dialect.syntax.name(each.name)} AS _g{at}, " for at, each in enumerate(fields))
-    order = store.dialect.call("read order", ROW)
-    source = f"(SELECT *, {order} AS {ORDER} FROM (SELECT {listed}{place} AS {ROW} FROM {path}) AS _p)"
-    flow = Flow(store, input_.name, Rows(lambda: source, cells))
+    listed = "".join(f"{runner.dialect.syntax.name(each.name)} AS _g{at}, " for at, each in enumerate(fields))
+    order = runner.dialect.call("read order", ROW)
+    source = f"(SELECT *, {order} AS {ORDER} FROM (SELECT {listed}{numbering} AS {ROW} FROM {path}) AS _p)"
+    flow = Flow(runner, input_.name, Rows(lambda: source, cells))
     flow.step, flow.hidden[input_.name] = READ, input_.hidden
     if input_.has_secrets or REJECTED_COLUMNS[0] in map(fold, schema.names):
         _stop_masked_rows(flow, input_)
-    in_iso = _times_in_iso(store, input_, path, fields)
+    in_iso = _times_in_iso(runner, input_, path, fields)
     for name, type_ in input_.schema.items():
         flow.columns[name] = _typed(
             flow, input_, name, type_, dataset.properties.decimal == ",", name in in_iso
@@ -68,24 +68,26 @@ def read(
     return flow
 
 
-def _times_in_iso(store: Store, input_: PlannedInput, path: str, fields: list[pa.Field]) -> set[str]:
+def _times_in_iso(runner: StageRunner, input_: PlannedInput, path: str, fields: list[pa.Field]) -> set[str]:
     """Finds the text columns that are declared as dates or times, and hold only ISO 8601.
 
     The SQL for other spellings is long, and a warehouse pays for it whether or not a cell needs it.
     """
-    sheet, unread = Sheet(path), {}
-    dialect = store.dialect(sheet.let)
+    projection, unread = Projection(path), {}
+    dialect = runner.dialect(projection.let)
     for each in fields:
         name = input_.schema.find(each.name)
         if name and each.type == pa.string() and input_.schema[name].kind in build.TIMES:
-            text = sheet.let(adopt(dialect, Cell(sheet.given(dialect.syntax.name(each.name)), each.type))[0])
+            text = projection.let(
+                to_own_type(dialect, Cell(projection.given(dialect.syntax.name(each.name)), each.type))[0]
+            )
             time = casts.from_text(dialect, text, input_.schema[name])
             unread[name] = when(f"{time} IS NULL AND TRIM({text}) <> ''", "1")
     if not unread:
         return set()
     flags = {f"_u{at}": sql for at, sql in enumerate(unread.values())}
-    counts = store.ask(
-        f"SELECT {', '.join(f'COUNT({each})' for each in flags)} FROM ({sheet.select(flags)}) AS _t"
+    counts = runner.ask(
+        f"SELECT {', '.join(f'COUNT({each})' for each in flags)} FROM ({projection.select(flags)}) AS _t"
     )
     return {name for name, count in zip(unread, counts, strict=True) if not count} if counts else set()
 
@@ -102,16 +104,16 @@ def _typed(
     flow: Flow, input_: PlannedInput, name: str, type_: Type, has_decimal_comma: bool, is_iso: bool
 ) -> Cell:
     cell = flow.columns[name]
-    value, given, is_whole = adopt(flow.dialect, cell)
-    value = flow.sheet.let(value)
-    if not is_whole and input_.on_error == "clear":
+    value, given, is_lossless = to_own_type(flow.dialect, cell)
+    value = flow.let(value)
+    if not is_lossless and input_.on_error == "clear":
         flow.count_cells(f"{cell.sql} IS NOT NULL AND {value} IS NULL", "clear")
-    elif not is_whole:
+    elif not is_lossless:
         unfit = flow.code_of(input_.on_error, name, f"not a valid {type_}")
         flow.stop(when(f"{cell.sql} IS NOT NULL AND {value} IS NULL", unfit))
     stored = column(name, given)
     source = build.cast(stored, type_) if is_iso else declared(stored, type_, has_decimal_comma)
-    if not flow.dialect.runs_python and (lack := first_lack(flow.store.dialect, [source])):
+    if not flow.dialect.runs_python and (lack := first_lack(flow.runner.dialect, [source])):
         raise BadData(
             f"{quoted(name)} is stored as {given} but declared as {type_}, "
             f"and {flow.dialect.title} cannot {lack}"

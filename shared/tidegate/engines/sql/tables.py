@@ -1,4 +1,4 @@
-"""A batch's legs as tables. No row leaves the warehouse."""
+"""A batch's stages as tables. No row leaves the warehouse."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -8,22 +8,22 @@ from msgspec import Struct
 
 from tidegate.connections.sql.warehouse.dialect import Dialect, when
 from tidegate.connections.sql.warehouse.session import Batched, Part, WarehouseSession
-from tidegate.engines.sql.cells import Cell, spelt
-from tidegate.engines.sql.legs import (
-    FATE,
+from tidegate.engines.sql.cells import Cell, formatted
+from tidegate.engines.sql.projection import Projection
+from tidegate.engines.sql.stages import (
     REASON,
     ROW,
-    Kept,
-    Leg,
-    Store,
+    STATUS,
+    Stage,
+    StageResult,
+    StageRunner,
     Tally,
-    going_on,
+    live_source,
     measured_tallies,
     tallies_of,
     tally_measures,
     tally_query,
 )
-from tidegate.engines.sql.sheet import Sheet
 from tidegate.plan.model import NOTHING_HIDDEN, Plan
 from tidegate.plan.secrets import MASKED
 from tidegate.schema.names import fold
@@ -32,7 +32,7 @@ from tidegate.spec.batch import Target
 
 
 class Rejects(Struct):
-    """The rows that one leg rejected in one input or node."""
+    """The rows that one stage rejected in one input or node."""
 
     query: str | None
     """None if there were none."""
@@ -40,7 +40,7 @@ class Rejects(Struct):
     """`_node`, `_step`, `_row` and `_reason`, then the row as it entered, as text: the SQL for each."""
 
 
-class Tables(Store):
+class Tables(StageRunner):
     counts_cells = True
 
     def __init__(
@@ -57,7 +57,7 @@ class Tables(Store):
         self._session, self._prefix, self._titles = session, prefix, titles
         self._target = target
         self.names: list[str] = []
-        self.spare: str | None = None
+        self.staged: str | None = None
         """A table of just the rows and columns for the target. Without it, the last named has them."""
         self.rejects: list[Rejects] = []
 
@@ -67,90 +67,103 @@ class Tables(Store):
     def ask(self, query: str) -> Sequence[object]:
         return self._session.run(query)[0]
 
-    def keep(self, leg: Leg) -> Kept:
+    def run(self, stage: Stage) -> StageResult:
         self.names.append(table := f"{self._prefix}{len(self.names)}")
         source = path = self._session.path(table)
-        if split := self._split(leg, table):
-            leg, source, tallies = split
+        if split := self._split(stage, table):
+            stage, source, tallies = split
         else:
-            self._session.create(table, leg.query)
-            tallies = tallies_of(self._session.run(tally_query(leg, path)))
-        met = {each.fate: leg.fates[each.fate] for each in tallies if each.fate is not None}
-        for node in leg.entered:
-            codes = [code for code, fate in met.items() if (fate.kind, fate.node) == ("reject", node)]
-            self.rejects.append(self._rejects(leg, source, node, codes))
-        return Kept(lambda: going_on(path), tallies)
+            self._session.create(table, stage.query)
+            tallies = tallies_of(self._session.run(tally_query(stage, path)))
+        met = {each.status: stage.statuses[each.status] for each in tallies if each.status is not None}
+        for node in stage.entered:
+            codes = [code for code, status in met.items() if (status.kind, status.node) == ("reject", node)]
+            self.rejects.append(self._rejects(stage, source, node, codes))
+        return StageResult(lambda: live_source(path), tallies)
 
-    def _split(self, leg: Leg, table: str) -> tuple[Leg, str, list[Tally]] | None:
+    def _split(self, stage: Stage, table: str) -> tuple[Stage, str, list[Tally]] | None:
         """Leaves only the rejected rows in the table, and writes the others as the target will have them.
-        Gives the leg as it is in those rejected rows, and their source."""
-        carrier = next((name for name, cell in leg.outgoing.items() if cell.type == TEXT), None)
-        target, spare = self._target, f"{table}_out"
-        if not (target and leg.is_last and carrier):
+        Gives the stage as it is in those rejected rows, and their source."""
+        carrier = next((name for name, cell in stage.outgoing.items() if cell.type == TEXT), None)
+        target, staged = self._target, f"{table}_out"
+        if not (target and stage.is_last and carrier):
             return None
-        if not self._session.can_adopt(target.dataset, list(leg.outgoing), target.mode):
+        if not self._session.can_adopt(target.dataset, list(stage.outgoing), target.mode):
             return None
-        sheet = Sheet(f"({leg.query}) AS _l")
-        dialect, given = self.dialect(sheet.let), {name: sheet.given(name) for name in leg.columns}
-        codes = ", ".join(str(code) for code, fate in enumerate(leg.fates) if fate.kind == "reject")
+        projection = Projection(f"({stage.query}) AS _l")
+        dialect, given = (
+            self.dialect(projection.let),
+            {name: projection.given(name) for name in stage.columns},
+        )
+        codes = ", ".join(str(code) for code, status in enumerate(stage.statuses) if status.kind == "reject")
         is_rejected = f"{{}} IN ({codes or 'NULL'})"
         # Counting rows as they pass slows the query. Often the rejected ones tell all that is to be known.
-        is_told = leg.foregone.keys() >= set(leg.counters) and all(
-            each.kind == "reject" for each in leg.fates
+        is_told = stage.known_counters.keys() >= set(stage.counters) and all(
+            each.kind == "reject" for each in stage.statuses
         )
-        types = {ROW: INTEGER, FATE: INTEGER, **dict.fromkeys(leg.counters if is_told else (), BOOLEAN)}
-        needed = {*types, REASON, *(cell.sql for row in leg.entered.values() for cell in row.values())}
+        types = {ROW: INTEGER, STATUS: INTEGER, **dict.fromkeys(stage.counters if is_told else (), BOOLEAN)}
+        needed = {*types, REASON, *(cell.sql for row in stage.entered.values() for cell in row.values())}
         texts = {
-            name: spelt(dialect, Cell(sheet.let(when(is_rejected.format(given[FATE]), given[name])), type_))
-            for name, (_, type_) in leg.columns.items()
+            name: formatted(
+                dialect, Cell(projection.let(when(is_rejected.format(given[STATUS]), given[name])), type_)
+            )
+            for name, (_, type_) in stage.columns.items()
             if name in needed
         }
         split = self._session.split_write(
-            sheet.select(given | {f"_t{name}": sql for name, sql in texts.items()}),
-            Part(spare, f"{FATE} IS NULL", {name: cell.sql for name, cell in leg.outgoing.items()}),
-            Part(table, is_rejected.format(FATE), {name: f"_t{name}" for name in texts}),
+            projection.select(given | {f"_t{name}": sql for name, sql in texts.items()}),
+            Part(staged, f"{STATUS} IS NULL", {name: cell.sql for name, cell in stage.outgoing.items()}),
+            Part(table, is_rejected.format(STATUS), {name: f"_t{name}" for name in texts}),
             carrier,
-            [] if is_told else tally_measures(leg),
+            [] if is_told else tally_measures(stage),
         )
         if split is None:
             return None
-        self.spare = spare
+        self.staged = staged
         listed = (f"{dialect.cast(name, types.get(name, TEXT))} AS {name}" for name in texts)
         entered = {
             node: {name: Cell(cell.sql, TEXT) for name, cell in row.items()}
-            for node, row in leg.entered.items()
+            for node, row in stage.entered.items()
         }
         source = f"(SELECT {', '.join(listed)} FROM {split.rest} AS _r)"
         if is_told:
             live = Tally(
-                None, split.rows, None, None, [split.rows * leg.foregone[each] for each in leg.counters]
+                None,
+                split.rows,
+                None,
+                None,
+                [split.rows * stage.known_counters[each] for each in stage.counters],
             )
-            tallies = [live, *tallies_of(self._session.run(tally_query(leg, source)))]
+            tallies = [live, *tallies_of(self._session.run(tally_query(stage, source)))]
         else:
-            tallies = measured_tallies(leg, split.rows, split.measures)
-        return replace(leg, entered=entered), source, tallies
+            tallies = measured_tallies(stage, split.rows, split.measures)
+        return replace(stage, entered=entered), source, tallies
 
-    def _rejects(self, leg: Leg, source: str, node: str, codes: list[int]) -> Rejects:
-        sheet = Sheet(f"(SELECT * FROM {source} AS _w WHERE {FATE} IN ({', '.join(map(str, codes))})) AS _x")
-        dialect = self.dialect(sheet.let)
+    def _rejects(self, stage: Stage, source: str, node: str, codes: list[int]) -> Rejects:
+        projection = Projection(
+            f"(SELECT * FROM {source} AS _w WHERE {STATUS} IN ({', '.join(map(str, codes))})) AS _x"
+        )
+        dialect = self.dialect(projection.let)
 
-        def by_fate(field: str) -> str:
-            texts = (f"WHEN {code} THEN {dialect.text(getattr(leg.fates[code], field))}" for code in codes)
-            return f"CASE {sheet.given(FATE)} {' '.join(texts)} END"
+        def by_status(field: str) -> str:
+            texts = (
+                f"WHEN {code} THEN {dialect.text(getattr(stage.statuses[code], field))}" for code in codes
+            )
+            return f"CASE {projection.given(STATUS)} {' '.join(texts)} END"
 
-        own_reason = sheet.given(REASON) if REASON in leg.columns else dialect.cast("NULL", TEXT)
+        own_reason = projection.given(REASON) if REASON in stage.columns else dialect.cast("NULL", TEXT)
         cells = {
             "_node": dialect.text(self._titles.get(node, node)),
-            "_step": by_fate("step"),
-            "_row": sheet.given(ROW),
-            "_reason": f"COALESCE({own_reason}, {by_fate('reason')})",
+            "_step": by_status("step"),
+            "_row": projection.given(ROW),
+            "_reason": f"COALESCE({own_reason}, {by_status('reason')})",
         }
-        hidden = leg.hidden.get(node, NOTHING_HIDDEN)
-        for name, cell in leg.entered[node].items():
-            text = cells[name] = spelt(dialect, cell._replace(sql=sheet.given(cell.sql)))
+        hidden = stage.hidden.get(node, NOTHING_HIDDEN)
+        for name, cell in stage.entered[node].items():
+            text = cells[name] = formatted(dialect, cell._replace(sql=projection.given(cell.sql)))
             if fold(name) in hidden.masked - hidden.secret:
                 marked = f"{dialect.text(MASKED + ' ')} || {text}"
                 cells[name] = f"CASE WHEN {text} <> '' THEN {marked} ELSE {text} END"
-        columns = {name: f"_x{place}" for place, name in enumerate(cells)}
-        query = sheet.select({columns[name]: sql for name, sql in cells.items()})
+        columns = {name: f"_x{index}" for index, name in enumerate(cells)}
+        query = projection.select({columns[name]: sql for name, sql in cells.items()})
         return Rejects(query if codes else None, columns)

@@ -25,7 +25,7 @@ def _uses(sql: str) -> list[int]:
     return list(map(int, _REFERENCE.findall(sql)))
 
 
-class Sheet:
+class Projection:
     def __init__(self, source: str) -> None:
         """`source` is what follows `FROM`."""
         self._source = source

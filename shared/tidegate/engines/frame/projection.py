@@ -11,7 +11,7 @@ import polars as pl
 from tidegate.schema.names import fold
 
 
-class Sheet:
+class Projection:
     def __init__(self, frame: pl.LazyFrame) -> None:
         self._numbers = count()
         self._pending: list[dict[str, pl.Expr]] = []
@@ -19,7 +19,7 @@ class Sheet:
         self._levels: dict[str, int] = {}
         schema = frame.collect_schema()
         names = {name: self.new_name() for name in schema}
-        self.frame = frame.select(pl.nth(place).alias(name) for place, name in enumerate(names.values()))
+        self.frame = frame.select(pl.nth(index).alias(name) for index, name in enumerate(names.values()))
         self.given = {name: pl.col(inner) for name, inner in names.items()}
         """The frame's own columns."""
         self.dtypes = dict(schema)
@@ -38,7 +38,7 @@ class Sheet:
         self._pending[level][name], self._levels[name] = value, level
         return pl.col(name)
 
-    def settle(self, *wanted: pl.Expr) -> pl.LazyFrame:
+    def build(self, *wanted: pl.Expr) -> pl.LazyFrame:
         """Computes what these expressions need, and drops each other column after its last use."""
         needed = {name for value in wanted for name in value.meta.root_names()}
         stages = []
@@ -57,18 +57,21 @@ class Sheet:
 
 def named(frame: pl.LazyFrame, columns: Mapping[str, pl.Expr]) -> pl.LazyFrame:
     """Exactly these columns, under users' names."""
-    inner = {f"column {place}": name for place, name in enumerate(columns)}
+    inner = {f"column {index}": name for index, name in enumerate(columns)}
     return frame.select(columns[name].alias(each) for each, name in inner.items()).rename(inner)
 
 
 def united(frames: Sequence[pl.LazyFrame]) -> list[pl.LazyFrame]:
     """Gives each frame the columns of all, by name in any spelling. Those that it lacks are null text."""
-    sheets, spellings = [Sheet(frame) for frame in frames], dict[str, str]()
-    for name in (name for sheet in sheets for name in sheet.given):
+    projections, spellings = [Projection(frame) for frame in frames], dict[str, str]()
+    for name in (name for projection in projections for name in projection.given):
         spellings.setdefault(fold(name), name)
 
-    def widened(sheet: Sheet) -> pl.LazyFrame:
-        cells, absent = {fold(name): value for name, value in sheet.given.items()}, pl.lit(None, pl.String)
-        return named(sheet.frame, {name: cells.get(key, absent) for key, name in spellings.items()})
+    def widened(projection: Projection) -> pl.LazyFrame:
+        cells, absent = (
+            {fold(name): value for name, value in projection.given.items()},
+            pl.lit(None, pl.String),
+        )
+        return named(projection.frame, {name: cells.get(key, absent) for key, name in spellings.items()})
 
-    return [widened(sheet) for sheet in sheets]
+    return [widened(projection) for projection in projections]

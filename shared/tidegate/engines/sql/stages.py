@@ -14,9 +14,10 @@ from tidegate.connections.sql.warehouse.session import Batched
 from tidegate.engines.sql.cells import Cell
 from tidegate.plan.model import Hidden, Plan
 
-ROW, ORDER, FATE, REASON = "_row", "_order", "_fate", "_reason"
-"""A row's place in its source; a number that ascends in the rows' order; null, or the code of the first thing
-that stopped the row; and null, or what stands for that fate's reason."""
+ROW, ORDER, STATUS, REASON = "_row", "_order", "_fate", "_reason"
+"""The columns beside a row's own: its number in its source; a number that ascends in the rows' order; the
+code of the `RowStatus` that stopped it; and a reason that replaces the status's own. The last two are null in
+a live row. Checkpoint tables have these names, so a run can resume only while they stay the same."""
 
 
 def inner_name(name: str) -> str:
@@ -28,7 +29,7 @@ def inner_name(name: str) -> str:
 
 
 @dataclass(frozen=True)
-class Fate:
+class RowStatus:
     kind: Literal["reject", "filter", "fail"]
     node: str
     step: str
@@ -44,14 +45,14 @@ class Rows(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Leg:
+class Stage:
     query: str
     columns: Mapping[str, Cell]
     """All of the query's, each with its own name as its SQL."""
-    fates: Sequence[Fate]
+    statuses: Sequence[RowStatus]
     counters: Sequence[str]
     """The boolean columns whose true cells are counted."""
-    foregone: Mapping[str, bool]
+    known_counters: Mapping[str, bool]
     """The value of a counter in every row that goes on, where that is known beforehand."""
     entered: Mapping[str, Mapping[str, Cell]]
     """A stopped row as it entered each input or node."""
@@ -63,27 +64,27 @@ class Leg:
 
 
 class Tally(NamedTuple):
-    """Of the rows with one fate."""
+    """Of the rows with one status."""
 
-    fate: int | None
+    status: int | None
     rows: int
     first: int | None
     reason: str | None
     counters: Sequence[int]
 
 
-class Kept(NamedTuple):
-    going_on: Callable[[], str]
+class StageResult(NamedTuple):
+    live_source: Callable[[], str]
     tallies: Sequence[Tally]
 
 
-def tally_query(leg: Leg, source: str, *, with_first: bool = False) -> str:
+def tally_query(stage: Stage, source: str, *, with_first: bool = False) -> str:
     """Its rows are read by `tallies_of`."""
-    sums = "".join(f", COUNT(CASE WHEN {name} THEN 1 END)" for name in leg.counters)
-    with_first = with_first or any(fate.kind == "fail" for fate in leg.fates)
-    first = f"MIN(CASE WHEN {FATE} IS NOT NULL THEN ABS({ROW}) END)" if with_first else "0"
-    reason = f"MIN_BY({REASON}, COALESCE(ABS({ROW}), 0))" if REASON in leg.columns else "''"
-    return f"SELECT {FATE}, COUNT(*), {first}, {reason}{sums} FROM {source} AS _t GROUP BY {FATE}"
+    sums = "".join(f", COUNT(CASE WHEN {name} THEN 1 END)" for name in stage.counters)
+    with_first = with_first or any(status.kind == "fail" for status in stage.statuses)
+    first = f"MIN(CASE WHEN {STATUS} IS NOT NULL THEN ABS({ROW}) END)" if with_first else "0"
+    reason = f"MIN_BY({REASON}, COALESCE(ABS({ROW}), 0))" if REASON in stage.columns else "''"
+    return f"SELECT {STATUS}, COUNT(*), {first}, {reason}{sums} FROM {source} AS _t GROUP BY {STATUS}"
 
 
 def tallies_of(rows: Sequence[Sequence[object]]) -> list[Tally]:
@@ -92,45 +93,48 @@ def tallies_of(rows: Sequence[Sequence[object]]) -> list[Tally]:
 
     return [
         Tally(
-            None if fate is None else whole(fate),
+            None if status is None else whole(status),
             whole(count),
             whole(first) if first else None,
             str(reason) if reason else None,
             list(map(whole, sums)),
         )
-        for fate, count, first, reason, *sums in rows
+        for status, count, first, reason, *sums in rows
     ]
 
 
-def tally_measures(leg: Leg) -> list[str]:
+def tally_measures(stage: Stage) -> list[str]:
     """Aggregates that tell what `tally_query` does, with no grouping. `measured_tallies` reads them."""
-    measures = [f"COUNT_IF({name})" for name in leg.counters]
-    for code, fate in enumerate(leg.fates):
-        measures.append(f"COUNT_IF({FATE} = {code})")
-        if fate.kind == "fail":
-            place = f"CASE WHEN {FATE} = {code} THEN COALESCE(ABS({ROW}), 0) END"
-            measures += [f"MIN({place})", f"MIN_BY({REASON if REASON in leg.columns else repr('')}, {place})"]
+    measures = [f"COUNT_IF({name})" for name in stage.counters]
+    for code, status in enumerate(stage.statuses):
+        measures.append(f"COUNT_IF({STATUS} = {code})")
+        if status.kind == "fail":
+            number = f"CASE WHEN {STATUS} = {code} THEN COALESCE(ABS({ROW}), 0) END"
+            measures += [
+                f"MIN({number})",
+                f"MIN_BY({REASON if REASON in stage.columns else repr('')}, {number})",
+            ]
     return measures
 
 
-def measured_tallies(leg: Leg, live_rows: int, measures: Sequence[Any]) -> list[Tally]:
+def measured_tallies(stage: Stage, live_rows: int, measures: Sequence[Any]) -> list[Tally]:
     """The first has the counters' sums over all rows."""
     values = iter(measures)
-    tallies = [Tally(None, live_rows, None, None, [next(values) for _ in leg.counters])]
-    for code, fate in enumerate(leg.fates):
+    tallies = [Tally(None, live_rows, None, None, [next(values) for _ in stage.counters])]
+    for code, status in enumerate(stage.statuses):
         rows = next(values)
-        first, reason = (next(values), next(values)) if fate.kind == "fail" else (None, None)
+        first, reason = (next(values), next(values)) if status.kind == "fail" else (None, None)
         if rows:
-            tallies.append(Tally(code, rows, first or None, reason or None, [0] * len(leg.counters)))
+            tallies.append(Tally(code, rows, first or None, reason or None, [0] * len(stage.counters)))
     return tallies
 
 
-def going_on(source: str) -> str:
-    return f"(SELECT * FROM {source} AS _k WHERE {FATE} IS NULL)"
+def live_source(source: str) -> str:
+    return f"(SELECT * FROM {source} AS _k WHERE {STATUS} IS NULL)"
 
 
-class Store(ABC):
-    """Runs legs."""
+class StageRunner(ABC):
+    """Runs stages."""
 
     counts_cells = False
     """Whether it counts the cells that are cleared or kept. A call's answer has no place for that."""
@@ -140,11 +144,11 @@ class Store(ABC):
         self.dialect, self.replan = dialect, replan
 
     def ask(self, query: str) -> Sequence[object] | None:
-        """The one row of a query, or None if this store does not look at the data beforehand."""
+        """The one row of a query, or None if this runner does not look at the data beforehand."""
         return None
 
     @abstractmethod
-    def keep(self, leg: Leg) -> Kept: ...
+    def run(self, stage: Stage) -> StageResult: ...
 
     @abstractmethod
     def register(self, function: Batched, returns: pa.DataType) -> str: ...
