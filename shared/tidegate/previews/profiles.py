@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class Profiles:
-    """One at a time, each in a worker of its own: it may take minutes, and calls must not wait for it."""
+    """Runs one profile at a time, in a new worker. It may take minutes, and calls must not wait for it."""
 
     def __init__(self, home: Path) -> None:
         self._home, self._turn = home, asyncio.Lock()

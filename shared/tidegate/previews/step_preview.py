@@ -92,7 +92,7 @@ def _shown(value: object) -> str | None:
 
 
 def _by_place(result: Result | None) -> dict[int | None, Cells]:
-    """After a union two rows can have one place, and then neither is known by it."""
+    """Maps row numbers to cells. After a union two rows can share a number, which then finds neither."""
     if result is None:
         return {}
     return {row[ROW]: row for row in result.rows.drop_nulls(ROW).unique(ROW, keep="none").to_dicts()}
@@ -130,7 +130,7 @@ def _left_out(after: Result, before: Result | None, columns: list[str]) -> tuple
 
 
 class _FrameConnection:
-    """As much of a connection as profiling uses."""
+    """Lets profiling read a dataframe as if it were a dataset in a connection."""
 
     def __init__(self, rows: pl.DataFrame) -> None:
         self._table = rows.to_arrow(compat_level=pl.CompatLevel.oldest())

@@ -22,7 +22,7 @@ class CallCounts(Struct, gc=False):
     """Calls that took up to each of `BOUNDS`, and then longer. Those that were never let in are left out."""
     seconds: float = 0
     rejected: int = 0
-    """Rows."""
+    """How many rows the calls rejected."""
     in_flight: int = 0
 
     def begin(self, service: Mapping[str, Any]) -> None:
@@ -55,7 +55,7 @@ class CallCounts(Struct, gc=False):
         return sum(self.by_status.values())
 
     def seconds_within(self, share: float) -> float | None:
-        """The least bound that this share of the calls kept to."""
+        """Returns the least of `BOUNDS` within which this share of the calls ended."""
         left = share * sum(self.by_time)
         for bound, calls in zip((*BOUNDS, BOUNDS[-1]), self.by_time, strict=True):
             if calls and (left := left - calls) <= 0:

@@ -19,7 +19,7 @@ class Signature(Struct, frozen=True):
 
 class Deployment(Struct, frozen=True):
     id: str
-    """New with each deploy."""
+    """Each deploy gets a new one."""
     identifier: str
     site: str
     version: int
@@ -66,7 +66,7 @@ class SiteState(Struct, frozen=True):
     trust: Trust = Trust()
     deployments: list[Deployment] = []
     pipelines: dict[str, Json] = {}
-    """By the `content` of a deployment."""
+    """The keys are the `content` of the deployments."""
     replicas: list[Replica] = []
 
 
@@ -103,7 +103,7 @@ class TableOffer(Struct, frozen=True):
     pipeline: Json
     service: Json
     signature: Signature | None
-    """None while it is starting. The registry then keeps what it has."""
+    """It is None while the table is starting. The registry then keeps what it has."""
 
 
 class Registration(Struct, frozen=True):
@@ -129,7 +129,7 @@ class StatusReport(Struct, frozen=True):
 class DatasetQuery(Struct, frozen=True):
     connection: str
     dataset: str | None = None
-    """With none, the connection's datasets are listed without their columns."""
+    """If it is None, the connection's datasets are listed without their columns."""
     properties: Json = {}
 
 

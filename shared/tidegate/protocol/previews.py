@@ -45,7 +45,7 @@ class PreviewQuery(Struct, frozen=True):
 
 class PreviewRow(Struct, frozen=True):
     place: int | None
-    """In its source, from 1."""
+    """The row's number in its source, counted from 1."""
     cells: Cells
     was: dict[int, str | None] = {}
     """What the last step changed, by the column's place."""

@@ -1,4 +1,4 @@
-"""The JSON of a call's request and answer."""
+"""Reads the JSON of a call's request, and writes that of its answer."""
 
 import json
 import re
@@ -104,8 +104,8 @@ def _records(body: bytes, as_floats: bool) -> list[Any]:
 
 
 class _StructReader:
-    """For the usual request, whose records have exactly the declared fields. It leaves any other, and
-    whatever is in doubt, to `_records`."""
+    """Reads the usual request, whose records have exactly the declared fields, quickly. It returns None for
+    any other request, and whenever it is in doubt, so that `_records` reads it."""
 
     def __init__(self, struct: type[msgspec.Struct]) -> None:
         request = msgspec.defstruct(
@@ -150,7 +150,7 @@ class RequestReader:
         )
 
     def __call__(self, body: bytes) -> list[dict[str, Any]]:
-        """The records, with declared fields in their declared spelling."""
+        """Returns the records, with each declared field spelt as it is declared."""
         body = body.removeprefix(b"\xef\xbb\xbf")
         try:
             _require_few_containers(body)

@@ -1,4 +1,8 @@
-"""Accepts connections, bounds their number, and lets go of them without failing a call."""
+"""Accepts connections, bounds their number, and lets go of them without failing a call.
+
+uvicorn's own server would not do: `limit_concurrency` counts a connection only after its TLS handshake and
+also refuses health checks, and its shutdown closes connections on which a request may be on its way.
+"""
 
 import asyncio
 import logging

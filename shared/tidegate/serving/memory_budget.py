@@ -31,7 +31,7 @@ class Reservation:
             self.set(size)
 
     def set(self, size: int) -> None:
-        """For what is in memory already. Zero gives it back."""
+        """Counts bytes that are in memory already, and so never refuses. Zero releases the reservation."""
         budget, more = self._budget, size - self._size
         self._size = size
         budget.held += more

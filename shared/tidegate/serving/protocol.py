@@ -1,4 +1,8 @@
-"""uvicorn's HTTP/1.1, made fit to face callers with no proxy before it."""
+"""Extends uvicorn's HTTP/1.1, so that it can face callers with no proxy before it.
+
+uvicorn has no option for a deadline on a request's head or body, nor for a limit on headers with its fast
+parser. So this module uses its internals, and pyproject.toml bounds its version.
+"""
 
 import os
 import socket
@@ -109,7 +113,7 @@ class HttpProtocol(HttpToolsProtocol):
         return True
 
     def _awaited(self) -> str:
-        """What the caller owes us."""
+        """Says what the server is waiting for the caller to do."""
         cycle = self.cycle
         if self.flow.write_paused or self.transport.is_closing():
             return "reading"
@@ -144,7 +148,7 @@ class HttpProtocol(HttpToolsProtocol):
                 self._refuse(408, f"the request's {awaited} came too slowly")
 
     def reset_deadline(self) -> None:
-        """Starts its deadline anew."""
+        """Gives the caller its whole time again."""
         self._spent = 0
 
     def hang_up_if_finished(self) -> None:

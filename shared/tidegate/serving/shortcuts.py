@@ -1,7 +1,8 @@
-"""The usual call, whose body came with its head and whose answer is small, without ASGI's messages.
+"""Reads and answers the usual small call without ASGI's messages.
 
-uvicorn checks each header of an answer anew and writes head and body apart, which costs more than a small
-call's own work. Each shortcut leaves uvicorn's state as its own way would, or declines and does nothing.
+uvicorn checks each header of an answer anew and writes head and body apart, which would cost small calls
+about a quarter of their speed. Each shortcut leaves uvicorn's state as ASGI would, or declines and does
+nothing.
 """
 
 from uvicorn.protocols.http.httptools_impl import RequestResponseCycle
@@ -15,7 +16,7 @@ _ANSWER = (
 
 
 def take_body(receive: Receive) -> bytes | None:
-    """If all of it is here."""
+    """Returns the request's body if all of it has arrived, and otherwise None."""
     cycle: RequestResponseCycle = receive.__self__  # type: ignore[attr-defined]
     if cycle.more_body or cycle.disconnected or cycle.waiting_for_100_continue:
         return None
@@ -38,5 +39,5 @@ def answer(send: Send, body: bytes, request_id: bytes) -> bool:
 
 
 def drop_body(receive: Receive) -> None:
-    """What has come of a refused request's body. Unlike receiving it, this asks for no more."""
+    """Drops what has arrived of a refused request's body. Unlike receiving it, this asks for no more."""
     receive.__self__.body.clear()  # type: ignore[attr-defined]

@@ -82,7 +82,7 @@ def _leaving_out(table: WrittenTable, found: SettingsFiles) -> Iterator[None]:
 
 
 def _require_alone(table: SettingsTable, what: str, claims: list[WrittenTable]) -> None:
-    """Neither of two serves, since the other may be the one that its callers mean."""
+    """Refuses a table that shares its name with another, since callers may mean either."""
     if other := next((each for each in claims if each is not table.written), None):
         raise Invalid(f"a duplicate: {what} {other.place}")
 
@@ -109,7 +109,7 @@ def _require_plain(value: Any, depth: int = 0) -> None:
 
 
 def _strict(text: str) -> str:
-    """Without the comments and trailing commas that .NET allows in settings. Lines keep their numbers."""
+    """Removes the comments and trailing commas that .NET allows. Lines keep their numbers."""
     for pattern in (_COMMENT, _LAST_COMMA):
         text = pattern.sub(lambda found: " " + "\n" * found[1].count("\n") if found[1] else found[0], text)
     return text

@@ -22,7 +22,7 @@ class Reloads:
         self._registration, self._registered = Registration(-1, {}), asyncio.Event()
 
     async def reload(self) -> Json:
-        """Reads the plug-ins and settings files anew, and says what is served. Raises if nothing changed."""
+        """Reloads the plug-ins and settings files, and says what is served. A failure changes nothing."""
         await self._tables.reload()
         self.count += 1
         self._on_change()
@@ -55,7 +55,7 @@ class Reloads:
 
     @contextmanager
     def listened_to(self) -> Iterator[None]:
-        """By a replica. Only then does a reload wait for its tables to be registered."""
+        """Marks a replica as connected. Only then does a reload wait for its tables to be registered."""
         self._listeners += 1
         try:
             yield

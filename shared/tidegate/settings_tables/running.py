@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 
 def _problems(error: TidegateError, service: Started) -> list[Problem]:
-    """With the text of the exceptions behind it."""
+    """Returns the error's problems, and the text of the exceptions behind it."""
     faults = service.faults if isinstance(service, PluginService) else []
     found = error.problems if isinstance(error, Invalid) else [Problem(str(error))]
     return [*found, *map(Problem, dict.fromkeys(faults))]
@@ -49,7 +49,7 @@ class RunningTables:
         return self._tables[identifier].written.place if identifier in self._tables else identifier
 
     async def open(self) -> asyncio.Future[list[None]]:
-        """Gives the starting of their workers. What is broken is logged, and left out."""
+        """Reads the tables, and returns a future for their start. A broken one is logged and left out."""
         try:
             files, snapshot = await asyncio.to_thread(self._read)
         except Invalid as error:

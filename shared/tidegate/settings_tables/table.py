@@ -87,7 +87,7 @@ class WrittenTable:
 
     @property
     def key(self) -> str:
-        """What a `plugin` step's `table` calls it."""
+        """The name by which the `table` option of a `plugin` step refers to it."""
         return f"{self.pipeline.strip()}/{self.table.strip()}"
 
     @property
@@ -107,7 +107,7 @@ class SettingsTable:
     settings: dict[str, Any]
 
     def locate(self, problem: Problem) -> Problem:
-        """Of a problem with a path in the pipeline."""
+        """Gives a problem of the pipeline its place in the settings file."""
         match problem.path:
             case ("steps", int(place), *_) if self.pipeline.steps:
                 name = self.pipeline.steps[place]["plugin"]["name"]
@@ -157,7 +157,7 @@ def table_of(written: WrittenTable, merged: Mapping[str, Any]) -> SettingsTable:
 
 
 def _steps(table: _Table) -> dict[str, _Step]:
-    """In the order in which they run."""
+    """Returns the table's steps in the order in which they run."""
     problems, steps = Problems(), {}
     given = table.steps if not table.use_legacy_execution else {_LEGACY: table.legacy} if table.legacy else {}
     for name, entry in given.items():

@@ -140,14 +140,14 @@ class Site:
         await self._reconcile()
 
     async def other_replicas_than(self, known: list[Replica]) -> list[Replica]:
-        """Waits until the state names others."""
+        """Waits until the state names other replicas than these."""
         while self.replicas == known:
             await self._followed.wait()
         return self.replicas
 
     async def accept_revocation(self, epoch: int, revision: int) -> None:
-        """Serves nothing and accepts no token, also after a restart, and whatever a replica says that has
-        not heard of this revision."""
+        """Stops serving and refuses every token. This lasts through a restart, and a replica that has not
+        heard of this revision cannot undo it."""
         epoch, revision = max((epoch, revision), (self._state.epoch, self._state.revision))
         await self.follow(SiteState(epoch, revision, replicas=self.replicas))
 

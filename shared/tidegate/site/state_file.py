@@ -24,7 +24,7 @@ def saved_state(home: Path) -> SiteState:
 
 
 def save_state(home: Path, state: SiteState) -> bool:
-    """False if it could not, which is logged."""
+    """Returns whether the state was saved. A failure is logged."""
     try:
         write_private(home / STATE_FILE, msgspec.json.encode(state))
     except OSError as error:

@@ -34,7 +34,7 @@ def binding_problems(
 
 
 def outline_problems(configuration: Configuration, pipeline: Json) -> list[Problem]:
-    """Those that it would have at any site."""
+    """Returns the problems that the configuration would have at any site."""
     return _problems(configuration, pipeline, lambda parsed: outline(parsed, foreign_steps(parsed)))
 
 
@@ -68,7 +68,7 @@ def _problems(
 
 
 def warehouse_kind(proposal: Proposal, catalog: Catalog) -> str | None:
-    """None for the site's own engine, and for one that `connection_problems` refuses."""
+    """Returns None for the site's own engine, and for an engine that `connection_problems` refuses."""
     name = parse_configuration(proposal.configuration).warehouse
     with suppress(Invalid):
         if name and (kind := catalog.entry(name).kind()) in DIALECTS:
@@ -77,7 +77,7 @@ def warehouse_kind(proposal: Proposal, catalog: Catalog) -> str | None:
 
 
 def connection_problems(proposal: Proposal, catalog: Catalog) -> list[Problem]:
-    """Reads no dataset."""
+    """Checks that the connections exist and allow what is asked of them. It reads no dataset."""
     configuration = parse_configuration(proposal.configuration)
     problems = Problems()
     if name := configuration.warehouse:

@@ -1,4 +1,4 @@
-"""A site's plug-ins, from outside: which snapshot a pipeline gets, and what workers say of it."""
+"""Chooses the snapshot of a site's plug-ins that a pipeline gets, and has workers import and check it."""
 
 import asyncio
 from collections.abc import Callable
@@ -18,7 +18,7 @@ from tidegate.validation.step_summaries import summaries
 from tidegate.workers.process import Arguments, Result, Worker
 
 _SECONDS = 25
-"""Less than the gateway waits for a validation."""
+"""This is less than the gateway waits for a validation."""
 _MAX_REMEMBERED = 1000
 
 
@@ -26,14 +26,14 @@ class SitePlugins:
     def __init__(self, home: Path) -> None:
         self._home = home
         self.loaded = Snapshot(home, {})
-        """As of the start, or of the last reload that succeeded."""
+        """The snapshot that was taken at the start, or at the last reload that succeeded."""
         self._turns = asyncio.Semaphore(4)
         self._valid = set[int]()
         self._named: tuple[object, list[StepSummary]] = None, []
 
     def snapshot_for(self, document: Json) -> Snapshot | None:
-        """None for a pipeline of built-in steps. A settings table's code and settings change together, at a
-        reload; any other pipeline starts with the files as they are now."""
+        """Returns None for a pipeline of built-in steps. A settings table's code and settings change
+        together, at a reload; any other pipeline starts with the files as they are now."""
         pipeline = Pipeline.parse(document)
         if not foreign_steps(pipeline):
             return None
@@ -58,7 +58,7 @@ class SitePlugins:
         return problems
 
     async def named_steps(self) -> list[StepSummary]:
-        """As the files are now."""
+        """Describes the named steps that the plug-in files define now."""
         snapshot, entries = await asyncio.to_thread(lambda: (take_snapshot(self._home), list(installed())))
         if not (entries or snapshot.keywords()):
             return []
@@ -74,7 +74,7 @@ class SitePlugins:
         return steps
 
     def modules(self) -> dict[str, list[str]]:
-        """As the files are now, each with the named steps that it seems to define."""
+        """Lists the plug-in modules that exist now, each with the named steps that it seems to define."""
         named = take_snapshot(self._home)
         keywords = named.keywords()
         own = (path.removesuffix(".py").partition("/")[0] for path in named.sources)
@@ -88,7 +88,7 @@ class SitePlugins:
         }
 
     def forget(self) -> None:
-        """Installed packages may have changed, which no snapshot shows."""
+        """Drops the remembered results. Installed packages may have changed, which no snapshot shows."""
         self._valid.clear()
         self._named = None, []
 

@@ -46,7 +46,7 @@ class _OutputTail(threading.Thread):
                         os.write(2, printed)
                 self._text = (self._text + printed)[-(1 << 14) :]
 
-    def tell_of_memory(self) -> bool:
+    def shows_out_of_memory(self) -> bool:
         """Whether an allocation failed. Ask once the worker has ended."""
         self.join(_DYING_SECONDS)
         return bool(_FAILED_ALLOCATION.search(self._text))
@@ -109,7 +109,7 @@ class Worker:
 
     def _cause_of_death(self) -> str:
         code = self._process.wait()
-        if self._output.tell_of_memory():
+        if self._output.shows_out_of_memory():
             return OUT_OF_MEMORY
         if code == -signal.SIGKILL:
             return "the worker process was killed, perhaps for lack of memory"

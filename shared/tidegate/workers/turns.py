@@ -19,7 +19,7 @@ class Turns:
         self._size, self._queue = size, queue
         self._held = Counter[Hashable]()
         self._lines: dict[Hashable, deque[asyncio.Future[bool]]] = {}
-        """None is empty. The key that was served last comes last."""
+        """Holds no empty queue. The key that was served last comes last."""
 
     @asynccontextmanager
     async def turn(self, key: Hashable) -> AsyncIterator[None]:

@@ -37,7 +37,7 @@ class CopySource(ABC):
     def __init__(self, copies: Copies, input_: BoundInput, connection: Connection) -> None:
         self.input, self.connection = input_, connection
         self.copy: Copy | None = None
-        """None where each call reads the dataset itself."""
+        """It is None if each call reads the dataset itself."""
         self.is_keyed = False
         """Whether its database finds the rows of a call's keys."""
         self.users = 0

@@ -26,7 +26,7 @@ class _Query:
     columns: tuple[str, ...]
     keys: set[Row] = field(default_factory=set)
     deadline: float = 0
-    """The latest of its calls'."""
+    """The latest deadline among the calls that share it."""
     calls: list[asyncio.Future[Found | None]] = field(default_factory=list)
     """Each gets None if it has to search by itself."""
     task: asyncio.Task[None] = field(init=False)
@@ -35,7 +35,7 @@ class _Query:
 class Searches:
     """Each service has threads of its own, so that a slow database holds up no other.
 
-    Calls that wait at the same moment share a query. None is held back to wait for company, and none joins a
+    Calls that wait at the same moment share a query. No call waits for others to arrive, and none joins a
     query that has begun, so each sees all that was committed before it came.
     """
 
@@ -55,7 +55,7 @@ class Searches:
             raise
 
     async def find(self, deadline: float, search: Search) -> Found:
-        """May also give the rows of other calls' keys."""
+        """Returns the rows of the search's keys, and perhaps those of other calls' keys too."""
         name, columns, keys = search
         query = self._joinable.get((name, columns))
         if query is None or len(query.keys) + len(keys) > MOST_SHARED_KEYS:
