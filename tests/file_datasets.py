@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tidegate.connections.base import FAULT, Read, Stamp, Write
-from tidegate.connections.kinds.folder import Folder
+from tidegate.connections.kinds import FOLDER
 from tidegate.schema.columns import Schema
 from tidegate.schema.types import parse_type
 from tidegate.spec.dataset import Properties
@@ -31,7 +31,7 @@ class Datasets:
     def __init__(self, scratch, connection=None):
         self.scratch, self.root = scratch, scratch / "root"
         self.root.mkdir(exist_ok=True)
-        self.connection = connection or Folder(str(self.root))
+        self.connection = connection or FOLDER.open(str(self.root))
         self._runs = itertools.count(1)
 
     def table(self, dataset, declared=(), *, extra=True, **properties):
@@ -70,4 +70,4 @@ def die_at_step(step, root, write, dataset="a.csv"):
         fsync(descriptor)
 
     os.fsync = flush_or_die
-    Folder(str(root)).write(dataset, write)
+    FOLDER.open(str(root)).write(dataset, write)

@@ -5,7 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
-from tidegate.connections.kinds.folder import Folder
+from tidegate.connections.base import Connection
+from tidegate.connections.kinds import FOLDER
 from tidegate.local.paths import in_folder, real_path
 from tidegate.schema.errors import Invalid
 from tidegate.spec import yaml_text
@@ -17,9 +18,9 @@ PropertyOptions = Annotated[
 ]
 
 
-def open_file(text: str) -> tuple[Folder, str]:
+def open_file(text: str) -> tuple[Connection, str]:
     url, dataset = in_folder(real_path(text))
-    return Folder(url), dataset
+    return FOLDER.open(url), dataset
 
 
 def set_property(properties: dict[str, Any], key: str, text: str) -> None:

@@ -12,7 +12,7 @@ from tests.databases import sql, writing
 from tests.engines.running import plan_of
 from tests.file_datasets import Datasets
 from tidegate.connections.base import Read, SourceChanged
-from tidegate.connections.files import watching
+from tidegate.connections.files.local import watching
 from tidegate.connections.kinds import open_connection
 from tidegate.runs.inputs import open_input
 from tidegate.schema.columns import Schema

@@ -7,9 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.file_datasets import Datasets
-from tidegate.connections.files import csv_rows, text
-from tidegate.connections.files.csv_clean import parse_clean
-from tidegate.connections.files.csv_grammar import Grammar
+from tidegate.connections.files.formats import text
+from tidegate.connections.files.formats.csv import rows as csv_rows
+from tidegate.connections.files.formats.csv.clean import parse_clean
+from tidegate.connections.files.formats.csv.grammar import Grammar
 from tidegate.schema.errors import BadData, Invalid
 from tidegate.spec.dataset import Properties
 

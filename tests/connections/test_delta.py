@@ -6,7 +6,7 @@ import pytest
 from deltalake import DeltaTable, write_deltalake
 
 from tests.file_datasets import Datasets, stamp
-from tidegate.connections.kinds.delta import Delta
+from tidegate.connections.delta.connection import Delta
 from tidegate.schema.errors import BadData, Conflict, Invalid, TimedOut
 
 

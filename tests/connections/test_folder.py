@@ -13,7 +13,8 @@ from dataclasses import replace
 import pytest
 
 from tests.file_datasets import Datasets, die_at_step, stamp
-from tidegate.connections.kinds.folder import Folder
+from tidegate.connections.files.local.folder import Folder
+from tidegate.connections.kinds import FOLDER
 from tidegate.schema.errors import BadData, Conflict, Failed, Invalid, NotFound
 
 
@@ -27,17 +28,20 @@ def names(files):
 
 
 def test_the_kind_loads_without_arrow():
-    code = "import sys, tidegate.connections.kinds.folder; assert not {'pyarrow', 'polars'} & {*sys.modules}"
+    code = (
+        "import sys; from tidegate.connections.kinds import FOLDER; FOLDER.open('.').identity('a.csv'); "
+        "assert not {'pyarrow', 'polars'} & {*sys.modules}"
+    )
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
-def test_settle_and_check(tmp_path, monkeypatch):
+def test_absolute_url_and_check(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert (
         Folder.absolute_url("a b") == Folder.absolute_url(f"file://{tmp_path}/a%20b") == str(tmp_path / "a b")
     )
     with pytest.raises(Failed, match="No such file"):
-        Folder("a b").check()
+        FOLDER.open("a b").check()
 
 
 def test_datasets_are_the_files_of_known_formats(files):
@@ -183,7 +187,7 @@ def test_a_kill_while_rows_are_taken_leaves_them_for_the_rerun(tmp_path):
 def test_writers_take_turns(files):
     writes = [files.staged({"a": [n]}, "append", run=stamp(1, f"c{n}")) for n in range(8)]
     with ThreadPoolExecutor(8) as pool:
-        list(pool.map(lambda write: Folder(str(files.root)).write("a.csv", write), writes * 2))
+        list(pool.map(lambda write: FOLDER.open(str(files.root)).write("a.csv", write), writes * 2))
     assert sorted(row["a"] for row in files.read("a.csv")) == list("01234567")
 
 

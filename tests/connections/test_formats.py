@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.file_datasets import Datasets
-from tidegate.connections.files import json_records
-from tidegate.connections.files.spelling import spell
+from tidegate.connections.files.formats.cell_text import spell
+from tidegate.connections.files.formats.json import records as json_records
 from tidegate.schema.cells import reader, to_text
 from tidegate.schema.errors import BadData
 from tidegate.schema.types import parse_type
@@ -138,7 +138,7 @@ def test_a_json_document_has_a_limit_once_unpacked(files, monkeypatch):
 
 
 def test_a_parquet_drop_is_a_copy(files, monkeypatch):
-    monkeypatch.setattr("tidegate.connections.files.request._WINDOW", 1 << 16)
+    monkeypatch.setattr("tidegate.connections.files.formats.base._WINDOW", 1 << 16)
     write = files.staged({"a": range(30_000)})
     files.connection.write("a.parquet", write)
     assert (files.root / "a.parquet").read_bytes() == write.rows.read_bytes()

@@ -11,7 +11,7 @@ import pytest
 import xlsxwriter
 
 from tests.file_datasets import Datasets
-from tidegate.connections.files import xlsx_book
+from tidegate.connections.files.formats.excel import xlsx_book
 from tidegate.schema.errors import BadData
 
 

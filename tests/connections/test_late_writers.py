@@ -12,9 +12,8 @@ import pytest
 from tests.cluster import eventually
 from tests.databases import reading, sql, writing
 from tests.object_store import below
-from tidegate.connections.files.watching import leased
-from tidegate.connections.kinds import open_connection
-from tidegate.connections.kinds.folder import Folder
+from tidegate.connections.files.local.watching import leased
+from tidegate.connections.kinds import FOLDER, open_connection
 from tidegate.schema.errors import Conflict, Failed
 
 in_each_mode = pytest.mark.parametrize("mode", ["truncate", "drop"])
@@ -86,7 +85,7 @@ def test_a_file_that_a_program_keeps_open_is_not_taken_from_under_it(tmp_path, m
     write = cleaning(tmp_path, mode, None if mode == "append" else lambda: None)
     with path.open("a") as application:
         with pytest.raises(Failed, match=r'another program has "t\.csv" open for writing'):
-            Folder(str(tmp_path)).write("t.csv", write)
+            FOLDER.open(str(tmp_path)).write("t.csv", write)
         application.write("c\n")
     assert path.read_text() == "id\na\nc\n"
 
@@ -94,7 +93,11 @@ def test_a_file_that_a_program_keeps_open_is_not_taken_from_under_it(tmp_path, m
 @on_linux
 def test_a_program_that_opens_the_file_as_it_is_renamed_keeps_its_row(tmp_path, monkeypatch):
     (path := tmp_path / "t.csv").write_text("id\na\n")
-    connection, rename, write = Folder(str(tmp_path)), Path.replace, cleaning(tmp_path, "drop", lambda: None)
+    connection, rename, write = (
+        FOLDER.open(str(tmp_path)),
+        Path.replace,
+        cleaning(tmp_path, "drop", lambda: None),
+    )
 
     def append():
         with path.open("a") as application:

@@ -9,9 +9,11 @@ import pytest
 
 from tests.file_datasets import Datasets
 from tidegate.connections.base import FAULT, Read
-from tidegate.connections.files import csv_rows, formats, text
-from tidegate.connections.files.layout import read_table
-from tidegate.connections.files.layout_lines import Line
+from tidegate.connections.files import formats
+from tidegate.connections.files.formats import text
+from tidegate.connections.files.formats.csv import rows as csv_rows
+from tidegate.connections.files.formats.layout.decision import read_table
+from tidegate.connections.files.formats.layout.lines import Line
 from tidegate.previews.samples import frame_of, read_upload
 from tidegate.profiling.rows import TextRows
 from tidegate.profiling.suggest import suggest

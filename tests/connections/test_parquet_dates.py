@@ -10,7 +10,7 @@ import pytest
 
 from tests.file_datasets import Datasets
 from tidegate.connections.base import FAULT
-from tidegate.connections.kinds.delta import Delta
+from tidegate.connections.delta.connection import Delta
 from tidegate.profiling.rows import TextRows
 from tidegate.schema.errors import BadData
 from tidegate.spec.dataset import Properties

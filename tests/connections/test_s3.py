@@ -6,8 +6,9 @@ import pytest
 from tests.file_datasets import Datasets, stamp
 from tests.object_store import SECRET, below, s3_client
 from tidegate.connections.base import Read
-from tidegate.connections.files.s3_object import MOST_STAMPS
-from tidegate.connections.kinds import s3
+from tidegate.connections.files.s3 import version
+from tidegate.connections.files.s3.stamps import MOST_STAMPS
+from tidegate.connections.kinds import S3
 from tidegate.schema.columns import Schema
 from tidegate.schema.errors import BadData, Conflict, Failed, Invalid, NotFound
 from tidegate.spec.dataset import Properties
@@ -15,7 +16,7 @@ from tidegate.spec.dataset import Properties
 
 @pytest.fixture
 def objects(tmp_path, s3_url):
-    return Datasets(tmp_path, s3.S3(below(s3_url)))
+    return Datasets(tmp_path, S3.open(below(s3_url)))
 
 
 @pytest.mark.parametrize("name", ["a b/é+.csv", "a.tsv.gz", "a.jsonl", "a.json", "a.parquet", "a.xlsx"])
@@ -71,23 +72,23 @@ def test_refusals(objects, s3_url, monkeypatch):
     with pytest.raises(Invalid, match="not inside"):
         objects.read("../a.csv")
     with pytest.raises(Invalid, match='did you mean "region"'):
-        s3.S3(s3_url + "&regoin=x")
+        S3.open(s3_url + "&regoin=x")
     with pytest.raises(Failed, match="NoSuchBucket") as caught:
-        s3.S3(s3_url.replace("@tidegate", "@missing")).has_rows("a.csv", Properties())
+        S3.open(s3_url.replace("@tidegate", "@missing")).has_rows("a.csv", Properties())
     assert SECRET not in str(caught.value)
-    monkeypatch.setattr(s3, "LARGEST_PUT", 100)
+    monkeypatch.setattr(version, "LARGEST_PUT", 100)
     with pytest.raises(BadData, match="larger than"):
         objects.write("a.csv", {"a": range(100)})
 
 
 def test_an_object_has_one_place_whichever_connection_names_it():
-    place = s3.S3("s3://reader:a@bucket/exchange").identity("in/a.csv")
-    assert s3.S3("s3://writer:b@bucket/exchange/in/").identity("a.csv") == place
-    assert s3.S3("s3://bucket/exchange?endpoint=http://localhost:9").identity("in/a.csv") != place
+    place = S3.open("s3://reader:a@bucket/exchange").identity("in/a.csv")
+    assert S3.open("s3://writer:b@bucket/exchange/in/").identity("a.csv") == place
+    assert S3.open("s3://bucket/exchange?endpoint=http://localhost:9").identity("in/a.csv") != place
 
 
 def test_a_write_keeps_the_object_s_tags(s3_url, tmp_path):
     client, address = s3_client(s3_url), {"Bucket": "tidegate", "Key": "tagged/a.csv"}
     client.put_object(**address, Body=b"id\n1\n", Tagging="class=not%20public")
-    Datasets(tmp_path, s3.S3(below(s3_url, "tagged"))).write("a.csv", {"id": ["2"]}, "truncate")
+    Datasets(tmp_path, S3.open(below(s3_url, "tagged"))).write("a.csv", {"id": ["2"]}, "truncate")
     assert client.get_object_tagging(**address)["TagSet"] == [{"Key": "class", "Value": "not public"}]

@@ -11,7 +11,7 @@ import xlwt
 
 from tests.file_datasets import Datasets
 from tidegate.connections.base import Read
-from tidegate.connections.files import xls_book, xlsx_book, xlsx_rows
+from tidegate.connections.files.formats.excel import xls_book, xlsx_book, xlsx_rows
 from tidegate.schema.columns import Schema
 from tidegate.schema.errors import BadData, Invalid
 from tidegate.spec.dataset import Properties

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from tests.cluster import TIDEGATE
-from tidegate.connections.files.parquet_batches import Parquet
+from tidegate.connections.files.formats.parquet.batches import Parquet
 
 PIPELINE = """
 kind: pipeline

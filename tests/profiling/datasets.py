@@ -3,7 +3,7 @@
 import csv
 
 from tidegate.connections.base import Read
-from tidegate.connections.kinds.folder import Folder
+from tidegate.connections.kinds import FOLDER
 from tidegate.engines.frame.memory import result_of, run_nodes
 from tidegate.engines.frame.reading import read_input
 from tidegate.engines.frame.sources import scan
@@ -17,7 +17,7 @@ from tidegate.spec.pipeline import Pipeline
 
 
 def rows_of(path, **properties):
-    return TextRows(Folder(str(path.parent)), path.name, Properties.parse(properties))
+    return TextRows(FOLDER.open(str(path.parent)), path.name, Properties.parse(properties))
 
 
 def write_csv(folder, columns):
@@ -35,7 +35,9 @@ def cleaned(path, **properties):
     assert document["steps"] == [step for each in advice.suggestions for step in each.steps]
     plan = resolve(Pipeline.parse(document))
     ((name, input_),) = plan.inputs.items()
-    with Folder(str(path.parent)).read(Read(path.name, rows.properties, input_.schema, extra=True)) as source:
+    with FOLDER.open(str(path.parent)).read(
+        Read(path.name, rows.properties, input_.schema, extra=True)
+    ) as source:
         read = result_of(read_input(input_, scan(source).collect().lazy()))
     result = run_nodes(plan, {name: read.rows}, ["main"])["main"]
     assert len(read.rejected) == advice.profile.unreadable_rows

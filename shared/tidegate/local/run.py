@@ -13,7 +13,7 @@ from typing import Any
 import msgspec
 
 from tidegate.connections.catalog import Catalog, Entry
-from tidegate.connections.files.journal import Journal
+from tidegate.connections.files.local.journal import Journal
 from tidegate.local.arguments import File, Files, LoadedPipeline
 from tidegate.local.batch import LocalBatch
 from tidegate.runs.record import ACTIVE, WRITE, RunOrder, RunRecord, datasets_of

@@ -59,13 +59,13 @@ def _table(folder: Path, file: TableFile, only_keys: bool) -> dict[str, str | No
 def _rows(folder: Path, file: TableFile, only_keys: bool) -> Iterator[tuple[Any, ...]]:
     # These load Arrow, which a document without a file never needs.
     from tidegate.connections.base import FAULT, Read
-    from tidegate.connections.kinds.folder import Folder
+    from tidegate.connections.kinds import FOLDER
 
     names = [file.key] if only_keys else [file.key, file.value]
     declared, read = Schema((name, TEXT) for name in names), reader(TEXT)
     request = Read(file.path, file.properties, declared, extra=False)
     try:
-        with Folder(str(folder.absolute())).read(request) as source:
+        with FOLDER.open(str(folder.absolute())).read(request) as source:
             spellings = {fold(name): name for name in source.schema.names}
             for batch in source.batches:
                 if FAULT in spellings and len(faults := batch.column(FAULT).drop_null()):

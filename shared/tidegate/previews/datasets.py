@@ -1,20 +1,18 @@
 """The names and columns of a connection's datasets. It loads drivers and Arrow, so it runs in a worker."""
 
-import re
 from contextlib import closing
 from pathlib import Path
 
 from tidegate.connections.arrow_types import type_name
 from tidegate.connections.base import FAULT, Read
 from tidegate.connections.catalog import Catalog
+from tidegate.connections.files.formats import format_of
+from tidegate.connections.kinds import FileKind, kind_of
 from tidegate.protocol.messages import DatasetQuery, DatasetSummary
 from tidegate.schema.errors import Forbidden
 from tidegate.schema.names import quoted
 from tidegate.spec.dataset import Properties
 from tidegate.spec.run_configuration import Permission
-
-_FILE_KINDS = ("folder", "s3")
-_NAMES_ITS_COLUMNS = re.compile(r"\.(parquet|json|jsonl|ndjson)(\.gz)?\Z", re.IGNORECASE)
 
 
 def describe(home: Path, query: DatasetQuery, needs: Permission | None = None) -> list[DatasetSummary]:
@@ -27,8 +25,8 @@ def describe(home: Path, query: DatasetQuery, needs: Permission | None = None) -
         if (
             needs
             and needs not in catalog.entry(query.connection).allow
-            and catalog.entry(query.connection).kind() in _FILE_KINDS
-            and not _NAMES_ITS_COLUMNS.search(query.dataset)
+            and isinstance(kind_of(connection.url), FileKind)
+            and not format_of(query.dataset).names_columns
         ):
             raise Forbidden(
                 f"the first line of {quoted(query.dataset)} may be a row, and the connection "

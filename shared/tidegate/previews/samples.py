@@ -8,7 +8,7 @@ from tidegate.connections.arrow_types import type_name
 from tidegate.connections.base import FAULT, Read, Source
 from tidegate.connections.catalog import Catalog
 from tidegate.connections.files import formats
-from tidegate.connections.files.layout_names import names_in_order
+from tidegate.connections.files.formats.layout.names import names_in_order
 from tidegate.engines.frame.outcome import collect
 from tidegate.engines.frame.sources import scan
 from tidegate.protocol.previews import SAMPLE_ROWS, Cells, Sample, Upload

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from tidegate.connections.arrow_types import type_name
 from tidegate.connections.base import FAULT, Connection, LayoutNote, Read, Source
-from tidegate.connections.files.layout import CLOSING_FAULT
+from tidegate.connections.files.formats.layout.decision import CLOSING_FAULT
 from tidegate.engines.frame.cells import formatted, to_own_type
 from tidegate.engines.frame.projection import Projection
 from tidegate.engines.frame.sources import scan

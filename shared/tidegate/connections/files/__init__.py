@@ -1,1 +1,1 @@
-"""File formats, which folders and S3 share. Only `formats` and `journal` load without Arrow."""
+"""One connection for the files of any file system, and the formats that those files can have."""

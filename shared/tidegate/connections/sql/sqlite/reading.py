@@ -10,7 +10,7 @@ from functools import partial
 import pyarrow as pa
 
 from tidegate.connections.base import Source, SourceChanged, watched
-from tidegate.connections.files.watching import is_rewritten
+from tidegate.connections.files.local.watching import is_rewritten
 from tidegate.connections.sql.database.batches import (
     Converted,
     arrow_schema,

@@ -77,7 +77,7 @@ class Warehouse(SqlConnection[WarehouseSession]):
     def read(self, request: Read) -> Iterator[Source]:
         import pyarrow as pa
 
-        from tidegate.connections.files.parquet_dates import dated_columns, without_far_years
+        from tidegate.connections.files.formats.parquet.dates import dated_columns, without_far_years
 
         dataset = request.dataset
         require_not_own(dataset)

@@ -1,0 +1,90 @@
+"""The one connection for folders and object stores. A dataset is a file, whose name gives its format."""
+
+import random
+import time
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager, suppress
+
+from tidegate.connections.base import Connection, Read, Source, Stamp, Write, already_written, watched
+from tidegate.connections.files import formats
+from tidegate.connections.files.file_system import FileSystem, NewerVersion, TargetFile
+from tidegate.schema.errors import Failed
+from tidegate.schema.names import quoted
+from tidegate.spec.dataset import Properties
+
+_ATTEMPTS = 20
+
+
+class FileConnection(Connection):
+    """Joins a file system, which keeps bytes and stamps, to the formats, which turn bytes into rows.
+
+    For example: `FileConnection(Folder("/srv/exchange")).read(Read("in/orders.csv"))`.
+    """
+
+    def __init__(self, files: FileSystem) -> None:
+        super().__init__(files.url)
+        self._files = files
+
+    def check(self) -> None:
+        self._files.check()
+
+    def datasets(self) -> list[str]:
+        return sorted(self._files.names(formats.is_listed))
+
+    @contextmanager
+    def read(self, request: Read) -> Iterator[Source]:
+        with self._files.open(formats.require_name(request.dataset)) as file:
+            yield watched(lambda: formats.read(file, request), self._files.watch(request.dataset, file))
+
+    def fingerprint(self, dataset: str) -> Hashable | None:
+        return self._files.fingerprint(formats.require_name(dataset))
+
+    def seconds_unchanged(self, dataset: str) -> float:
+        return self._files.seconds_unchanged(formats.require_name(dataset))
+
+    def identity(self, dataset: str) -> Hashable:
+        return self._files.identity(formats.require_name(dataset))
+
+    def has_rows(self, dataset: str, properties: Properties) -> bool:
+        with self._target(dataset).open() as file:
+            return file is not None and formats.has_rows(file, dataset, properties)
+
+    def last_write(self, dataset: str, configuration: str, output: str) -> Stamp | None:
+        return self._target(dataset).last_write(configuration, output)
+
+    def check_write(self, dataset: str, write: Write) -> None:
+        target = self._target(dataset)
+        if _is_due(target, dataset, write.stamp):
+            with target.open() as old:
+                formats.prepare(old, dataset, write)
+
+    def write(self, dataset: str, write: Write) -> None:
+        for attempt in range(_ATTEMPTS):
+            with suppress(NewerVersion):
+                return _try_write(self._target(dataset), dataset, write)
+            time.sleep(random.uniform(0, 0.05 * attempt))
+        raise Failed(f"{quoted(dataset)} was changed by another writer during each of {_ATTEMPTS} attempts")
+
+    def close(self) -> None:
+        self._files.close()
+
+    def _target(self, dataset: str) -> TargetFile:
+        return self._files.target(formats.require_name(dataset))
+
+
+def _is_due(target: TargetFile, dataset: str, stamp: Stamp) -> bool:
+    """Says whether the write is still to be made. It raises if that is so and the file cannot take it."""
+    if already_written(target.last_write(stamp.configuration, stamp.output), stamp, dataset):
+        return False
+    target.require_writable(stamp)
+    return True
+
+
+def _try_write(target: TargetFile, dataset: str, write: Write) -> None:
+    with target.locked():
+        if _is_due(target, dataset, write.stamp):
+            with target.open() as old:
+                compose = formats.prepare(old, dataset, write)
+                if write.require_unchanged:
+                    write.require_unchanged()
+                target.replace(compose, write)

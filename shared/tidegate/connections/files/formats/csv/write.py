@@ -1,0 +1,213 @@
+"""Writes a CSV file, in the manner of the one that is there."""
+
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import BinaryIO
+
+import polars as pl
+
+from tidegate.connections.base import Read
+from tidegate.connections.columns import mismatch
+from tidegate.connections.files.formats import text
+from tidegate.connections.files.formats.base import Compose, FileWrite
+from tidegate.connections.files.formats.cell_text import is_number, joined, require_spellable, spell
+from tidegate.connections.files.formats.csv import read as csv_read
+from tidegate.connections.files.formats.csv.grammar import grammar_of
+from tidegate.connections.files.formats.csv.layout import TextLayout
+from tidegate.connections.files.formats.csv.separator import RARE_SEPARATORS, SEPARATORS, usual_separator
+from tidegate.connections.files.formats.layout.decision import NoHeader
+from tidegate.connections.files.formats.staged import Staged
+from tidegate.schema.columns import Schema
+from tidegate.schema.errors import BadData, Invalid
+from tidegate.schema.names import fold, quoted
+from tidegate.spec.dataset import Properties
+
+
+@dataclass(frozen=True)
+class _Manner:
+    names: list[str | None]
+    """None for a column that has no name and stays empty."""
+    separator: str
+    dataset: str
+    properties: Properties
+    line_end: str = "\n"
+    header: bytes | None = None
+    """The file up to its first row, where that is kept."""
+    bom: bytes = b""
+
+    @property
+    def signs(self) -> tuple[str, str]:
+        """The quote and the escape. Either is empty if there is none."""
+        grammar = grammar_of(self.separator, self.properties)
+        return grammar.quote.decode(), grammar.escape.decode()
+
+
+def _any_of(marks: str) -> str:
+    return "[" + "".join(f"\\x{ord(mark):02x}" for mark in marks) + "]"
+
+
+def _cells(cells: pl.Series, name: str | None, manner: _Manner, marks: str = "") -> pl.Series:
+    """Spells a column's cells. Besides what must be quoted, a cell with one of `marks` is."""
+    quote, escape = manner.signs
+    breaks = manner.separator[0] + "\r\n"
+    cell = spelt = pl.first()
+    if escape:
+        spelt = cell.str.replace_all(_any_of(escape + (quote or breaks)), escape.replace("$", "$$") + "${0}")
+    elif quote:
+        spelt = cell.str.replace_all(quote, quote * 2, literal=True)
+    if quote:
+        # With one column, nothing in the header says which separator a reader should expect.
+        marks += breaks + quote + (SEPARATORS if len(manner.names) == 1 else "")
+        needs_quotes = cell.str.contains("^$|^[ \ufeff]|" + _any_of(marks))
+        spelt = pl.when(needs_quotes).then(pl.lit(quote) + spelt + pl.lit(quote)).otherwise(spelt)
+    elif cells.str.contains("^$" if escape else "^$|" + _any_of(breaks)).any():
+        raise BadData(
+            f"{quoted(manner.dataset)}: {quoted(name) if name else 'the header'} has empty text, a line "
+            "break or the separator, which cannot be written while the property `quote` is none"
+        )
+    return cells.to_frame("cell").select(spelt.fill_null("")).to_series()
+
+
+def _lines(columns: list[pl.Series | None], manner: _Manner) -> bytes:
+    if len(columns) > 1 and len(manner.separator) == 1 and manner.signs == ('"', ""):
+        # Polars is faster, but has no escape, nor a separator with a space, and quotes one column too little.
+        empty = pl.lit(None, pl.String)
+        frame = pl.select((empty if each is None else each).alias(str(at)) for at, each in enumerate(columns))
+        lines = io.BytesIO()
+        frame.write_csv(
+            lines, include_header=False, separator=manner.separator, line_terminator=manner.line_end
+        )
+        return lines.getvalue()
+    parts: list[pl.Series | str] = []
+    for name, column in zip(manner.names, columns, strict=True):
+        parts += ["" if column is None else _cells(column, name, manner), manner.separator]
+    return joined([*parts[:-1], manner.line_end])
+
+
+def _header(manner: _Manner) -> bytes:
+    if manner.properties.header_row == 0:
+        return manner.bom
+    marks = "=" + SEPARATORS + (RARE_SEPARATORS if len(manner.names) == 1 else "")
+    names = _cells(pl.Series([name or None for name in manner.names], dtype=pl.String), None, manner, marks)
+    return manner.bom + (manner.separator.join(names) + manner.line_end).encode()
+
+
+def _rows(staged: Staged, manner: _Manner) -> Iterator[bytes]:
+    for batch in staged.batches([name for name in manner.names if name is not None]):
+        spelt = (
+            spell(column).str.replace(".", ",", literal=True)
+            if manner.properties.decimal == "," and is_number(column.type)
+            else spell(column)
+            for column in batch.columns
+        )
+        yield _lines([None if name is None else next(spelt) for name in manner.names], manner)
+
+
+def _existing(old: BinaryIO, request: Read, write: FileWrite) -> tuple[TextLayout | None, bytes]:
+    """A truncate's `separator` and `encoding` may describe the file or be an edit of it."""
+    readings = [write.properties]
+    if not write.keeps_rows:
+        edits = ({"separator": None}, {"encoding": None}, {"separator": None, "encoding": None})
+        readings += [write.properties.model_copy(update=edit) for edit in edits]
+    outcomes: list[tuple[TextLayout | None, bytes] | BadData] = []
+    for properties in readings:
+        old.seek(0)
+        try:
+            layout, head, _ = csv_read.begin(old, replace(request, properties=properties))
+        except BadData as error:
+            outcomes.append(error)
+            continue
+        if layout and set(request.declared) <= set(map(fold, layout.table.names.values())):
+            return layout, head
+        outcomes.append((layout, head))
+    if isinstance(outcomes[0], BadData):
+        raise outcomes[0]
+    return outcomes[0]
+
+
+def _require_decimal(layout: TextLayout, names: dict[int, str], staged: Staged, request: Read) -> None:
+    for place, name in names.items():
+        cells = (row.filled.get(place, "") for row in layout.table.sample)
+        if is_number(staged.field(name).type) and any(
+            re.fullmatch(r" *[+-]?[0-9.]+,[0-9]+ *", c) for c in cells
+        ):
+            raise BadData(
+                f"{quoted(request.dataset)} has commas in the numbers of {quoted(name)}: "
+                'set the property `decimal` to "," or "."'
+            )
+
+
+def _names(layout: TextLayout, staged: Staged, dataset: str) -> dict[int, str]:
+    """The output's columns by their index in the file. A file with no header takes them in order."""
+    names = layout.table.names
+    if layout.table.header:
+        staged.require_names(list(names.values()), dataset)
+        return names
+    if len(names) != len(staged.schema):
+        raise mismatch(dataset, [f"the output has {len(staged.schema)} columns and the target {len(names)}"])
+    return dict(enumerate(staged.schema.names))
+
+
+def _require_open_end(old: BinaryIO, request: Read) -> None:
+    """Rows added below an unclosed quote, in a second encoding or below totals would not be read back."""
+    old.seek(0)
+    source = csv_read.read(old, request)
+    for _ in source.batches:
+        pass
+    if source.layout and "footer_rows" in source.layout.needed:
+        raise BadData(
+            f"{quoted(request.dataset)} seems to end with a totals row or a note, so no rows are added below "
+            "it: remove that, or set the property `footer_rows` to 0 if it is data"
+        )
+
+
+def _manner(old: BinaryIO, staged: Staged, dataset: str, write: FileWrite) -> _Manner | None:
+    properties = write.properties
+    request = Read(dataset, properties, Schema() if properties.header_row == 0 else staged.declared(), True)
+    try:
+        layout, head = _existing(old, request, write)
+    except NoHeader:
+        raise staged.lacking_header(dataset) from None
+    if layout is None:
+        return None
+    names = _names(layout, staged, dataset)
+    if properties.decimal is None:
+        _require_decimal(layout, names, staged, request)
+    if write.keeps_rows:
+        _require_open_end(old, request)
+    elif properties.encoding is None:
+        text.decode(head[: head.rfind(b"\n") + 1], dataset, None)
+    header = head[: layout.header_end]
+    separator = layout.grammar.separator.decode() + " " * layout.grammar.spaced
+    manner = _Manner([*map(names.get, range(layout.width))], separator, dataset, properties, layout.line_end)
+    if write.keeps_rows:
+        return manner
+    bom = text.BOM if header.startswith(text.BOM) and text.has_plain_bom(properties.encoding) else b""
+    if properties.separator in (None, separator):
+        return replace(manner, header=bom + header.removeprefix(text.BOM))
+    return replace(manner, separator=properties.separator or separator, bom=bom)
+
+
+def prepare(old: BinaryIO | None, dataset: str, write: FileWrite) -> Compose:
+    staged, properties = Staged(write.rows), write.properties
+    require_spellable(staged.schema, dataset)
+    kept = _manner(old, staged, dataset, write) if old and write.keeps_columns else None
+    manner = kept or _Manner(staged.schema.names, usual_separator(dataset, properties), dataset, properties)
+    keeps_header = kept and (write.keeps_rows or kept.header)
+    if not keeps_header and properties.header_rows not in (None, [], [1]):
+        raise Invalid(
+            f"{quoted(dataset)} gets a new header, on its first line, so `header_row` can only be 1 or 0"
+        )
+
+    def compose(out: BinaryIO) -> None:
+        emit = text.writer(out, dataset, properties.encoding)
+        if old and kept and write.keeps_rows:
+            text.copy(old, emit, dataset, properties.encoding, manner.line_end.encode())
+        else:
+            emit(manner.header or _header(manner))
+        for lines in _rows(staged, manner):
+            emit(lines)
+
+    return compose

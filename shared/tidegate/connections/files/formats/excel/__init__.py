@@ -1,0 +1,5 @@
+"""Excel workbooks."""
+
+from tidegate.connections.files.formats.base import Format
+
+EXCEL = Format(f"{__name__}.read:read", f"{__name__}.write:prepare")

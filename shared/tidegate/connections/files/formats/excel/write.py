@@ -1,0 +1,227 @@
+"""Writes one sheet of a workbook, and leaves the others as they are. No cell is ever a formula."""
+
+import math
+import re
+import shutil
+import zipfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import BinaryIO
+
+import pyarrow as pa
+
+from tidegate.connections.base import Read
+from tidegate.connections.files.formats.base import MIB, MOST_COLUMNS, Compose, FileWrite, NoTable
+from tidegate.connections.files.formats.cell_text import is_number, require_spellable, spell
+from tidegate.connections.files.formats.excel import values
+from tidegate.connections.files.formats.excel.read import find_table, most_named
+from tidegate.connections.files.formats.excel.sheet import NotAWorkbook
+from tidegate.connections.files.formats.excel.xlsx_book import LARGEST_SHEET, Book, as_workbook, links_of
+from tidegate.connections.files.formats.excel.xlsx_package import (
+    DECLARATION,
+    MAIN,
+    Package,
+    new_book,
+    uneditable,
+)
+from tidegate.connections.files.formats.excel.xlsx_rows import MOST_ROWS
+from tidegate.connections.files.formats.layout.decision import REPEATED_HEADER
+from tidegate.connections.files.formats.staged import Staged
+from tidegate.schema.errors import BadData, Invalid
+from tidegate.schema.names import quoted
+
+LONGEST_TEXT = 32_767
+
+Cell = Callable[[str], str]
+"""From a value's spelling to its XML, after the cell's reference."""
+
+
+@dataclass(frozen=True)
+class _Kept:
+    """What stays of a sheet: its XML up to `cut`, which ends with row `last`, and the XML after its rows."""
+
+    names: dict[int, str]
+    last: int
+    cut: int
+    tail: bytes
+
+
+def _text(text: str) -> str:
+    return f' t="inlineStr"><is><t xml:space="preserve">{values.escape(text)}</t></is></c>'
+
+
+def _cell(type_: pa.DataType, package: Package, epoch: datetime) -> Cell:
+    """A value that a spreadsheet would round or cannot hold is written as text."""
+    if pa.types.is_boolean(type_):
+        return lambda text: f' t="b"><v>{int(text == "true")}</v></c>'
+    if pa.types.is_floating(type_):
+        exact = package.style(values.EXACT_FORMAT)
+
+        def real(text: str) -> str:
+            if not math.isfinite(value := float(text)):
+                return _text(text)
+            is_short = float(f"{value:.{values.EXACT_DIGITS}g}") == value
+            return f"><v>{text}</v></c>" if is_short else f' s="{exact}"><v>{text}</v></c>'
+
+        return real
+    if is_number(type_):
+        places = min(getattr(type_, "scale", 0), 30)
+        style = package.style("0." + "0" * places if places > 0 else "0")
+
+        def number(text: str) -> str:
+            digits = (text.rstrip("0") if "." in text else text).replace(".", "").lstrip("-0")
+            return f' s="{style}"><v>{text}</v></c>' if len(digits) <= values.EXACT_DIGITS else _text(text)
+
+        return number
+    if pa.types.is_date(type_) or (pa.types.is_timestamp(type_) and type_.tz is None):
+        style = package.style("yyyy-mm-dd" if pa.types.is_date(type_) else "yyyy-mm-dd hh:mm:ss")
+        first = max(values.FIRST_TRUE_DAY, epoch).date().isoformat()
+
+        def moment(text: str) -> str:
+            if text < first or text[23:].strip("0"):
+                return _text(text)
+            days = (datetime.fromisoformat(text) - epoch) / timedelta(days=1)
+            return f' s="{style}"><v>{repr(days).removesuffix(".0")}</v></c>'
+
+        return moment
+    return _text
+
+
+def _kept(book: Book, sheet: str, staged: Staged, write: FileWrite) -> _Kept | None:
+    try:
+        table = find_table(book, sheet, Read(book.dataset, write.properties, staged.declared(), True))
+    except NoTable:
+        return None
+    except BadData:
+        if not most_named(book, sheet, staged.declared()):
+            staged.require_names([], book.dataset)
+        raise
+    names, last = table.layout.names, table.layout.header[-1].number
+    staged.require_names(list(names.values()), book.dataset)
+    if write.keeps_rows:
+        last = max((line.number for line in table.rows), default=last)
+        if table.skipped[REPEATED_HEADER]:  # A read skips such a row, but an append must not overwrite it.
+            last = max(last, *(row.number for row in book.stored_rows(sheet) if row.cells))
+        if "footer_rows" in table.layout.needed:
+            raise BadData(
+                f"the sheet {quoted(sheet)} of {quoted(book.dataset)} ends with what looks like a totals row "
+                "or a note, so rows cannot be added; remove it, or set the property `footer_rows` to 0"
+            )
+    cut, end = book.offsets(sheet, last)
+    with book.open(sheet) as file:
+        file.seek(end)
+        tail = file.read()
+    if not tail.startswith(b"</sheetData>"):
+        raise uneditable(book.dataset, "its XML is not in the form that Excel saves by default")
+    if b"<tablePart " in tail:
+        raise uneditable(book.dataset, f"the sheet {quoted(sheet)} is formatted as a table")
+    if any(int(number) > last for number in re.findall(rb'<mergeCell ref="[^"]*?(\d+)"', tail)):
+        raise uneditable(book.dataset, f"the sheet {quoted(sheet)} has merged cells where the rows would go")
+    return _Kept(names, last, cut, tail)
+
+
+def _target(old: BinaryIO | None, dataset: str, write: FileWrite) -> tuple[Book, str]:
+    """The workbook to edit, and the sheet, which it may lack."""
+    sheet = write.properties.sheet
+    if old is None:
+        return new_book(dataset), sheet or "Sheet1"
+    try:
+        with as_workbook(dataset):
+            book = Book(old, dataset)
+    except NotAWorkbook:
+        if write.keeps_columns:
+            raise
+        return _target(None, dataset, write)
+    try:
+        sheet = book.choose(sheet)
+    except NoTable:
+        return book, str(sheet)
+    return new_book(dataset) if not write.keeps_columns and len(book.names) == 1 else book, sheet
+
+
+def _rows(
+    staged: Staged, names: dict[int, str], cells: list[Cell], number: int, dataset: str
+) -> Iterator[str]:
+    letters = [values.column_letters(place) for place in names]
+    for batch in staged.batches(list(names.values())):
+        for row in zip(*(spell(column).to_list() for column in batch.columns), strict=True):
+            number += 1
+            parts = []
+            for letter, cell, text in zip(letters, cells, row, strict=True):
+                if text is None:
+                    parts += [f'<c r="{letter}{number}"/>'] if len(row) == 1 else []
+                elif len(text) * 2 > LONGEST_TEXT and len(text.encode("utf-16-le")) > 2 * LONGEST_TEXT:
+                    raise BadData(
+                        f"{quoted(dataset)}: the text for cell {letter}{number} is longer than the "
+                        f"{LONGEST_TEXT:,} characters that a cell can hold"
+                    )
+                else:
+                    parts.append(f'<c r="{letter}{number}"{cell(text)}')
+            yield f'<row r="{number}">{"".join(parts)}</row>'
+
+
+def _opening(book: Book, part: str, names: dict[int, str], kept: _Kept | None, rows: int) -> Iterator[bytes]:
+    dimension = f'<dimension ref="A1:{values.column_letters(max(names))}{rows}"/>'
+    if kept is None:
+        header = "".join(f'<c r="{values.column_letters(place)}1"{_text(names[place])}' for place in names)
+        yield f'{DECLARATION}<worksheet xmlns="{MAIN}">{dimension}'.encode()
+        yield f'<sheetData><row r="1">{header}</row>'.encode()
+        return
+    with book.archive.open(part) as file:
+        start = file.read(min(kept.cut, MIB))
+        yield re.sub(rb'(<dimension ref=")[A-Z]*\d*:?([A-Z]+)\d+"', rb'\1A1:\g<2>%d"' % rows, start, count=1)
+        while chunk := file.read(min(kept.cut - file.tell(), MIB)):
+            yield chunk
+
+
+def prepare(old: BinaryIO | None, dataset: str, write: FileWrite) -> Compose:
+    if not dataset.lower().endswith(".xlsx"):
+        raise Invalid(
+            f"{quoted(dataset)} can be read but not written: give the output a name that ends with .xlsx"
+        )
+    if write.properties.header_rows == []:
+        raise Invalid(f"{quoted(dataset)} is written with a header: remove the property `header_row`")
+    staged = Staged(write.rows)
+    require_spellable(staged.schema, dataset)
+    with as_workbook(dataset):
+        book, sheet = _target(old, dataset, write)
+        kept = _kept(book, sheet, staged, write) if sheet in book.sheets and write.keeps_columns else None
+        if not kept and write.properties.header_rows not in (None, [1]):
+            raise Invalid(
+                f"a new sheet of {quoted(dataset)} has its header in row 1: remove the property `header_row`"
+            )
+        names = kept.names if kept else dict(enumerate(staged.schema.names))
+        last = kept.last if kept else 1
+        if last + staged.count > MOST_ROWS or len(names) > MOST_COLUMNS:
+            raise BadData(
+                f"{quoted(dataset)} would have {last + staged.count:,} rows and {len(names):,} columns, "
+                f"but a sheet holds {MOST_ROWS:,} and {MOST_COLUMNS:,}; write to CSV or Parquet"
+            )
+        package = Package(book)
+        part = book.sheets.get(sheet) or package.add_sheet(sheet)
+        cells = [_cell(staged.field(name).type, package, book.epoch) for name in names.values()]
+    replaced = {part, *package.changed, *package.removed, *([] if kept else [links_of(part)])}
+    others = [name for name in dict.fromkeys(book.archive.namelist()) if name not in replaced]
+    for name in others:
+        book.require_size(name, LARGEST_SHEET)
+
+    def compose(out: BinaryIO) -> None:
+        with as_workbook(dataset), zipfile.ZipFile(out, "w", zipfile.ZIP_DEFLATED) as archive:
+            for name, content in package.changed.items():
+                archive.writestr(name, content)
+            for name in others:
+                with book.archive.open(name) as source, archive.open(name, "w") as copy:
+                    shutil.copyfileobj(source, copy, MIB)
+            with archive.open(part, "w") as file:
+                size = sum(map(file.write, _opening(book, part, names, kept, last + staged.count)))
+                for row in _rows(staged, names, cells, last, dataset):
+                    size += file.write(row.encode())
+                    if size > LARGEST_SHEET - MIB:
+                        raise BadData(
+                            f"{quoted(dataset)} would have a sheet of more than {LARGEST_SHEET // MIB} MiB "
+                            "unpacked; write to CSV or Parquet"
+                        )
+                file.write(kept.tail if kept else b"</sheetData></worksheet>")
+
+    return compose

@@ -1,0 +1,101 @@
+"""Writes records as a JSON list or as JSON Lines."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import BinaryIO
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tidegate.connections.base import Read
+from tidegate.connections.files.formats import text
+from tidegate.connections.files.formats.base import Compose, FileWrite, NoTable
+from tidegate.connections.files.formats.cell_text import is_number, joined, require_spellable, spell
+from tidegate.connections.files.formats.json import read as json_read
+from tidegate.connections.files.formats.json import records as json_records
+from tidegate.connections.files.formats.staged import Staged
+from tidegate.schema.columns import Schema
+from tidegate.schema.errors import BadData
+from tidegate.schema.names import quoted
+
+
+def _values(column: pa.Array, name: str, dataset: str) -> pl.Series:
+    if pa.types.is_floating(column.type) and pc.all(pc.is_finite(column)).as_py() is False:
+        raise BadData(f"{quoted(dataset)}: {quoted(name)} has a NaN or an infinity, which JSON cannot hold")
+    if is_number(column.type) or pa.types.is_boolean(column.type) or pa.types.is_nested(column.type):
+        return spell(column).fill_null("null")
+    wrapped = spell(column).to_frame("v").to_struct().struct.json_encode()
+    return wrapped.str.strip_prefix('{"v":').str.strip_suffix("}")
+
+
+def _records(staged: Staged, names: list[str], dataset: str, before: str, after: str) -> Iterator[bytes]:
+    for batch in staged.batches(names):
+        parts: list[pl.Series | str] = []
+        for name, column in zip(names, batch.columns, strict=True):
+            lead = "," if parts else before + "{"
+            parts += [f"{lead}{json.dumps(name, ensure_ascii=False)}:", _values(column, name, dataset)]
+        yield joined([*parts, "}" + after])
+
+
+def _existing_names(old: BinaryIO, request: Read) -> list[str] | None:
+    """None if the file has no records."""
+    try:
+        records, _ = json_read.records_of(old, request)
+        columns = json_read.find_columns(records(), request)
+    except NoTable:
+        return None
+    if json_records.is_document(request.dataset):
+        opening = json_records.document_text(old, request).lstrip("\ufeff \t\r\n")[:1]
+        if opening != "[":
+            raise BadData(
+                f"{quoted(request.dataset)} is not a plain list of records, so it needs `mode: drop`"
+            )
+    return None if columns is None else list(dict.fromkeys(column.name for column in columns.values()))
+
+
+def prepare(old: BinaryIO | None, dataset: str, write: FileWrite) -> Compose:
+    staged, encoding = Staged(write.rows), write.properties.encoding
+    require_spellable(staged.schema, dataset)
+    request = Read(dataset, write.properties, Schema(), False)
+    kept, line_end = None, "\n"
+    if old and write.keeps_columns:
+        try:
+            kept = _existing_names(old, request)
+        except BadData:
+            if write.keeps_rows or encoding is None:
+                raise
+            # A truncate's `encoding` may be an edit of the file's.
+            request = replace(request, properties=write.properties.model_copy(update={"encoding": None}))
+            kept = _existing_names(old, request)
+    if old and kept:
+        staged.require_names(kept, dataset)
+        old.seek(0)
+        line_end = "\r\n" if b"\r\n" in next(text.chunks(old, dataset, request.properties.encoding)) else "\n"
+    names = kept or staged.schema.names
+    above = old if kept and write.keeps_rows else None
+
+    def lines(out: BinaryIO) -> None:
+        emit = text.writer(out, dataset, encoding)
+        if above:
+            text.copy(above, emit, dataset, encoding, line_end.encode())
+        for records in _records(staged, names, dataset, "", line_end):
+            emit(records)
+
+    def document(out: BinaryIO) -> None:
+        emit = text.writer(out, dataset, encoding)
+        opening = (
+            json_records.document_text(above, request).rstrip()[:-1].rstrip() if above else "["
+        ).encode()
+        closing = f"{line_end}]{line_end}".encode()
+        emit(opening)
+        size = len(opening) + len(closing)
+        for place, records in enumerate(_records(staged, names, dataset, "," + line_end, "")):
+            size += len(records)
+            if size > json_records.LARGEST_DOCUMENT:
+                raise json_records.too_large(dataset)
+            emit(records if place or above else records[1:])
+        emit(closing)
+
+    return document if json_records.is_document(dataset) else lines

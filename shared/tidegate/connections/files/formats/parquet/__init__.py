@@ -1,0 +1,5 @@
+"""Parquet files."""
+
+from tidegate.connections.files.formats.base import Format
+
+PARQUET = Format(f"{__name__}.read:read", f"{__name__}.write:prepare", names_columns=True)

@@ -1,0 +1,44 @@
+"""Writes a Parquet file. An append or a truncate keeps its schema, compression and metadata."""
+
+from typing import BinaryIO
+
+import pyarrow.parquet as pq
+
+from tidegate.connections.files.formats.base import Compose, Copy, FileWrite
+from tidegate.connections.files.formats.parquet.batches import Parquet
+from tidegate.connections.files.formats.parquet.read import as_parquet
+from tidegate.connections.files.formats.staged import Staged
+from tidegate.schema.errors import BadData
+from tidegate.schema.names import quoted
+
+_CODECS = {"UNCOMPRESSED": "none", "SNAPPY": "snappy", "GZIP": "gzip", "BROTLI": "brotli", "LZ4": "lz4"}
+
+
+def prepare(old: BinaryIO | None, dataset: str, write: FileWrite) -> Compose:
+    staged, description = Staged(write.rows), write.properties.description
+    existing, schema, codec = None, staged.schema, "zstd"
+    if old and write.keeps_columns:
+        with as_parquet(dataset):
+            existing = Parquet(old)
+            if existing.settle_int96(existing.schema.names) and write.keeps_rows:
+                raise BadData(
+                    f"{quoted(dataset)} cannot be rewritten without harm: its INT96 timestamps have both "
+                    "nanoseconds and years before 1677 or after 2262; write to another file"
+                )
+            schema = existing.schema
+        staged.require_schema(schema, dataset)
+        if existing.metadata.num_row_groups:
+            codec = _CODECS.get(existing.metadata.row_group(0).column(0).compression, codec)
+    if description is not None:
+        schema = schema.with_metadata({**(schema.metadata or {}), b"description": description.encode()})
+
+    def rewrite(out: BinaryIO) -> None:
+        with pq.ParquetWriter(out, schema, compression=codec) as writer:
+            if existing and write.keeps_rows:
+                with as_parquet(dataset):
+                    for batch in existing.batches(schema.names):
+                        writer.write_batch(batch)
+            for batch in staged.batches_as(schema):
+                writer.write_batch(batch)
+
+    return Copy(write.rows) if existing is None and description is None else rewrite

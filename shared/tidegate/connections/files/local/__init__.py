@@ -1,0 +1,1 @@
+"""The file system of a folder at the site."""

@@ -1,0 +1,1 @@
+"""The file system of an S3 bucket."""
