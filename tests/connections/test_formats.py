@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.file_datasets import Datasets
-from tidegate.connections.files.formats.cell_text import spell
+from tidegate.connections.files.formats.cell_text import format_column
 from tidegate.connections.files.formats.json import records as json_records
 from tidegate.schema.cells import reader, to_text
 from tidegate.schema.errors import BadData
@@ -82,7 +82,7 @@ def test_any_text_and_null_come_back(tmp_path_factory, name, width, cells):
 )
 def test_columns_are_spelt_like_single_values(values):
     column = pa.array([*values, None])
-    assert spell(column).to_list() == [*map(to_text, column.to_pylist()[:-1]), None]
+    assert format_column(column).to_list() == [*map(to_text, column.to_pylist()[:-1]), None]
 
 
 def test_foreign_types_are_spelt_or_refused_by_name(files):

@@ -12,7 +12,8 @@ if TYPE_CHECKING:
 
 
 def holds(target: pa.DataType, source: pa.DataType) -> bool:
-    """Whether every value of `source` keeps its meaning in `target`. A number is never taken for text."""
+    """Says whether every value of `source` keeps its meaning in `target`. A number is never taken for
+    text."""
     import pyarrow as pa
 
     target, source = _decoded(target), _decoded(source)
@@ -40,7 +41,8 @@ def holds(target: pa.DataType, source: pa.DataType) -> bool:
 
 
 def type_name(arrow_type: pa.DataType) -> str:
-    """Tidegate's name for the type. Other widths and foreign types get a name that tells them apart."""
+    """Returns Tidegate's name for the type. Other widths and foreign types get a name that tells them
+    apart."""
     import pyarrow as pa
 
     type_ = _decoded(arrow_type)

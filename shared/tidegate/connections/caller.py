@@ -1,4 +1,4 @@
-"""Whoever waits for a lookup."""
+"""Tells a lookup how long its caller will wait, and when the caller has left."""
 
 import math
 import threading
@@ -35,12 +35,13 @@ class Caller:
         return self._deadline - time.monotonic()
 
     def on_leaving(self, interrupt: Callable[[], None] | None) -> None:
-        """Once this returns, the interrupt that was set before is not running and never will."""
+        """Sets what stops the statement. Once this returns, the interrupt that was set before is not running
+        and never will."""
         with self._lock:
             self._interrupt = interrupt
 
     def leave(self) -> None:
-        """May wait for a database server."""
+        """Ends the wait and stops the statement, which may mean waiting for a database server."""
         with self._lock:
             self._deadline = -math.inf
             if self._interrupt:

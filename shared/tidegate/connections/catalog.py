@@ -27,7 +27,8 @@ class Entry(Model):
     allow: list[Permission] = []
 
     def expanded_url(self) -> str:
-        """`${NAME}` comes from the environment. Before the URL's `@` it is escaped, as a password must be."""
+        """Fills in `${NAME}` from the environment. Before the URL's `@` it is escaped, as a password must
+        be."""
 
         def value(match: re.Match[str]) -> str:
             if match[1] not in os.environ:

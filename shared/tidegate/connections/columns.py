@@ -15,9 +15,10 @@ if TYPE_CHECKING:
 
 
 def select_columns(names: Sequence[str], declared: Schema, *, extra: bool, dataset: str) -> list[int]:
-    """The positions to read, in the dataset's order. Only a column that is read must have a unique name."""
-    positions = [place for place, name in enumerate(names) if extra or declared.find(name) is not None]
-    found = _by_name([names[place] for place in positions], dataset)
+    """Returns the indexes of the columns to read, in the dataset's order. Only a column that is read must
+    have a unique name."""
+    positions = [index for index, name in enumerate(names) if extra or declared.find(name) is not None]
+    found = _by_name([names[index] for index in positions], dataset)
     missing = [unknown("column", name, names) for name in declared if fold(name) not in found]
     if missing:
         raise BadData("\n".join(f"{quoted(dataset)} has {problem}" for problem in missing))
@@ -25,7 +26,7 @@ def select_columns(names: Sequence[str], declared: Schema, *, extra: bool, datas
 
 
 def require_match(rows: pa.Schema, target: pa.Schema, dataset: str) -> None:
-    """The target has the same columns, by name and in any order, and its types hold every such value."""
+    """Raises unless the target has the same columns, in any order, with types that hold all their values."""
     columns = [(field.name, type_name(field.type)) for field in target]
     pair_columns(rows, columns, lambda ours, theirs: holds(target[theirs].type, rows[ours].type), dataset)
 
@@ -33,7 +34,8 @@ def require_match(rows: pa.Schema, target: pa.Schema, dataset: str) -> None:
 def pair_columns(
     rows: pa.Schema, target: Sequence[tuple[str, str]], fits: Callable[[int, int], bool], dataset: str
 ) -> list[int]:
-    """The place in `target`, a list of names and types, of each column of `rows`. `fits` judges a pair."""
+    """Returns the index in `target`, a list of names and types, of each column of `rows`. `fits` judges a
+    pair."""
     ours, theirs = _by_name(rows.names, dataset), _by_name([name for name, _ in target], dataset)
     problems = [f"the output lacks {quoted(target[theirs[name]][0])}" for name in theirs if name not in ours]
     for name, field in zip(ours, rows, strict=True):
@@ -58,7 +60,7 @@ def mismatch(dataset: str, problems: Sequence[str]) -> BadData:
 
 def _by_name(names: Sequence[str], dataset: str) -> dict[str, int]:
     positions: dict[str, int] = {}
-    for place, name in enumerate(names):
-        if positions.setdefault(fold(name), place) != place:
+    for index, name in enumerate(names):
+        if positions.setdefault(fold(name), index) != index:
             raise BadData(f"two columns of {quoted(dataset)} are named {quoted(name)}")
     return positions

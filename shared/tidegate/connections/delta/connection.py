@@ -37,7 +37,8 @@ _FORGOTTEN = "no longer named in the table's log"
 
 @contextmanager
 def _explained(verb: str, dataset: str) -> Iterator[None]:
-    """deltalake raises plain exceptions too, and its messages may show rows."""
+    """Turns any exception into one of Tidegate's, since deltalake raises plain ones too, and its messages may
+    show rows."""
     prefix = f"cannot {verb} the Delta table {quoted(dataset)}"
     try:
         yield
@@ -68,7 +69,8 @@ def _application(configuration: str, output: str) -> str:
 
 
 def _last_write(table: DeltaTable | None, configuration: str, output: str) -> Stamp | None:
-    """The transaction's version is the run's start. The run's id lasts only as long as the commit's log."""
+    """Reads the stamp. The transaction's version is the run's start. The run's id lasts only as long as the
+    commit's log."""
     application = _application(configuration, output)
     version = table.transaction_version(application) if table else None
     if table is None or version is None:
@@ -83,7 +85,8 @@ def _is_written(table: DeltaTable | None, stamp: Stamp, dataset: str) -> bool:
 
 
 def _commit(write: Write) -> CommitProperties:
-    """A write that replaces its input may follow only the version that it has found unchanged."""
+    """Puts the stamp in the commit. A write that replaces its input may follow only the version that it has
+    found unchanged."""
     stamp = write.stamp
     application = _application(stamp.configuration, stamp.output)
     return CommitProperties(
@@ -135,8 +138,8 @@ class Delta(Connection):
                     raise outside(dataset)
                 inside(self._root, f"{dataset}/{file}")
             whole = delta_table.schema_of(table)
-        places = select_columns(whole.names, request.declared, extra=request.extra, dataset=dataset)
-        schema = pa.schema([whole.field(place) for place in places])
+        indexes = select_columns(whole.names, request.declared, extra=request.extra, dataset=dataset)
+        schema = pa.schema([whole.field(index) for index in indexes])
         with _explained("read", dataset):
             far = delta_table.far_columns(table, self._path(dataset), schema)
 
@@ -204,7 +207,8 @@ class Delta(Connection):
             raise
 
     def _prepare(self, dataset: str, write: Write) -> tuple[DeltaTable | None, pa.Schema | None]:
-        """The schema is None if the write is done already. The write must go through this same handle."""
+        """Checks the write, and returns the table and its new schema. The schema is None if the write is done
+        already. The write must go through this same handle."""
         from tidegate.connections.delta.table import target_schema
 
         table, path = self._table(dataset), self._path(dataset)
@@ -237,7 +241,7 @@ def _files(folder: Path) -> set[Path]:
 
 
 def _sync(paths: set[Path]) -> None:
-    """deltalake leaves what it writes in the system's cache."""
+    """Flushes the files, since deltalake leaves what it writes in the system's cache."""
     for path in sorted({*paths, *(each.parent for each in paths)}, reverse=True):
         with suppress(FileNotFoundError):
             sync(path)

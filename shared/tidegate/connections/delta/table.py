@@ -1,4 +1,4 @@
-"""The rows of one Delta table, in and out."""
+"""Reads and writes the rows of one Delta table."""
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -49,7 +49,8 @@ def far_columns(table: DeltaTable, path: Path, schema: pa.Schema) -> set[str]:
 
 
 def batches(table: DeltaTable, path: Path, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
-    """In the order of writing, unless the table has features that only deltalake's own scan reads."""
+    """Reads the rows in the order of writing, unless the table has features that only deltalake's own scan
+    reads."""
     protocol = table.protocol()
     if protocol.min_reader_version == 2 or set(protocol.reader_features or ()) - {"timestampNtz"}:
         for batch in pa.RecordBatchReader.from_stream(table.scan(schema.names)):
@@ -72,7 +73,7 @@ def batches(table: DeltaTable, path: Path, schema: pa.Schema) -> Iterator[pa.Rec
 
 
 def _delta_type(type_: pa.DataType) -> pa.DataType | None:
-    """None where deltalake would convert with a loss."""
+    """Returns the type that Delta stores, or None where deltalake would convert with a loss."""
     if pa.types.is_timestamp(type_):
         return None if type_.unit == "ns" else pa.timestamp("us", type_.tz and "UTC")
     if pa.types.is_decimal(type_):
@@ -102,7 +103,7 @@ def _options(mode: Mode) -> dict[str, Any]:
 
 
 def target_schema(table: DeltaTable | None, dataset: str, write: Write) -> pa.Schema:
-    """The schema that the table will have. Raises if it cannot take the rows."""
+    """Returns the schema that the table will have. Raises if it cannot take the rows."""
     staged = Staged(write.rows)
     if table is not None and "schema_mode" not in _options(write.mode):
         schema = schema_of(table)
@@ -131,7 +132,8 @@ def write_rows(
     commit: CommitProperties,
     last: Callable[[], None],
 ) -> None:
-    """One commit. `last` is called after the last row, and stops the commit if it raises."""
+    """Writes the rows in one commit. `last` is called after the last row, and stops the commit if it
+    raises."""
     failures: list[BaseException] = []
 
     def rows() -> Iterator[pa.RecordBatch]:

@@ -1,4 +1,4 @@
-"""Spells a whole column as `cells.to_text` spells one value. Lists and records become JSON."""
+"""Formats a whole column as `cells.to_text` formats one value. Lists and records become JSON."""
 
 import json
 import math
@@ -26,18 +26,18 @@ def is_text(type_: pa.DataType) -> bool:
     return type_name(type_) == "text"
 
 
-def _can_spell(type_: pa.DataType) -> bool:
+def _has_text_form(type_: pa.DataType) -> bool:
     if pa.types.is_struct(type_):
-        return all(_can_spell(field.type) for field in type_)
+        return all(_has_text_form(field.type) for field in type_)
     if pa.types.is_list(type_) or pa.types.is_large_list(type_) or pa.types.is_fixed_size_list(type_):
-        return _can_spell(type_.value_type)
+        return _has_text_form(type_.value_type)
     kinds = (pa.types.is_null, pa.types.is_boolean, pa.types.is_date, pa.types.is_time, pa.types.is_timestamp)
     return is_text(type_) or is_number(type_) or any(kind(_plain(type_)) for kind in kinds)
 
 
-def require_spellable(schema: pa.Schema, dataset: str) -> None:
+def require_text_form(schema: pa.Schema, dataset: str) -> None:
     if refused := [
-        f"{quoted(each.name)} ({type_name(each.type)})" for each in schema if not _can_spell(each.type)
+        f"{quoted(each.name)} ({type_name(each.type)})" for each in schema if not _has_text_form(each.type)
     ]:
         raise BadData(
             f"{quoted(dataset)} cannot hold {', '.join(refused)}: leave it out, or write to Parquet"
@@ -56,18 +56,18 @@ def _json(value: object) -> str:
 
 
 def _one_by_one(column: pa.Array) -> pl.Series:
-    spell_one = _json if pa.types.is_nested(column.type) else to_text
+    format_value = _json if pa.types.is_nested(column.type) else to_text
     return pl.Series(
-        [None if each is None else spell_one(each) for each in column.to_pylist()], dtype=pl.String
+        [None if each is None else format_value(each) for each in column.to_pylist()], dtype=pl.String
     )
 
 
 def _fraction(text: pl.Series) -> pl.Series:
-    """From nine places to six, or none, where the rest are zeros."""
+    """Shortens nine decimal places to six, or none, where the rest are zeros."""
     return text.str.strip_suffix(".000000000").str.replace(r"(\.[0-9]{6})000$", "$1")
 
 
-def spell(column: pa.Array) -> pl.Series:
+def format_column(column: pa.Array) -> pl.Series:
     column = column.cast(_plain(column.type))
     if pa.types.is_nested(column.type) or pa.types.is_decimal256(column.type):
         return _one_by_one(column)
@@ -88,7 +88,7 @@ def spell(column: pa.Array) -> pl.Series:
 
 
 def joined(parts: list[pl.Series | str]) -> bytes:
-    """Each row's parts, end to end, as UTF-8. No part is null."""
+    """Joins each row's parts, and then the rows, as UTF-8. No part may be null."""
     frame = pl.DataFrame({str(at): part for at, part in enumerate(parts) if isinstance(part, pl.Series)})
     row = pl.concat_str(
         pl.lit(part) if isinstance(part, str) else pl.col(str(at)) for at, part in enumerate(parts)

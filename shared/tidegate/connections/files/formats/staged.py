@@ -35,16 +35,17 @@ class Staged:
         return self._fields[fold(name)]
 
     def declared(self) -> Schema:
-        """The columns' names, by which a target's header is told from a title."""
+        """Returns the columns' names, by which a target's header is told from a title."""
         return Schema({name: TEXT for name in self._fields if name and name not in REJECTED_COLUMNS})
 
     def lacking_header(self, dataset: str) -> BadData:
-        """For a target that names none of the columns. Its first line may be a row, so it is not quoted."""
+        """Makes the error for a target that names none of the columns. Its first line may be a row, so it is
+        not quoted."""
         lacking = ", ".join(map(quoted, self.schema.names))
         return mismatch(dataset, [f"the target lacks {lacking}: it has another header, or none"])
 
     def require_names(self, names: Sequence[str], dataset: str) -> None:
-        """For a target that has names but no types."""
+        """Raises unless the rows match a target that has names but no types."""
         if self.declared() and not matches(names, self.declared()):
             raise self.lacking_header(dataset)
         types = [self.field(name).type if fold(name) in self._fields else pa.string() for name in names]

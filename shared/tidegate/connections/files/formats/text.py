@@ -1,4 +1,4 @@
-"""Between a text file's encoding and UTF-8, which the formats work in."""
+"""Converts between a text file's encoding and UTF-8, which the formats work in."""
 
 import codecs
 from collections.abc import Callable, Iterator
@@ -17,7 +17,7 @@ def _is_utf8(encoding: str | None) -> bool:
 
 
 def has_plain_bom(encoding: str | None) -> bool:
-    """Whether a byte-order mark is a character to write: other codecs add their own, or have none."""
+    """Says whether a byte-order mark is a character to write: other codecs add their own, or have none."""
     name = codecs.lookup(encoding or "utf-8").name
     return name == "utf-8" or name.endswith(("-le", "-be"))
 
@@ -31,7 +31,8 @@ def wrong_encoding(dataset: str, encoding: str | None, line: int | None = None) 
 
 
 def chunks(file: BinaryIO, dataset: str, encoding: str | None) -> Iterator[bytes]:
-    """The file as UTF-8. A file that should be UTF-8 already is left to its parser to check."""
+    """Gives the file as chunks of UTF-8. A file that should be UTF-8 already is left to its parser to
+    check."""
     raw = iter(lambda: file.read(CHUNK), b"")
     if encoding is None or _is_utf8(encoding):
         yield from raw

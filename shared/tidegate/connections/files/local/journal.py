@@ -32,7 +32,8 @@ def _identity(path: Path) -> list[int] | None:
 
 
 def _access(path: Path) -> object:
-    """All that decides who may use the file. Its ACL and its security label are extended attributes."""
+    """Returns all that decides who may use the file. Its ACL and its security label are extended
+    attributes."""
     status, attributes = path.stat(), {name: os.getxattr(path, name) for name in os.listxattr(path)}
     return status.st_uid, status.st_gid, status.st_mode, status.st_nlink, attributes
 
@@ -52,7 +53,7 @@ def _never_a_link(path: str, flags: int) -> int:
 
 
 def beside(target: Path, ending: str) -> Path:
-    """One of the target's hidden side files."""
+    """Names one of the target's hidden side files."""
     name = os.fsencode(target.name)
     stem = target.name if len(name) <= 200 else hashlib.sha256(name).hexdigest()
     return target.with_name(f".{stem}.tidegate{ending}")
@@ -168,7 +169,7 @@ class Journal:
         return is_alike
 
     def _load(self) -> tuple[dict[tuple[str, str], Stamp], bool]:
-        """The committed stamps, and whether an intent is journalled."""
+        """Returns the committed stamps, and whether an intent is journalled."""
         try:
             with open(self._path, "rb", opener=_never_a_link) as file:
                 content = json.load(file)
@@ -210,7 +211,8 @@ class Journal:
 
     @contextmanager
     def _create(self, path: Path) -> Iterator[BinaryIO]:
-        """A file with the target's owner and permissions from the start, and on the disk at the end."""
+        """Creates a file that has the target's owner and permissions from the start, and flushes it at the
+        end."""
         try:
             status = self._target.stat()
         except FileNotFoundError:

@@ -23,7 +23,7 @@ def require_folder(root: Path) -> None:
 
 
 def inside(root: Path, dataset: str) -> Path:
-    """The dataset's real path. A link is followed only to another place inside the folder."""
+    """Returns the dataset's real path. A link is followed only to another place inside the folder."""
     require_inside(dataset)
     real_root = Path(os.path.realpath(root))
     path = Path(os.path.realpath(real_root / dataset))

@@ -26,7 +26,8 @@ _REMOTE = ("nfs", "cifs", "smb", "fuse", "9p", "virtiofs", "ceph")
 
 
 def _is_remote(file: BinaryIO) -> bool:
-    """A lease says nothing of other machines, and NFS and SMB may refuse one for reasons of their own."""
+    """Says whether the file is on a network drive. A lease says nothing of other machines, and NFS and SMB
+    may refuse one for reasons of their own."""
     device = os.fstat(file.fileno()).st_dev
     number = f"{os.major(device)}:{os.minor(device)}"
     mounts = (line.split() for line in Path("/proc/self/mountinfo").read_text(errors="replace").splitlines())
@@ -66,8 +67,8 @@ def _has_writer(file: BinaryIO) -> bool | None:
 
 
 def is_rewritten(before: os.stat_result, now: os.stat_result, *, has_moved: bool = False) -> bool:
-    """Whether one file's bytes may differ. A program can put `mtime` back but not `ctime`, so a new `ctime`
-    counts unless a new name, link, owner or mode explains it."""
+    """Says whether one file's bytes may differ. A program can put `mtime` back but not `ctime`, so a new
+    `ctime` counts unless a new name, link, owner or mode explains it."""
     if (before.st_size, before.st_mtime_ns) != (now.st_size, now.st_mtime_ns):
         return True
     first, second = ((each.st_nlink, each.st_mode, each.st_uid, each.st_gid) for each in (before, now))

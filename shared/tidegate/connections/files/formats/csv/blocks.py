@@ -8,8 +8,9 @@ from tidegate.connections.files.formats.text import BOM
 
 
 def parse_regular(block: bytes, grammar: Grammar, width: int) -> pa.Table:
-    """An empty line is a row of nulls. Raises `ArrowInvalid` for a ragged row, and for bad UTF-8."""
-    names = [str(place) for place in range(width)]
+    """Parses the block. An empty line is a row of nulls. Raises `ArrowInvalid` for a ragged row, and for bad
+    UTF-8."""
+    names = [str(index) for index in range(width)]
     # Arrow drops a byte-order mark that starts a block, though here it is part of a cell.
     block = BOM + block if block.startswith(BOM) else block
     return pyarrow.csv.read_csv(

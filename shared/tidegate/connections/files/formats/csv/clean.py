@@ -21,7 +21,7 @@ short rows lack, and it unpacks what starts as zlib, gzip or zstd does."""
 def parse_clean(
     block: bytes, grammar: Grammar, width: int, unwanted: Iterable[tuple[int, str]] = ()
 ) -> pa.Table | None:
-    """None unless every line is a row of `width` cells, one of which is not null.
+    """Returns None unless every line is a row of `width` cells, one of which is not null.
 
     It is also None if a column has the text that `unwanted` gives for its index.
     """
@@ -33,7 +33,7 @@ def parse_clean(
     returns = _returns(octets) if _RETURN in block else 0
     if quotes is None or returns is None:
         return None
-    schema = {str(place): pl.String for place in range(width)}
+    schema = {str(index): pl.String for index in range(width)}
     try:
         frame = pl.read_csv(
             block,
@@ -56,7 +56,7 @@ def parse_clean(
 
 
 def _quoting(octets: pl.Series, separator: int, quote: int) -> int | None:
-    """How many quotes are not part of any cell's text. None if one is stray.
+    """Counts the quotes that are not part of any cell's text. Returns None if one is stray.
 
     Quotes open and close in turn, and a doubled one closes and opens again.
     """
@@ -74,7 +74,7 @@ def _quoting(octets: pl.Series, separator: int, quote: int) -> int | None:
 
 
 def _returns(octets: pl.Series) -> int | None:
-    """How many CRs there are. None unless each is half of a CRLF."""
+    """Counts the CRs. Returns None unless each is half of a CRLF."""
     following = octets[1:].filter(octets[:-1] == _RETURN)
     return len(following) if (following == _FEED).all() else None
 

@@ -17,7 +17,7 @@ _NEVER = rb"[^\x00-\xff]"
 class Record(NamedTuple):
     cells: list[bytes | None]
     end: int
-    """Just past its line end."""
+    """The offset just past its line end."""
     bad_quote: bool = False
 
     @property
@@ -26,10 +26,10 @@ class Record(NamedTuple):
 
 
 class Unclosed(Exception):
-    """The quote at `place` is not closed. If `so_far`, bytes yet to come may close it."""
+    """The quote at `offset` is not closed. If `so_far`, bytes yet to come may close it."""
 
-    def __init__(self, place: int, *, so_far: bool) -> None:
-        self.place, self.so_far = place, so_far
+    def __init__(self, offset: int, *, so_far: bool) -> None:
+        self.offset, self.so_far = offset, so_far
 
 
 def quote(cell: bytes | None) -> bytes:
@@ -57,7 +57,7 @@ class Grammar:
 
     @cached_property
     def _bare(self) -> bytes:
-        """The template of a cell that is not quoted."""
+        """Returns the template of a cell that is not quoted."""
         text = rb"(?:[^SE\r\n]++|E\r\n|E[\x00-\xff])*+" if self.escape else rb"[^S\r\n]*+"
         return rb"(?!Q)" + text if self.quote else text
 
@@ -74,7 +74,8 @@ class Grammar:
 
     @cached_property
     def _escapes(self) -> dict[bool, re.Pattern[bytes]]:
-        """What stands for one character, in a cell that is quoted and in one that is not."""
+        """Returns the patterns that stand for one character, in a cell that is quoted and in one that is
+        not."""
         escaped = rb"E([SQE\r\n])"
         return {
             True: re.compile(self._pattern(escaped + b"|Q(Q)")),
@@ -89,11 +90,11 @@ class Grammar:
         return re2.compile(self._pattern(rb"(?:(?:%sS)*%s[\r\n])*" % (cell, cell)), options)
 
     def suits_libraries(self, data: bytes) -> bool:
-        """Whether Arrow and Polars know the rules that these bytes need."""
+        """Says whether Arrow and Polars know the rules that these bytes need."""
         return not (self.escape and self.escape in data)
 
     def regular_until(self, data: bytes, end: int) -> int:
-        """Where the records end whose quotes every CSV parser reads alike."""
+        """Finds the end of the records whose quotes every CSV parser reads alike."""
         first = data.find(self.quote, 0, end) if self.quote else -1
         if first < 0:
             return end
@@ -109,20 +110,20 @@ class Grammar:
 
     def record(self, data: bytes, start: int, end: int) -> Record:
         cells: list[bytes | None] = []
-        place, mark = start, self.quote
-        while match := self._cell.match(data, place, end):
+        offset, mark = start, self.quote
+        while match := self._cell.match(data, offset, end):
             if self.escape:
                 cells.append(self._unescaped(match[1], match[2]))
             else:
                 cells.append(match[1][1:-1].replace(mark + mark, mark) if match[1] else match[2] or None)
-            place = match.end()
+            offset = match.end()
             if match[3] is None:
-                return Record(cells, place)
-        closed = self._quoted.match(data, place, end)
-        line_end = _LINE_END.search(data, place, end)
+                return Record(cells, offset)
+        closed = self._quoted.match(data, offset, end)
+        line_end = _LINE_END.search(data, offset, end)
         if closed is None or line_end is None or closed.end() > line_end.start():
-            raise Unclosed(place, so_far=closed is None)
-        return Record([*cells, data[place : line_end.start()]], line_end.end(), bad_quote=True)
+            raise Unclosed(offset, so_far=closed is None)
+        return Record([*cells, data[offset : line_end.start()]], line_end.end(), bad_quote=True)
 
     def _unescaped(self, quoted: bytes | None, bare: bytes) -> bytes | None:
         r"""Databases that escape with a backslash write a null as `\N`."""

@@ -30,7 +30,8 @@ class TextLayout:
 
     @cached_property
     def width(self) -> int:
-        """The cells in a row. It differs from the header's if only one of them ends in separators."""
+        """Counts the cells in a row. That differs from the header's if only one of them ends in
+        separators."""
         named, rows = max(self.table.names) + 1, self.table.sample
         widths = {len(row.cells) for row in rows}
         if len(widths) == 1 and not any(any(row.cells[named:]) for row in rows):
@@ -51,7 +52,7 @@ class TextLayout:
         return self.table.note("line", f"there is one column{hint}; ")
 
     def _aligned_widths(self) -> list[int] | None:
-        """The columns that gaps in the header mark, if the rows have a space in each gap too."""
+        """Finds the columns that gaps in the header mark, if the rows have a space in each gap too."""
         lines = [*self.table.header, *self.table.sample]
         texts = [self.grammar.separator.decode().join(cell or "" for cell in line.cells) for line in lines]
         gaps = [gap.end() for gap in re.finditer(r"(?<=\S)  +(?=\S)", texts[0])][:MOST_COLUMNS]
@@ -101,4 +102,4 @@ def _require_closed(head: bytes, split: Split) -> None:
         if split.bounds[-1] < len(head):
             split.grammar.record(head, split.bounds[-1], len(head))
     except Unclosed as error:
-        raise unclosed(split.request.dataset, 1 + text.count_lines(head, 0, error.place)) from None
+        raise unclosed(split.request.dataset, 1 + text.count_lines(head, 0, error.offset)) from None

@@ -29,7 +29,7 @@ def _ended(chunks: Iterator[bytes]) -> Iterator[bytes]:
 
 
 def begin(file: BinaryIO, request: Read) -> tuple[TextLayout | None, bytes, Iterator[bytes]]:
-    """The file's layout (None if it is blank), the bytes read to find it, and the rest."""
+    """Returns the file's layout (None if it is blank), the bytes read to find it, and the rest."""
     chunks = _ended(text.chunks(file, request.dataset, request.properties.encoding))
     head, needed = b"", lines_needed(request.properties)
     for chunk in chunks:
@@ -70,7 +70,7 @@ def read(file: BinaryIO, request: Read) -> Source:
         )
     except BadData as error:
         raise error if len(names) > 1 else with_separator_advice(error) from None
-    places = list(names)
-    rows = Rows(layout, [places[each] for each in chosen], request)
+    indexes = list(names)
+    rows = Rows(layout, [indexes[each] for each in chosen], request)
     batches = _read_ahead(rows.batches(head, chunks))
     return with_properties(Source(rows.schema, batches, rows.skipped, layout=layout.note()), request)

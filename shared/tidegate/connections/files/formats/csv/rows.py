@@ -29,7 +29,7 @@ than this on average, a block is two chunks."""
 
 
 def whole_lines(data: bytes) -> int:
-    """A CR at the very end may be half of a CRLF."""
+    """Finds where the whole lines end. A CR at the very end may be half of a CRLF."""
     feed = data.rfind(b"\n")
     return max(feed, data.rfind(b"\r", feed + 1, -1)) + 1
 
@@ -54,14 +54,14 @@ def _header_pattern(layout: TextLayout) -> re.Pattern[bytes]:
 
 
 class Rows:
-    """The rows below a header: the columns at `places`, then the fault."""
+    """The rows below a header: the columns at `indexes`, then the fault."""
 
-    def __init__(self, layout: TextLayout, places: list[int], request: Read) -> None:
-        self._request, self._grammar, self._places = request, layout.grammar, places
+    def __init__(self, layout: TextLayout, indexes: list[int], request: Read) -> None:
+        self._request, self._grammar, self._indexes = request, layout.grammar, indexes
         self._start, self._width, self._header_width = layout.header_end, layout.width, layout.header_width
         self._layout, names = layout.table, layout.table.names
         self._named_width = max(names) + 1
-        self._unnamed = [place for place in range(max(self._width, self._header_width)) if place not in names]
+        self._unnamed = [index for index in range(max(self._width, self._header_width)) if index not in names]
         self._regular = None if self._unnamed else layout.grammar.regular_record(self._width)
         self._blank = layout.grammar.separator * (self._width - 1) or None
         self._header = _header_pattern(layout)
@@ -74,12 +74,12 @@ class Rows:
         self._swallowed = SwallowedRows(layout.grammar, layout.table, self._width)
         self._line = self._chunks_in_block = 1
         self.skipped = Counter(layout.table.above)
-        self.schema = pa.schema([*((names[at], pa.string_view()) for at in places), (FAULT, pa.string())])
+        self.schema = pa.schema([*((names[at], pa.string_view()) for at in indexes), (FAULT, pa.string())])
 
     def batches(self, head: bytes, chunks: Iterator[bytes]) -> Iterator[pa.RecordBatch]:
         for table, faults in without_footer(self._blocks(head, chunks), self._layout, self.skipped):
             last = pa.array(faults, pa.string()) if faults else pa.nulls(table.num_rows, pa.string())
-            columns = [table[place] for place in self._places]
+            columns = [table[index] for index in self._indexes]
             yield from filter(len, pa.table([*columns, last], schema=self.schema).to_batches())
 
     def _blocks(self, head: bytes, chunks: Iterator[bytes]) -> Iterator[Block]:
@@ -102,11 +102,11 @@ class Rows:
             if rest:
                 self._grammar.record(rest, 0, len(rest))
         except Unclosed as error:
-            line = self._line + text.count_lines(rest, 0, error.place)
+            line = self._line + text.count_lines(rest, 0, error.offset)
             raise unclosed(self._request.dataset, line) from None
 
     def _rows(self, block: bytes) -> tuple[list[Block], int]:
-        """The block's whole records, and where they end."""
+        """Returns the block's whole records, and where they end."""
         grammar, width = self._grammar, self._width
         is_plain = grammar.suits_libraries(block)
         if is_plain and len(block) >= WORTH_POLARS and not grammar.spaced:
@@ -130,7 +130,7 @@ class Rows:
         return blocks, done
 
     def _regular_rows(self, block: bytes) -> pa.Table | None:
-        """None if a record needs mending."""
+        """Parses the records as they are. Returns None if one needs mending."""
         separator, lines = self._grammar.separator, text.count_lines(block, 0, len(block))
         block = block.replace(separator + b" ", separator) if self._grammar.spaced else block
         try:
@@ -154,15 +154,15 @@ class Rows:
         return all(table[at].null_count == table.num_rows for at in self._unnamed if at < self._width)
 
     def _mend(self, data: bytes, start: int, end: int) -> tuple[bytes, list[str | None], int]:
-        """The whole records from `start`, made regular; the fault of each; and where they end."""
+        """Returns the whole records from `start`, made regular; the fault of each; and where they end."""
         dataset, grammar = self._request.dataset, self._grammar
         text.decode(data[start:end], dataset, self._request.properties.encoding, self._line)
         records: list[bytes] = []
         faults: list[str | None] = []
-        place = counted = start
+        offset = counted = start
         may_repeat = bool(self._header.search(data, start, end))
-        while place < end:
-            match = self._regular and self._regular.match(data, place, end)
+        while offset < end:
+            match = self._regular and self._regular.match(data, offset, end)
             line = match[0].rstrip(b"\r\n") if match else b""
             if match and not (
                 _FEED in line or _RETURN in line or (may_repeat and self._header.search(match[0]))
@@ -172,16 +172,16 @@ class Rows:
                     faults.append(None)
                 else:
                     self.skipped[BLANK] += 1
-                place = match.end()
+                offset = match.end()
                 continue
-            self._line += text.count_lines(data, counted, place)
-            counted = place
+            self._line += text.count_lines(data, counted, offset)
+            counted = offset
             try:
-                record = grammar.record(data, place, end)
+                record = grammar.record(data, offset, end)
             except Unclosed as error:
                 if error.so_far:
                     break
-                raise unclosed(dataset, self._line + text.count_lines(data, place, error.place)) from None
+                raise unclosed(dataset, self._line + text.count_lines(data, offset, error.offset)) from None
             is_header = may_repeat and self._repeats_header(record)
             if is_header and len(self._layout.names) > 1:
                 self.skipped[REPEATED_HEADER] += 1
@@ -189,15 +189,15 @@ class Rows:
                 self._width == 1 or any(cell and cell.strip() for cell in record.cells) or b"" in record.cells
             ):
                 fault = REPEATS_ONLY_NAME if is_header else self._fault(record)
-                if text.count_lines(data, place, record.end) > 1:
+                if text.count_lines(data, offset, record.end) > 1:
                     fault = self._fault_over_lines(record, fault)
                 records.append(grammar.separator.join(map(quote, self._fitted(record.cells, fault))))
                 faults.append(fault and f"line {self._line} {fault}")
             else:
                 self.skipped[BLANK] += 1
-            place = record.end
-        self._line += text.count_lines(data, counted, place)
-        return b"\n".join([*records, b""]), faults, place
+            offset = record.end
+        self._line += text.count_lines(data, counted, offset)
+        return b"\n".join([*records, b""]), faults, offset
 
     def _repeats_header(self, record: Record) -> bool:
         texts = record.texts
@@ -205,7 +205,7 @@ class Rows:
         return is_noticed and self._layout.repeats_header(texts)
 
     def _fault_over_lines(self, record: Record, fault: str | None) -> str | None:
-        """The fault of a record that takes several lines."""
+        """Returns the fault of a record that takes several lines."""
         if fault:
             return f"{fault}; a quote joins it to the next line: if that is plain text, set `quote` to none"
         if not any(self._swallowed.in_cell(index, cell) for index, cell in enumerate(record.texts) if cell):
@@ -225,13 +225,13 @@ class Rows:
         if count not in (self._width, self._header_width, self._named_width):
             norm = "the header has" if self._layout.header else "most rows have"
             return f"has {count} cell{'s' * (count != 1)}, but {norm} {self._header_width}"
-        for place in self._unnamed:
-            if place < count and (record.cells[place] or b"").strip():
-                return f"has a cell in column {place + 1}, which has no name in the header"
+        for index in self._unnamed:
+            if index < count and (record.cells[index] or b"").strip():
+                return f"has a cell in column {index + 1}, which has no name in the header"
         return None
 
     def _fitted(self, cells: list[bytes | None], fault: str | None) -> list[bytes | None]:
-        """A faulty row's surplus cells stay with its last named one."""
+        """Fits a record to the table's width. A faulty row's surplus cells stay with its last named one."""
         last = self._named_width - 1
         if fault and len(cells) > self._named_width:
             cells = [*cells[:last], self._grammar.separator.join(cell or b"" for cell in cells[last:])]

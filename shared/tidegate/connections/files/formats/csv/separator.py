@@ -47,7 +47,7 @@ class Split:
 
     @cached_property
     def table(self) -> list[Line]:
-        """The likeliest header, or else the first row, and the rows below it."""
+        """Returns the likeliest header, or else the first row, and the rows below it."""
         if self._search:
             return self._search.lines[self._search.rival or self._search.at :]
         first = max(self.request.properties.header_rows or [0])
@@ -55,7 +55,7 @@ class Split:
 
     @cached_property
     def _agreeing(self) -> int:
-        """How many lines have as many cells as the header, separators at the end aside."""
+        """Counts the lines that have as many cells as the header, separators at the end aside."""
         top = self.table[0]
         if self.request.properties.header_row == 0:
             return Counter(len(line.cells) for line in self.table).most_common(1)[0][1]
@@ -77,7 +77,7 @@ class Split:
 
     @cached_property
     def fit(self) -> tuple[int, ...]:
-        """The greater, the better the separator explains the lines."""
+        """Scores how well the separator explains the lines. A greater score is better."""
         top, declared = self.table[0], self.request.declared
         named = matches(top.cells, declared)
         if is_row := self.request.properties.header_row == 0:
@@ -109,7 +109,8 @@ def _split(head: bytes, start: int, first_number: int, grammar: Grammar, request
 
 
 def _is_spaced(head: bytes, split: Split) -> bool:
-    """Only if the rows have the space too: else a cell that starts with one would lose it."""
+    """Says whether a space belongs to the separator. The rows must have it too, or a cell that starts with
+    one would lose it."""
     if not split.table or len(split.table[0].cells) == 1:
         return False
     separator = re.escape(split.grammar.separator)

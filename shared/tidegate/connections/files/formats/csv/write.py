@@ -1,4 +1,4 @@
-"""Writes a CSV file, in the manner of the one that is there."""
+"""Writes a CSV file, in the style of the one that is there."""
 
 import io
 import re
@@ -12,7 +12,7 @@ from tidegate.connections.base import Read
 from tidegate.connections.columns import mismatch
 from tidegate.connections.files.formats import text
 from tidegate.connections.files.formats.base import Compose, FileWrite
-from tidegate.connections.files.formats.cell_text import is_number, joined, require_spellable, spell
+from tidegate.connections.files.formats.cell_text import format_column, is_number, joined, require_text_form
 from tidegate.connections.files.formats.csv import read as csv_read
 from tidegate.connections.files.formats.csv.grammar import grammar_of
 from tidegate.connections.files.formats.csv.layout import TextLayout
@@ -26,7 +26,7 @@ from tidegate.spec.dataset import Properties
 
 
 @dataclass(frozen=True)
-class _Manner:
+class _Style:
     names: list[str | None]
     """None for a column that has no name and stays empty."""
     separator: str
@@ -39,7 +39,7 @@ class _Manner:
 
     @property
     def signs(self) -> tuple[str, str]:
-        """The quote and the escape. Either is empty if there is none."""
+        """Returns the quote and the escape. Either is empty if there is none."""
         grammar = grammar_of(self.separator, self.properties)
         return grammar.quote.decode(), grammar.escape.decode()
 
@@ -48,65 +48,68 @@ def _any_of(marks: str) -> str:
     return "[" + "".join(f"\\x{ord(mark):02x}" for mark in marks) + "]"
 
 
-def _cells(cells: pl.Series, name: str | None, manner: _Manner, marks: str = "") -> pl.Series:
-    """Spells a column's cells. Besides what must be quoted, a cell with one of `marks` is."""
-    quote, escape = manner.signs
-    breaks = manner.separator[0] + "\r\n"
-    cell = spelt = pl.first()
+def _cells(cells: pl.Series, name: str | None, style: _Style, marks: str = "") -> pl.Series:
+    """Quotes and escapes a column's cells. A cell that has one of `marks` is quoted too."""
+    quote, escape = style.signs
+    breaks = style.separator[0] + "\r\n"
+    cell = formatted = pl.first()
     if escape:
-        spelt = cell.str.replace_all(_any_of(escape + (quote or breaks)), escape.replace("$", "$$") + "${0}")
+        formatted = cell.str.replace_all(
+            _any_of(escape + (quote or breaks)), escape.replace("$", "$$") + "${0}"
+        )
     elif quote:
-        spelt = cell.str.replace_all(quote, quote * 2, literal=True)
+        formatted = cell.str.replace_all(quote, quote * 2, literal=True)
     if quote:
         # With one column, nothing in the header says which separator a reader should expect.
-        marks += breaks + quote + (SEPARATORS if len(manner.names) == 1 else "")
+        marks += breaks + quote + (SEPARATORS if len(style.names) == 1 else "")
         needs_quotes = cell.str.contains("^$|^[ \ufeff]|" + _any_of(marks))
-        spelt = pl.when(needs_quotes).then(pl.lit(quote) + spelt + pl.lit(quote)).otherwise(spelt)
+        formatted = pl.when(needs_quotes).then(pl.lit(quote) + formatted + pl.lit(quote)).otherwise(formatted)
     elif cells.str.contains("^$" if escape else "^$|" + _any_of(breaks)).any():
         raise BadData(
-            f"{quoted(manner.dataset)}: {quoted(name) if name else 'the header'} has empty text, a line "
+            f"{quoted(style.dataset)}: {quoted(name) if name else 'the header'} has empty text, a line "
             "break or the separator, which cannot be written while the property `quote` is none"
         )
-    return cells.to_frame("cell").select(spelt.fill_null("")).to_series()
+    return cells.to_frame("cell").select(formatted.fill_null("")).to_series()
 
 
-def _lines(columns: list[pl.Series | None], manner: _Manner) -> bytes:
-    if len(columns) > 1 and len(manner.separator) == 1 and manner.signs == ('"', ""):
+def _lines(columns: list[pl.Series | None], style: _Style) -> bytes:
+    if len(columns) > 1 and len(style.separator) == 1 and style.signs == ('"', ""):
         # Polars is faster, but has no escape, nor a separator with a space, and quotes one column too little.
         empty = pl.lit(None, pl.String)
         frame = pl.select((empty if each is None else each).alias(str(at)) for at, each in enumerate(columns))
         lines = io.BytesIO()
         frame.write_csv(
-            lines, include_header=False, separator=manner.separator, line_terminator=manner.line_end
+            lines, include_header=False, separator=style.separator, line_terminator=style.line_end
         )
         return lines.getvalue()
     parts: list[pl.Series | str] = []
-    for name, column in zip(manner.names, columns, strict=True):
-        parts += ["" if column is None else _cells(column, name, manner), manner.separator]
-    return joined([*parts[:-1], manner.line_end])
+    for name, column in zip(style.names, columns, strict=True):
+        parts += ["" if column is None else _cells(column, name, style), style.separator]
+    return joined([*parts[:-1], style.line_end])
 
 
-def _header(manner: _Manner) -> bytes:
-    if manner.properties.header_row == 0:
-        return manner.bom
-    marks = "=" + SEPARATORS + (RARE_SEPARATORS if len(manner.names) == 1 else "")
-    names = _cells(pl.Series([name or None for name in manner.names], dtype=pl.String), None, manner, marks)
-    return manner.bom + (manner.separator.join(names) + manner.line_end).encode()
+def _header(style: _Style) -> bytes:
+    if style.properties.header_row == 0:
+        return style.bom
+    marks = "=" + SEPARATORS + (RARE_SEPARATORS if len(style.names) == 1 else "")
+    names = _cells(pl.Series([name or None for name in style.names], dtype=pl.String), None, style, marks)
+    return style.bom + (style.separator.join(names) + style.line_end).encode()
 
 
-def _rows(staged: Staged, manner: _Manner) -> Iterator[bytes]:
-    for batch in staged.batches([name for name in manner.names if name is not None]):
-        spelt = (
-            spell(column).str.replace(".", ",", literal=True)
-            if manner.properties.decimal == "," and is_number(column.type)
-            else spell(column)
+def _rows(staged: Staged, style: _Style) -> Iterator[bytes]:
+    for batch in staged.batches([name for name in style.names if name is not None]):
+        formatted = (
+            format_column(column).str.replace(".", ",", literal=True)
+            if style.properties.decimal == "," and is_number(column.type)
+            else format_column(column)
             for column in batch.columns
         )
-        yield _lines([None if name is None else next(spelt) for name in manner.names], manner)
+        yield _lines([None if name is None else next(formatted) for name in style.names], style)
 
 
 def _existing(old: BinaryIO, request: Read, write: FileWrite) -> tuple[TextLayout | None, bytes]:
-    """A truncate's `separator` and `encoding` may describe the file or be an edit of it."""
+    """Finds the old file's layout. A truncate's `separator` and `encoding` may describe that file, or may ask
+    for a change to it, so both readings are tried."""
     readings = [write.properties]
     if not write.keeps_rows:
         edits = ({"separator": None}, {"encoding": None}, {"separator": None, "encoding": None})
@@ -128,8 +131,8 @@ def _existing(old: BinaryIO, request: Read, write: FileWrite) -> tuple[TextLayou
 
 
 def _require_decimal(layout: TextLayout, names: dict[int, str], staged: Staged, request: Read) -> None:
-    for place, name in names.items():
-        cells = (row.filled.get(place, "") for row in layout.table.sample)
+    for index, name in names.items():
+        cells = (row.filled.get(index, "") for row in layout.table.sample)
         if is_number(staged.field(name).type) and any(
             re.fullmatch(r" *[+-]?[0-9.]+,[0-9]+ *", c) for c in cells
         ):
@@ -140,7 +143,7 @@ def _require_decimal(layout: TextLayout, names: dict[int, str], staged: Staged, 
 
 
 def _names(layout: TextLayout, staged: Staged, dataset: str) -> dict[int, str]:
-    """The output's columns by their index in the file. A file with no header takes them in order."""
+    """Returns the output's columns by their index in the file. A file with no header takes them in order."""
     names = layout.table.names
     if layout.table.header:
         staged.require_names(list(names.values()), dataset)
@@ -151,7 +154,8 @@ def _names(layout: TextLayout, staged: Staged, dataset: str) -> dict[int, str]:
 
 
 def _require_open_end(old: BinaryIO, request: Read) -> None:
-    """Rows added below an unclosed quote, in a second encoding or below totals would not be read back."""
+    """Reads the file to its end before an append. Rows added below an unclosed quote, in a second encoding or
+    below totals would not be read back."""
     old.seek(0)
     source = csv_read.read(old, request)
     for _ in source.batches:
@@ -163,7 +167,7 @@ def _require_open_end(old: BinaryIO, request: Read) -> None:
         )
 
 
-def _manner(old: BinaryIO, staged: Staged, dataset: str, write: FileWrite) -> _Manner | None:
+def _existing_style(old: BinaryIO, staged: Staged, dataset: str, write: FileWrite) -> _Style | None:
     properties = write.properties
     request = Read(dataset, properties, Schema() if properties.header_row == 0 else staged.declared(), True)
     try:
@@ -181,20 +185,20 @@ def _manner(old: BinaryIO, staged: Staged, dataset: str, write: FileWrite) -> _M
         text.decode(head[: head.rfind(b"\n") + 1], dataset, None)
     header = head[: layout.header_end]
     separator = layout.grammar.separator.decode() + " " * layout.grammar.spaced
-    manner = _Manner([*map(names.get, range(layout.width))], separator, dataset, properties, layout.line_end)
+    style = _Style([*map(names.get, range(layout.width))], separator, dataset, properties, layout.line_end)
     if write.keeps_rows:
-        return manner
+        return style
     bom = text.BOM if header.startswith(text.BOM) and text.has_plain_bom(properties.encoding) else b""
     if properties.separator in (None, separator):
-        return replace(manner, header=bom + header.removeprefix(text.BOM))
-    return replace(manner, separator=properties.separator or separator, bom=bom)
+        return replace(style, header=bom + header.removeprefix(text.BOM))
+    return replace(style, separator=properties.separator or separator, bom=bom)
 
 
 def prepare(old: BinaryIO | None, dataset: str, write: FileWrite) -> Compose:
     staged, properties = Staged(write.rows), write.properties
-    require_spellable(staged.schema, dataset)
-    kept = _manner(old, staged, dataset, write) if old and write.keeps_columns else None
-    manner = kept or _Manner(staged.schema.names, usual_separator(dataset, properties), dataset, properties)
+    require_text_form(staged.schema, dataset)
+    kept = _existing_style(old, staged, dataset, write) if old and write.keeps_columns else None
+    style = kept or _Style(staged.schema.names, usual_separator(dataset, properties), dataset, properties)
     keeps_header = kept and (write.keeps_rows or kept.header)
     if not keeps_header and properties.header_rows not in (None, [], [1]):
         raise Invalid(
@@ -204,10 +208,10 @@ def prepare(old: BinaryIO | None, dataset: str, write: FileWrite) -> Compose:
     def compose(out: BinaryIO) -> None:
         emit = text.writer(out, dataset, properties.encoding)
         if old and kept and write.keeps_rows:
-            text.copy(old, emit, dataset, properties.encoding, manner.line_end.encode())
+            text.copy(old, emit, dataset, properties.encoding, style.line_end.encode())
         else:
-            emit(manner.header or _header(manner))
-        for lines in _rows(staged, manner):
+            emit(style.header or _header(style))
+        for lines in _rows(staged, style):
             emit(lines)
 
     return compose

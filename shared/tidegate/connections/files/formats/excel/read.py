@@ -30,7 +30,8 @@ class SheetLine(Line):
 
 def find_table(book: Workbook, sheet: str, request: Read) -> Table[SheetLine]:
     def lines() -> Iterator[SheetLine]:
-        """A run of blank rows is given as one, so that a table far down a sheet is found."""
+        """Gives the sheet's rows as lines. A run of blank rows is given as one, so that a table far down a
+        sheet is found."""
         last = end = 0
         for row in book.rows(sheet):
             end = row.number
@@ -40,7 +41,7 @@ def find_table(book: Workbook, sheet: str, request: Read) -> Table[SheetLine]:
                     folded[BLANK] += row.number - last - 2
                 last = row.number
                 cells = list(map(row.cells.get, range(max(row.cells, default=0) + 1)))
-                fault = next((f"{_cell(row, place)} {why}" for place, why in row.faults.items()), None)
+                fault = next((f"{_cell(row, index)} {why}" for index, why in row.faults.items()), None)
                 yield SheetLine(row.number, cells, fault, row=row)
         folded[BLANK] += end - last
 
@@ -54,8 +55,8 @@ def find_table(book: Workbook, sheet: str, request: Read) -> Table[SheetLine]:
     raise NoTable(f"the sheet {quoted(sheet)} of {quoted(book.dataset)} is empty: it has no header")
 
 
-def _cell(row: Row, place: int) -> str:
-    return f"cell {column_letters(place)}{row.number}"
+def _cell(row: Row, index: int) -> str:
+    return f"cell {column_letters(index)}{row.number}"
 
 
 def most_named(book: Workbook, sheet: str, declared: Schema) -> int:
@@ -91,35 +92,37 @@ class _Columns:
     def __init__(self, names: dict[int, str], request: Read) -> None:
         declared, named = request.declared, list(names)
         chosen = select_columns([*names.values()], declared, extra=request.extra, dataset=request.dataset)
-        self._names, self.places = names, [named[each] for each in chosen]
-        self.schema = pa.schema([(name, pa.string()) for name in (*map(names.get, self.places), FAULT)])
-        kinds = {place: declared[name].kind for place in self.places if (name := declared.find(names[place]))}
+        self._names, self.indexes = names, [named[each] for each in chosen]
+        self.schema = pa.schema([(name, pa.string()) for name in (*map(names.get, self.indexes), FAULT)])
+        kinds = {
+            index: declared[name].kind for index in self.indexes if (name := declared.find(names[index]))
+        }
         # In a column of another type, an error's text is a bad cell, which the input's `on_error` handles.
-        self._texts = {place for place in self.places if kinds.get(place, "text") == "text"}
+        self._texts = {index for index in self.indexes if kinds.get(index, "text") == "text"}
         self._nulls = request.properties.null_values or []
         # A read with no declarations is a profile's or a sample's, which types the columns afterwards.
         has_comma = request.properties.decimal == ","
-        self._commas = set(kinds if declared else self.places) if has_comma else set()
+        self._commas = set(kinds if declared else self.indexes) if has_comma else set()
 
     def cells(self, line: SheetLine) -> list[str | None]:
         row, fault = line.row, line.fault
-        # A stored number is spelt like the text around it, so that `decimal` reads both alike.
-        for place in self._commas & row.numbers:
-            row.cells[place] = row.cells[place].replace(".", ",")
-        for place in sorted(row.errors & self._texts):
-            if row.cells[place] not in self._nulls:
-                fault = fault or self._error(row, place)
-        cells = list(map(row.cells.get, self.places))
+        # A stored number is formatted like the text around it, so that `decimal` reads both alike.
+        for index in self._commas & row.numbers:
+            row.cells[index] = row.cells[index].replace(".", ",")
+        for index in sorted(row.errors & self._texts):
+            if row.cells[index] not in self._nulls:
+                fault = fault or self._error(row, index)
+        cells = list(map(row.cells.get, self.indexes))
         if strays := sorted(line.filled.keys() - self._names.keys()):
             fault = fault or f"{_cell(row, strays[0])} is in a column that has no name in the header"
             if cells:  # As in CSV, the rejected row keeps them in its last column.
-                cells[-1] = ",".join([cells[-1] or "", *(row.cells[place] for place in strays)])
+                cells[-1] = ",".join([cells[-1] or "", *(row.cells[index] for index in strays)])
         return [*cells, fault]
 
-    def _error(self, row: Row, place: int) -> str:
-        error = f"the error {row.cells[place]}" if row.cells[place] in ERRORS else "an error"
+    def _error(self, row: Row, index: int) -> str:
+        error = f"the error {row.cells[index]}" if row.cells[index] in ERRORS else "an error"
         return (
-            f"{quoted(self._names[place])} has {error} in {_cell(row, place)}; "
+            f"{quoted(self._names[index])} has {error} in {_cell(row, index)}; "
             "mend its formula, or list the error in the property `null_values`"
         )
 
@@ -145,7 +148,7 @@ def read(file: BinaryIO, request: Read) -> Source:
             yield pa.record_batch(list(zip(*rows, strict=True)), schema=schema)
 
     def may_swell() -> bool:
-        return book.longest_text() * len(columns.places) > LONG_ROW_BYTES
+        return book.longest_text() * len(columns.indexes) > LONG_ROW_BYTES
 
     return with_properties(
         Source(schema, batches(), table.skipped, may_swell, layout=table.layout.note()), request

@@ -18,37 +18,37 @@ class NotAWorkbook(BadData):
 
 @dataclass
 class Row:
-    """One row of a sheet. Its cells are keyed by their column's place, which counts from 0."""
+    """One row of a sheet. Its cells are keyed by their column's index, which counts from 0."""
 
     number: int
     cells: dict[int, str] = field(default_factory=dict)
     numbers: set[int] = field(default_factory=set)
-    """The places of the cells that are stored as numbers."""
+    """The indexes of the cells that are stored as numbers."""
     errors: set[int] = field(default_factory=set)
-    """The places of the cells that hold a spreadsheet's error, such as `#DIV/0!`."""
+    """The indexes of the cells that hold a spreadsheet's error, such as `#DIV/0!`."""
     faults: dict[int, str] = field(default_factory=dict)
     """For each cell that has no value to give, the reason."""
     stated_null: bool = False
     """It has a cell with neither value nor style, which is how a null is written in a one-column sheet."""
 
-    def add_number(self, place: int, number: float, shape: values.Shape, epoch: datetime) -> None:
+    def add_number(self, index: int, number: float, shape: values.Shape, epoch: datetime) -> None:
         """Adds a stored number as what its format makes of it, which may be a date or a time."""
         try:
-            self.cells[place] = values.number_text(number, shape, epoch)
+            self.cells[index] = values.number_text(number, shape, epoch)
         except (ValueError, OverflowError):
-            self.cells[place] = str(number)
-            self.faults[place] = "is not a possible number, date or time"
+            self.cells[index] = str(number)
+            self.faults[index] = "is not a possible number, date or time"
         else:
             if shape == "exact" or not isinstance(shape, str):
-                self.numbers.add(place)
+                self.numbers.add(index)
 
-    def add_error(self, place: int, text: str) -> None:
-        self.cells[place] = text
-        self.errors.add(place)
+    def add_error(self, index: int, text: str) -> None:
+        self.cells[index] = text
+        self.errors.add(index)
 
 
 class Merge(NamedTuple):
-    """A merged cell, by the numbers of its first and last rows and the place of its first column."""
+    """A merged cell, by the numbers of its first and last rows and the index of its first column."""
 
     top: int
     bottom: int
@@ -71,7 +71,7 @@ class Workbook(ABC):
 
     @abstractmethod
     def longest_text(self) -> int:
-        """The length of the longest text that several cells may share."""
+        """Returns the length of the longest text that several cells may share."""
 
     def rows(self, sheet: str) -> Iterator[Row]:
         """Gives the rows with each cell that is merged downwards in all of its rows.
@@ -79,17 +79,17 @@ class Workbook(ABC):
         A row with no cell of its own stays blank: it is only the lower part of a tall row.
         """
         waiting = sorted((each for each in self.merges(sheet) if each.bottom > each.top), reverse=True)
-        above: dict[int, tuple[int, Row]] = {}  # By place: the merge's last row, and its cell.
+        above: dict[int, tuple[int, Row]] = {}  # By index: the merge's last row, and its cell.
         for row in self.stored_rows(sheet):
             if above and (row.cells or row.faults):
-                above = {place: each for place, each in above.items() if each[0] >= row.number}
+                above = {index: each for index, each in above.items() if each[0] >= row.number}
                 # Some programs store a value beneath a merge. The row keeps such a value of its own.
-                for place in above.keys() - row.cells.keys():
-                    _copy(above[place][1], row, place)
+                for index in above.keys() - row.cells.keys():
+                    _copy(above[index][1], row, index)
             while waiting and waiting[-1].top <= row.number:
-                top, bottom, place = waiting.pop()
+                top, bottom, index = waiting.pop()
                 if top == row.number:
-                    above[place] = bottom, _copy(row, Row(top), place)
+                    above[index] = bottom, _copy(row, Row(top), index)
             if sum(map(len, row.cells.values())) > LONGEST_ROW:
                 raise BadData(f"a row of {quoted(self.dataset)} has over {LONGEST_ROW // MIB} MiB of text")
             yield row
@@ -116,13 +116,13 @@ class Workbook(ABC):
         return names[0]
 
 
-def _copy(source: Row, target: Row, place: int) -> Row:
-    if place in source.cells:
-        target.cells[place] = source.cells[place]
-    if place in source.faults:
-        target.faults[place] = source.faults[place]
-    if place in source.numbers:
-        target.numbers.add(place)
-    if place in source.errors:
-        target.errors.add(place)
+def _copy(source: Row, target: Row, index: int) -> Row:
+    if index in source.cells:
+        target.cells[index] = source.cells[index]
+    if index in source.faults:
+        target.faults[index] = source.faults[index]
+    if index in source.numbers:
+        target.numbers.add(index)
+    if index in source.errors:
+        target.errors.add(index)
     return target

@@ -123,7 +123,7 @@ def duration_text(span: timedelta) -> str:
 
 
 def number_text(number: float, shape: Shape, epoch: datetime) -> str:
-    """Spells the stored value, not its rounded display. Raises `ValueError` or `OverflowError`."""
+    """Formats the stored value, not its rounded display. Raises `ValueError` or `OverflowError`."""
     if shape is None:
         return _digits(number)
     if shape == "exact":
@@ -147,5 +147,5 @@ def number_text(number: float, shape: Shape, epoch: datetime) -> str:
     )
 
 
-def column_letters(place: int) -> str:
-    return get_column_letter(place + 1)
+def column_letters(index: int) -> str:
+    return get_column_letter(index + 1)

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from tidegate.connections.base import Read
 from tidegate.connections.files.formats.base import MIB, MOST_COLUMNS, Compose, FileWrite, NoTable
-from tidegate.connections.files.formats.cell_text import is_number, require_spellable, spell
+from tidegate.connections.files.formats.cell_text import format_column, is_number, require_text_form
 from tidegate.connections.files.formats.excel import values
 from tidegate.connections.files.formats.excel.read import find_table, most_named
 from tidegate.connections.files.formats.excel.sheet import NotAWorkbook
@@ -34,7 +34,7 @@ from tidegate.schema.names import quoted
 LONGEST_TEXT = 32_767
 
 Cell = Callable[[str], str]
-"""From a value's spelling to its XML, after the cell's reference."""
+"""Turns a value's text into the XML that follows the cell's reference."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,8 @@ def _text(text: str) -> str:
 
 
 def _cell(type_: pa.DataType, package: Package, epoch: datetime) -> Cell:
-    """A value that a spreadsheet would round or cannot hold is written as text."""
+    """Chooses how a column's cells are written. A value that a spreadsheet would round or cannot hold is
+    written as text."""
     if pa.types.is_boolean(type_):
         return lambda text: f' t="b"><v>{int(text == "true")}</v></c>'
     if pa.types.is_floating(type_):
@@ -66,8 +67,8 @@ def _cell(type_: pa.DataType, package: Package, epoch: datetime) -> Cell:
 
         return real
     if is_number(type_):
-        places = min(getattr(type_, "scale", 0), 30)
-        style = package.style("0." + "0" * places if places > 0 else "0")
+        scale = min(getattr(type_, "scale", 0), 30)
+        style = package.style("0." + "0" * scale if scale > 0 else "0")
 
         def number(text: str) -> str:
             digits = (text.rstrip("0") if "." in text else text).replace(".", "").lstrip("-0")
@@ -122,7 +123,7 @@ def _kept(book: Book, sheet: str, staged: Staged, write: FileWrite) -> _Kept | N
 
 
 def _target(old: BinaryIO | None, dataset: str, write: FileWrite) -> tuple[Book, str]:
-    """The workbook to edit, and the sheet, which it may lack."""
+    """Returns the workbook to edit, and the sheet, which it may lack."""
     sheet = write.properties.sheet
     if old is None:
         return new_book(dataset), sheet or "Sheet1"
@@ -143,9 +144,9 @@ def _target(old: BinaryIO | None, dataset: str, write: FileWrite) -> tuple[Book,
 def _rows(
     staged: Staged, names: dict[int, str], cells: list[Cell], number: int, dataset: str
 ) -> Iterator[str]:
-    letters = [values.column_letters(place) for place in names]
+    letters = [values.column_letters(index) for index in names]
     for batch in staged.batches(list(names.values())):
-        for row in zip(*(spell(column).to_list() for column in batch.columns), strict=True):
+        for row in zip(*(format_column(column).to_list() for column in batch.columns), strict=True):
             number += 1
             parts = []
             for letter, cell, text in zip(letters, cells, row, strict=True):
@@ -164,7 +165,7 @@ def _rows(
 def _opening(book: Book, part: str, names: dict[int, str], kept: _Kept | None, rows: int) -> Iterator[bytes]:
     dimension = f'<dimension ref="A1:{values.column_letters(max(names))}{rows}"/>'
     if kept is None:
-        header = "".join(f'<c r="{values.column_letters(place)}1"{_text(names[place])}' for place in names)
+        header = "".join(f'<c r="{values.column_letters(index)}1"{_text(names[index])}' for index in names)
         yield f'{DECLARATION}<worksheet xmlns="{MAIN}">{dimension}'.encode()
         yield f'<sheetData><row r="1">{header}</row>'.encode()
         return
@@ -183,7 +184,7 @@ def prepare(old: BinaryIO | None, dataset: str, write: FileWrite) -> Compose:
     if write.properties.header_rows == []:
         raise Invalid(f"{quoted(dataset)} is written with a header: remove the property `header_row`")
     staged = Staged(write.rows)
-    require_spellable(staged.schema, dataset)
+    require_text_form(staged.schema, dataset)
     with as_workbook(dataset):
         book, sheet = _target(old, dataset, write)
         kept = _kept(book, sheet, staged, write) if sheet in book.sheets and write.keeps_columns else None

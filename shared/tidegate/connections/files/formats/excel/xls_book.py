@@ -37,24 +37,24 @@ class OldBook(Workbook):
         self._epoch = values.EPOCH_1904 if self._book.datemode else values.EPOCH_1900
         codes = {number: each.format_str for number, each in self._book.format_map.items()}
         self._shapes = {
-            place: values.shape_of(style.format_key, codes.get(style.format_key))
-            for place, style in enumerate(self._book.xf_list)
+            index: values.shape_of(style.format_key, codes.get(style.format_key))
+            for index, style in enumerate(self._book.xf_list)
         }
 
     def stored_rows(self, sheet: str) -> Iterator[Row]:
         found = self._sheet(sheet)
-        for index in range(found.nrows):
-            row = Row(index + 1)
-            for place, cell in enumerate(found.row(index)):
+        for row_index in range(found.nrows):
+            row = Row(row_index + 1)
+            for index, cell in enumerate(found.row(row_index)):
                 match cell.ctype:
                     case xlrd.XL_CELL_TEXT if cell.value:
-                        row.cells[place] = cell.value
+                        row.cells[index] = cell.value
                     case xlrd.XL_CELL_NUMBER | xlrd.XL_CELL_DATE:
-                        row.add_number(place, cell.value, self._shapes.get(cell.xf_index), self._epoch)
+                        row.add_number(index, cell.value, self._shapes.get(cell.xf_index), self._epoch)
                     case xlrd.XL_CELL_BOOLEAN:
-                        row.cells[place] = "true" if cell.value else "false"
+                        row.cells[index] = "true" if cell.value else "false"
                     case xlrd.XL_CELL_ERROR:
-                        row.add_error(place, xlrd.error_text_from_code.get(cell.value, "#N/A"))
+                        row.add_error(index, xlrd.error_text_from_code.get(cell.value, "#N/A"))
             yield row
 
     def merges(self, sheet: str) -> list[Merge]:
@@ -74,7 +74,8 @@ class OldBook(Workbook):
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
-        """xlrd raises errors of many types for a damaged file, and their messages may quote its bytes."""
+        """Replaces the many errors that xlrd raises for a damaged file, since their messages may quote its
+        bytes."""
         try:
             yield
         except MemoryError:

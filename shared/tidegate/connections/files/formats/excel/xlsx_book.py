@@ -71,7 +71,8 @@ class Book(Workbook):
             yield from RowParser(file, self._texts, self._shapes, self.epoch).rows(self.dataset)
 
     def merges(self, sheet: str) -> Iterator[Merge]:
-        """A sheet lists them after its rows, so its bytes are searched first, which is quick."""
+        """Finds the merged cells. A sheet lists them after its rows, so its bytes are searched first, which
+        is quick."""
         count, rest = 0, b""
         with self.open(sheet) as file:
             while chunk := file.read(MIB):
@@ -129,7 +130,7 @@ class Book(Workbook):
 
     @cached_property
     def _texts(self) -> list[str]:
-        """The texts that cells share."""
+        """Reads the texts that cells share."""
         if (part := self.parts.get("sharedStrings", "")) not in self.archive.namelist():
             return []
         self.require_size(part, LARGEST_STRINGS)
@@ -138,7 +139,8 @@ class Book(Workbook):
 
     @cached_property
     def _shapes(self) -> dict[int, values.Shape]:
-        """By style number. Only the number formats are read, so a font that is amiss stops nothing."""
+        """Returns what each style makes of a number. Only the number formats are read, so a font that is
+        amiss stops nothing."""
         if "styles" not in self.parts:
             return {}
         root = self._tree(self.parts["styles"])
@@ -158,7 +160,7 @@ class Book(Workbook):
         return ElementTree.fromstring(xml)
 
     def _links(self, part: str) -> dict[str, tuple[str, str]]:
-        """The kind and the part of each link, by id."""
+        """Returns the kind and the part of each link, by id."""
         folder = posixpath.join("/", posixpath.dirname(part.replace("\\", "/")))
         return {
             link.attrib["Id"]: (

@@ -39,7 +39,7 @@ _NO_SHEETS = {
 
 
 def new_book(dataset: str) -> Book:
-    """It has no sheet yet."""
+    """Makes a workbook that has no sheet yet."""
     file = io.BytesIO()
     with zipfile.ZipFile(file, "w") as archive:
         for part, content in _NO_SHEETS.items():
@@ -86,7 +86,7 @@ class Package:
         return part
 
     def style(self, code: str) -> int:
-        """The number of a plain style with that number format."""
+        """Returns the number of a plain style with that number format."""
         part = str(self._styles)
         if known := re.search(f'<numFmt numFmtId="(\\d+)" formatCode="{re.escape(code)}"', self._text(part)):
             number = int(known[1])
@@ -101,7 +101,7 @@ class Package:
         return self._extend(part, "cellXfs", "xf", style)
 
     def _extend(self, part: str, group: str, tag: str, item: str) -> int:
-        """The item's place in the group, which gains it if it lacks it."""
+        """Returns the item's index in the group, after adding it if it is missing."""
         text = self._text(part)
         found = re.search(f"<{group}\\b[^>]*>(.*?)</{group}>", text, re.DOTALL)
         if found is None:
@@ -114,7 +114,7 @@ class Package:
         return before
 
     def _add(self, kind: str, stem: str) -> tuple[str, str]:
-        """A new part's name, and the id of the workbook's link to it."""
+        """Adds a part. Returns its name, and the id of the workbook's link to it."""
         folder, links = posixpath.dirname(self._book.part), links_of(self._book.part)
         taken = {name.lower() for name in self._book.archive.namelist()}
         names = (f"{stem}{'' if kind == 'styles' and n == 1 else n}.xml" for n in count(1))

@@ -82,7 +82,7 @@ def shared_texts(file: IO[bytes], dataset: str) -> list[str]:
 
 
 class RowParser(WorkSheetParser):
-    """openpyxl finds each cell's place and stored value, and this class spells the value as text."""
+    """openpyxl finds each cell's position and stored value, and this class formats the value as text."""
 
     def __init__(
         self, file: IO[bytes], texts: Sequence[str], shapes: Mapping[int, values.Shape], epoch: datetime
@@ -115,36 +115,36 @@ class RowParser(WorkSheetParser):
             self.col_counter -= "r" not in element.attrib
             cell = super().parse_cell(element)
             row.faults[cell["column"] - 1] = "is not a possible number, date or time"
-        place, value = cell["column"] - 1, cell["value"]
-        if place >= MOST_COLUMNS:
+        index, value = cell["column"] - 1, cell["value"]
+        if index >= MOST_COLUMNS:
             raise ValueError
         shape = self._shapes.get(cell["style_id"] or 0)
         match value:
             case _ if inline is not None and kind == "inlineStr":
-                row.cells[place] = _text(inline)
+                row.cells[index] = _text(inline)
             case None if element.find(FORMULA_TAG) is None:
                 row.stated_null |= len(element.attrib) == 1
             case None:
                 if kind != "str" or element.find(VALUE_TAG) is None:
-                    row.faults[place] = "has a formula with no saved result; open the workbook and save it"
+                    row.faults[index] = "has a formula with no saved result; open the workbook and save it"
             case str() if kind == "s":
-                row.cells[place] = value
+                row.cells[index] = value
             case str() if kind == "e":
-                row.add_error(place, value)
+                row.add_error(index, value)
             case str() if _is_computed_number(value, element):
-                row.add_number(place, float(value), shape, self._epoch)
+                row.add_number(index, float(value), shape, self._epoch)
             case str():
-                row.cells[place] = values.unescape(value)
+                row.cells[index] = values.unescape(value)
             case bool():
-                row.cells[place] = "true" if value else "false"
+                row.cells[index] = "true" if value else "false"
             case int() | float():
-                row.add_number(place, value, shape, self._epoch)
+                row.add_number(index, value, shape, self._epoch)
             case datetime() if shape == "date" and value.time() == time():
-                row.cells[place] = value.date().isoformat()
+                row.cells[index] = value.date().isoformat()
             case date() | time():
-                row.cells[place] = value.isoformat()
+                row.cells[index] = value.isoformat()
             case timedelta():
-                row.cells[place] = values.duration_text(value)
+                row.cells[index] = values.duration_text(value)
 
 
 def _is_computed_number(text: str, cell: Element) -> bool:

@@ -69,7 +69,7 @@ def _unit(request: Read) -> str:
 
 
 def find_columns(records: Records, request: Read) -> dict[str, Column] | None:
-    """By every spelling of their keys. None if there are no records."""
+    """Returns the columns by every spelling of their keys, or None if there are no records."""
     by_key: dict[str, Column] = {}
     by_name: dict[str, Column] = {}
     first = None
@@ -97,9 +97,9 @@ def find_columns(records: Records, request: Read) -> dict[str, Column] | None:
 def _batches(
     records: Records, unit: str, by_key: dict[str, Column], columns: list[Column], schema: pa.Schema
 ) -> Iterator[pa.RecordBatch]:
-    places = {column: (place, column.convert()) for place, column in enumerate(columns)}
-    slots = {key: places[column] for key, column in by_key.items() if column in places}
-    texts = [place for place, column in enumerate(columns) if column.type == pa.string()]
+    indexes = {column: (index, column.convert()) for index, column in enumerate(columns)}
+    slots = {key: indexes[column] for key, column in by_key.items() if column in indexes}
+    texts = [index for index, column in enumerate(columns) if column.type == pa.string()]
 
     def row_of(record: object) -> tuple[list[object], str | None]:
         row: list[object] = [None] * len(columns)

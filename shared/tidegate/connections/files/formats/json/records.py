@@ -79,7 +79,7 @@ def too_large(dataset: str) -> BadData:
 
 
 def document(file: BinaryIO, request: Read) -> Document:
-    """A list of records; an object that holds one such list; or one record."""
+    """Reads a document that is a list of records, an object that holds one such list, or one record."""
     name, content = quoted(request.dataset), document_text(file, request).removeprefix("\ufeff")
     if not content or content.isspace():
         raise NoTable(f"{name} is empty")
@@ -134,7 +134,7 @@ def _is_long(fields: Members) -> bool:
 
 
 def lines(file: BinaryIO, request: Read) -> Iterator[tuple[int, object]]:
-    """Each line that is not blank, by number."""
+    """Gives each line that is not blank, with its number."""
     dataset, encoding = request.dataset, request.properties.encoding
     file.seek(0)
     for number, line in enumerate(_lines(file, request), 1):

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from tidegate.connections.base import Read
 from tidegate.connections.files.formats import text
 from tidegate.connections.files.formats.base import Compose, FileWrite, NoTable
-from tidegate.connections.files.formats.cell_text import is_number, joined, require_spellable, spell
+from tidegate.connections.files.formats.cell_text import format_column, is_number, joined, require_text_form
 from tidegate.connections.files.formats.json import read as json_read
 from tidegate.connections.files.formats.json import records as json_records
 from tidegate.connections.files.formats.staged import Staged
@@ -25,8 +25,8 @@ def _values(column: pa.Array, name: str, dataset: str) -> pl.Series:
     if pa.types.is_floating(column.type) and pc.all(pc.is_finite(column)).as_py() is False:
         raise BadData(f"{quoted(dataset)}: {quoted(name)} has a NaN or an infinity, which JSON cannot hold")
     if is_number(column.type) or pa.types.is_boolean(column.type) or pa.types.is_nested(column.type):
-        return spell(column).fill_null("null")
-    wrapped = spell(column).to_frame("v").to_struct().struct.json_encode()
+        return format_column(column).fill_null("null")
+    wrapped = format_column(column).to_frame("v").to_struct().struct.json_encode()
     return wrapped.str.strip_prefix('{"v":').str.strip_suffix("}")
 
 
@@ -40,7 +40,7 @@ def _records(staged: Staged, names: list[str], dataset: str, before: str, after:
 
 
 def _existing_names(old: BinaryIO, request: Read) -> list[str] | None:
-    """None if the file has no records."""
+    """Returns the old file's column names, or None if it has no records."""
     try:
         records, _ = json_read.records_of(old, request)
         columns = json_read.find_columns(records(), request)
@@ -57,7 +57,7 @@ def _existing_names(old: BinaryIO, request: Read) -> list[str] | None:
 
 def prepare(old: BinaryIO | None, dataset: str, write: FileWrite) -> Compose:
     staged, encoding = Staged(write.rows), write.properties.encoding
-    require_spellable(staged.schema, dataset)
+    require_text_form(staged.schema, dataset)
     request = Read(dataset, write.properties, Schema(), False)
     kept, line_end = None, "\n"
     if old and write.keeps_columns:
@@ -91,11 +91,11 @@ def prepare(old: BinaryIO | None, dataset: str, write: FileWrite) -> Compose:
         closing = f"{line_end}]{line_end}".encode()
         emit(opening)
         size = len(opening) + len(closing)
-        for place, records in enumerate(_records(staged, names, dataset, "," + line_end, "")):
+        for index, records in enumerate(_records(staged, names, dataset, "," + line_end, "")):
             size += len(records)
             if size > json_records.LARGEST_DOCUMENT:
                 raise json_records.too_large(dataset)
-            emit(records if place or above else records[1:])
+            emit(records if index or above else records[1:])
         emit(closing)
 
     return document if json_records.is_document(dataset) else lines

@@ -60,7 +60,7 @@ class Layout:
 
     @cached_property
     def repeatable(self) -> list[dict[int, str]]:
-        """The lines of the header, which are not data if they come again."""
+        """Returns the lines of the header, which are not data if they come again."""
         is_stated = len(self.names) == 1 and self.properties.header_row is not None
         return [] if is_stated else [line.filled for line in self.header if line.filled]
 
@@ -77,11 +77,11 @@ class Layout:
 
     @property
     def held_back(self) -> int:
-        """How many of the last rows a reader must keep until it knows that they are the last."""
+        """Says how many of the last rows a reader must keep until it knows that they are the last."""
         return CLOSING_ROWS if self.properties.footer_rows is None else self.properties.footer_rows
 
     def closing_faults(self, last: Sequence[Line]) -> list[str | None]:
-        """The reason to reject each of the table's last rows, if it is a totals row or a note."""
+        """Returns the reason to reject each of the table's last rows, if it is a totals row or a note."""
         found = closing_rows(last, [row for row in self.sample if not self.repeats_header(row.cells)])
         if found:
             self.needed["footer_rows"] = len(last) - min(found)
@@ -90,14 +90,14 @@ class Layout:
         return [f"{CLOSING_FAULT} {found[at]}: {remedy}" if at in found else None for at in range(len(last))]
 
     def note(self, unit: str = "row", lead: str = "") -> LayoutNote:
-        """For example: `the header is on line 3`, after `lead`."""
+        """Describes the layout after `lead`, for example as `the header is on line 3`."""
         numbers = " and ".join(str(line.number) for line in self.header)
         where = f"the header is on {unit}{'s' * (len(self.header) > 1)} {numbers}"
         return LayoutNote(lead + (where if numbers else "there is no header"), self.needed)
 
 
 def lines_needed(properties: Properties) -> int:
-    """How many of a file's first lines `decide` should get."""
+    """Says how many of a file's first lines `decide` should get."""
     return SAMPLE + max(properties.header_rows or [0])
 
 
@@ -147,7 +147,7 @@ def _find_header(lines: Sequence[Line], request: Read, unit: str) -> list[int]:
 
 
 def _usual_width(rows: Sequence[Line], request: Read, unit: str) -> int:
-    """The width of a table with no header. A sheet's rows do not keep their empty last cells."""
+    """Finds the width of a table with no header. A sheet's rows do not keep their empty last cells."""
     if unit == "row":
         return max(row.reach for row in rows)
     width = Counter(len(row.cells) for row in rows).most_common(1)[0][0]

@@ -17,7 +17,7 @@ _IN_LABEL = re.compile(rf"({_WORDS})\b.*|.*\b({_WORDS})\W*", re.IGNORECASE)
 
 
 def _amount(text: str) -> int:
-    """A number's digits, which is enough to add up cells that have the same number of decimals."""
+    """Returns a number's digits, which are enough to add up cells that have the same number of decimals."""
     digits = int(re.sub(r"\D", "", text)[:40])
     return -digits if re.search(r"^[-−(]|-$", text) else digits
 
@@ -50,7 +50,8 @@ def _is_totals(row: Line, above: Sequence[Line]) -> bool:
 
 
 def _is_note(row: Line, above: Sequence[Line]) -> bool:
-    """A phrase in the first column alone, below rows that all have three cells or more."""
+    """Says whether the line is a phrase in the first column alone, below rows that all have three cells or
+    more."""
     text = row.filled.get(0, "")
     is_phrase = (
         ": " in text or len(text.split()) > max(len(line.filled.get(0, "").split()) for line in above) + 1
@@ -59,7 +60,8 @@ def _is_note(row: Line, above: Sequence[Line]) -> bool:
 
 
 def closing_rows(last: Sequence[Line], first: Sequence[Line]) -> dict[int, str]:
-    """What each of a table's `last` rows is, by index, if it is not data. They are judged by its `first`."""
+    """Says what each of a table's `last` rows is, by index, if it is not data. They are judged by its
+    `first`."""
     found: dict[int, str] = {}
     # Lines of one cell, such as a source or a page number, may follow the totals.
     end = max((at for at, row in enumerate(last) if row.reach > 1), default=-1) + 1

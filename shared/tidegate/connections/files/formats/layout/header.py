@@ -44,12 +44,12 @@ class HeaderSearch:
         return self._patterns[at]
 
     def _stands_out(self, at: int) -> bool:
-        """Whether the line is unlike the rows below it, as names are unlike values."""
+        """Says whether the line is unlike the rows below it, as names are unlike values."""
         like, unlike = self._pattern(at).compare(self.lines[at])
         return unlike > 0 and (unlike > like or not self.lines[at].has_values)
 
     def _could_be_header(self, at: int) -> bool:
-        """Whether the line holds names, and is as wide as most of the rows below it."""
+        """Says whether the line holds names, and is as wide as most of the rows below it."""
         line, rows = self.lines[at], self.lines[at + 1 :]
         fitting = sum(row.reach <= line.reach <= len(row.cells) or row.reach == line.reach for row in rows)
         is_words = any(kind_of(text) == "word" for text in line.filled.values())
@@ -77,7 +77,7 @@ class HeaderSearch:
         return self._first_row_above(at) is None
 
     def _first_row_above(self, at: int) -> Line | None:
-        """The first line above a header that could be a row, or the header of other rows."""
+        """Finds the first line above a header that could be a row, or the header of other rows."""
         pattern = self._pattern(at)
         return next((self.lines[each] for each in range(at) if not self._is_note(each, at, pattern)), None)
 
@@ -143,7 +143,8 @@ class HeaderSearch:
         return None
 
     def _has_second_row(self) -> bool:
-        """Whether the next line has names in the gaps that the header leaves between or after its own."""
+        """Says whether the next line has names in the gaps that the header leaves between or after its
+        own."""
         header, *rows = self.lines[self.at : self.at + 3]
         if (
             len(rows) < 2
@@ -158,7 +159,7 @@ class HeaderSearch:
 
     @cached_property
     def rival(self) -> int | None:
-        """The index of a later line that could be the header as well. Declared columns leave none."""
+        """Returns the index of a later line that could be the header as well. Declared columns leave none."""
         if self.matched:
             return None
         header, *rows = self.lines[self.at :]
@@ -188,7 +189,8 @@ def _first(line: Line) -> str:
 
 
 def _is_remark(line: Line) -> bool:
-    """A comment such as `# exported today`, or a label with its value such as `Account:,1234`."""
+    """Says whether the line is a comment such as `# exported today`, or a label with its value such as
+    `Account:,1234`."""
     first = _first(line)
     return first.startswith("# ") or (len(line.filled) <= 2 and first.endswith(":"))
 
@@ -198,5 +200,5 @@ def _is_sentence(line: Line) -> bool:
 
 
 def _is_prose(line: Line) -> bool:
-    """Whether a space follows each separator, as in `Smith, Ann`."""
+    """Says whether a space follows each separator, as in `Smith, Ann`."""
     return all(cell and cell.startswith(" ") for cell in line.cells[1:])

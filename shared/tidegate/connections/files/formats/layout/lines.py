@@ -40,7 +40,7 @@ def kind_of(text: str) -> Kind:
 
 
 def filled(cells: Cells) -> dict[int, str]:
-    """The cells that hold more than white space, trimmed and by index."""
+    """Returns the cells that hold more than white space, trimmed and by index."""
     return {index: text for index, cell in enumerate(cells) if cell and (text := cell.strip())}
 
 
@@ -60,7 +60,7 @@ class Line:
 
     @property
     def reach(self) -> int:
-        """How many columns it spans, up to its last filled cell."""
+        """Counts the columns that the line spans, up to its last filled cell."""
         return next(reversed(self.filled), -1) + 1
 
     @property
@@ -69,7 +69,7 @@ class Line:
 
     @cached_property
     def has_values(self) -> bool:
-        """Two or more years are taken for the names of columns."""
+        """Says whether the line holds values. Two or more years are taken for the names of columns."""
         values = {index for index, text in self.filled.items() if kind_of(text) in VALUES}
         return bool(values) and not (len(values) > 1 and values == self.years)
 

@@ -19,7 +19,7 @@ def key(name: str) -> str:
 
 
 def matches(cells: Iterable[str | None], declared: Schema) -> int:
-    """How many of the declared columns the cells name."""
+    """Counts the declared columns that the cells name."""
     return len({key(cell) for cell in cells if cell} & set(map(key, declared))) if declared else 0
 
 
@@ -57,7 +57,8 @@ def numbered(names: Sequence[str]) -> list[str]:
 def column_names(
     header: Sequence[Line], rows: Sequence[Line], declared: Schema, dataset: str
 ) -> dict[int, str]:
-    """The names by index. A column with no name is left out, unless it has cells and a named one follows."""
+    """Returns the names by index. A column with no name is left out, unless it has cells and a named one
+    follows."""
     spellings = {key(name): name for name in declared}
 
     def spelt(name: str) -> str:
@@ -80,6 +81,6 @@ def column_names(
 
 
 def names_in_order(width: int, declared: Schema) -> dict[int, str]:
-    """The names of a table with no header: the declared ones, and then `column_4` and so on."""
+    """Names the columns of a table with no header: first the declared ones, and then `column_4` and so on."""
     rest = (f"column_{index + 1}" for index in range(len(declared), width))
     return dict(enumerate(numbered([*declared, *rest])))

@@ -90,7 +90,7 @@ class Parquet:
                 yield batch.column(0)
 
     def batch_sizes(self, names: Sequence[str]) -> Iterator[int]:
-        """For each row group, how many rows of these columns can be read at once."""
+        """Says for each row group how many rows of these columns can be read at once."""
         leaves = self._leaves(names)
         coded = open_parquet(self._source, metadata=self.metadata, read_dictionary=leaves)
         return (self._rows_at_once(coded, group, leaves) for group in range(self.metadata.num_row_groups))
@@ -124,13 +124,14 @@ class Parquet:
         return max(1, min(most, int(_BATCH_BYTES / row)))
 
     def _require_short(self, size: float, usual: int) -> None:
-        """A long row is read if the file is about as large."""
+        """Refuses a row that is too long, unless the file itself is about as large."""
         if self._dataset and size > max(LONGEST_ROW, usual):
             raise BadData(f"a row of {quoted(self._dataset)} swells to more than {LONGEST_ROW // MIB} MiB")
 
 
 def _longest_entry(batches: Iterator[pa.RecordBatch]) -> int:
-    """Of a column that is read with its dictionary. The first value brings all of that."""
+    """Measures the longest value in a column's dictionary. Reading the first value loads the whole
+    dictionary."""
     for batch in batches:
         cells = batch.column(0)
         while pa.types.is_nested(cells.type) or isinstance(cells, pa.ExtensionArray):
@@ -148,7 +149,7 @@ def _longest_entry(batches: Iterator[pa.RecordBatch]) -> int:
 
 
 def _joined(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """One long value must not leave all its neighbours in small batches."""
+    """Joins small batches, so that one long value does not leave all its neighbours in small batches."""
     held: list[pa.RecordBatch] = []
     rows = size = 0
     for batch in batches:

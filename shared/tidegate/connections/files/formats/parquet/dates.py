@@ -124,8 +124,8 @@ def has_nanoseconds(microseconds: pa.Array, nanoseconds: pa.Array) -> bool:
     )
 
 
-def _spell(ticks: int, type_: pa.DataType) -> str:
-    """Spells a date of any year as ISO 8601. The calendar repeats itself every 400 years."""
+def _format_date(ticks: int, type_: pa.DataType) -> str:
+    """Formats a date of any year as ISO 8601. The calendar repeats itself every 400 years."""
     days, rest = divmod(ticks, _per_day(type_))
     cycles, days = divmod(days, _DAYS_OF_400_YEARS)
     moment = _EPOCH + timedelta(days, microseconds=rest * _PER_DAY["us"] // _per_day(type_))
@@ -160,7 +160,7 @@ def without_far_years(
                 if name in texts:
                     ticks = _ticks(cells).to_pylist()
                     cells = pa.array(
-                        [None if n is None else _spell(n, cells.type) for n in ticks], pa.string()
+                        [None if n is None else _format_date(n, cells.type) for n in ticks], pa.string()
                     )
                 elif name in overflowed or (name in names and has_far_year(cells)):
                     unfit, what = _rows_where(cells, _is_far), "a year outside 1 to 9999"

@@ -16,7 +16,7 @@ from tidegate.schema.names import quoted
 
 @contextmanager
 def as_parquet(dataset: str) -> Iterator[None]:
-    """Arrow's own messages may quote the file's bytes."""
+    """Turns Arrow's errors into Tidegate's, since Arrow's messages may quote the file's bytes."""
     try:
         yield
     except (pa.ArrowException, OSError) as error:
@@ -29,11 +29,11 @@ def read(file: BinaryIO, request: Read) -> Source:
     with as_parquet(request.dataset):
         parquet = Parquet(file, request.dataset)
         whole = parquet.schema
-    places = select_columns(whole.names, request.declared, extra=request.extra, dataset=request.dataset)
-    names = [whole.names[place] for place in places]
+    indexes = select_columns(whole.names, request.declared, extra=request.extra, dataset=request.dataset)
+    names = [whole.names[index] for index in indexes]
     with as_parquet(request.dataset):
         overflowed, far = parquet.settle_int96(names), parquet.far_columns(names)
-    schema = pa.schema([parquet.schema.field(place) for place in places])
+    schema = pa.schema([parquet.schema.field(index) for index in indexes])
 
     def batches() -> Iterator[pa.RecordBatch]:
         with as_parquet(request.dataset):

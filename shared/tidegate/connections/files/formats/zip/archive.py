@@ -25,7 +25,7 @@ def _is_content(member: zipfile.ZipInfo) -> bool:
 
 
 def _only_member(file: BinaryIO, dataset: str) -> tuple[BinaryIO, str, int]:
-    """The file as a stream, its name, and its size."""
+    """Returns the file as a stream, its name, and its size."""
     archive = zipfile.ZipFile(file)
     members = list(filter(_is_content, archive.infolist()))
     if len(members) != 1:
@@ -41,7 +41,8 @@ def _only_member(file: BinaryIO, dataset: str) -> tuple[BinaryIO, str, int]:
 
 @contextmanager
 def _on_disk(stream: BinaryIO, size: int, dataset: str) -> Iterator[BinaryIO]:
-    """A copy for a format that is read out of order, since each step back would unpack the stream anew."""
+    """Makes a copy for a format that is read out of order, since each step back would unpack the stream
+    anew."""
     if size > LARGEST_COPY:
         raise BadData(f"{quoted(dataset)} is larger than {LARGEST_COPY // MIB // 1024} GiB: unpack it first")
     with tempfile.TemporaryFile() as copy:
