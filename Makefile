@@ -44,7 +44,7 @@ benchmarks/.bentoml/installed: benchmarks/bentoml.txt
 	$(INSTALL) '.[dev]'
 	touch $@
 
-.venv/bin/tidegate: | .venv/bin/python
+.venv/bin/tidegate: pyproject.toml | .venv/bin/python
 	$(INSTALL) .
 
 .venv/bin/python:
