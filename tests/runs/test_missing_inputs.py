@@ -53,3 +53,15 @@ def test_a_missing_folder_or_database_is_still_an_error(site, tmp_path, sqlite_u
     for seen in (file("no/seen.csv"), file("seen.csv", connection="gone"), table("seen")):
         record = site.run(ONLY_NEW, nightly(seen, "append", if_missing="empty"))
         assert record.nodes["seen"].status == "failed", seen
+
+
+def test_a_missing_schema_is_still_an_error(site, postgres_url):
+    site.connect("db", postgres_url)
+    record = site.run(ONLY_NEW, nightly(table("nowhere.seen"), "append", if_missing="empty"))
+    assert 'no schema "nowhere"' in record.error
+
+
+def test_a_delta_table_that_does_not_exist_yet_has_no_rows(site):
+    pytest.importorskip("deltalake")
+    site.connect("db", f"delta://{site.files}")
+    assert list(two_nights(site, table("seen"), "truncate")) == [(0, 1), (1, 2)]
