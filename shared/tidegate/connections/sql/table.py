@@ -18,7 +18,7 @@ CLOCK_PATTERN = r"[T ](?:[01][0-9]|2[0-3])(?::[0-5][0-9]){2}(?:\.[0-9]{1,6})?"
 @dataclass(frozen=True)
 class Table:
     dataset: str
-    """As the user spelt it, for messages."""
+    """The name as the user wrote it, for messages."""
     schema: str
     name: str
     exists: bool
@@ -27,7 +27,7 @@ class Table:
 
 @dataclass(frozen=True)
 class Limits:
-    """What a value must keep to, or the column would refuse or change it."""
+    """The limits of a column. It would refuse or change a value that breaks one."""
 
     required: bool = False
     length: int | None = None
@@ -44,11 +44,11 @@ class Limits:
     span: tuple[int, int] | None = None
     """The least and the greatest integer."""
     digits: int | None = None
-    """Before the decimal point."""
+    """The most digits before the decimal point."""
     places: int | None = None
-    """After the decimal point, of a number or of a time's seconds."""
+    """The most digits after the decimal point, in a number or in a time's seconds."""
     single: bool = False
-    """A float of 32 bits."""
+    """The column holds floats of 32 bits."""
     no_nan: bool = False
     no_infinity: bool = False
     numeric_affinity: bool = False
@@ -61,8 +61,8 @@ class Column:
     sql_type: str
     """The database's name for its type."""
     type: Type | None
-    """What its cells are read as. None is binary, and a type that Tidegate lacks is text."""
-    takes: Collection[str]
+    """The type that its cells are read as. None is binary, and a type that Tidegate lacks is text."""
+    accepts: Collection[str]
     """The kinds of output column that may be written to it: Tidegate's, and `binary`."""
     limits: Limits = Limits()
     computed: bool = False
@@ -76,7 +76,7 @@ def require_name(name: str, dataset: str) -> None:
         raise Invalid(f"{quoted(dataset)} is no dataset: names that begin with {OWN_PREFIX} are Tidegate's")
 
 
-def spelt_as(name: str, existing: Collection[str]) -> str:
-    """The table of exactly this name, else the only one that differs from it in letter case alone."""
+def matching_name(name: str, existing: Collection[str]) -> str:
+    """Returns the one existing name that equals this one but for letter case, or else this name itself."""
     alike = [each for each in existing if each.lower() == name.lower()]
     return alike[0] if len(alike) == 1 else name

@@ -31,7 +31,8 @@ def arrow_schema(columns: Sequence[Column], *, with_faults: bool) -> pa.Schema:
 def from_rows(
     fetch: Callable[[int], Sequence[Cells]], to_batch: Callable[[list[Cells]], pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
-    """`to_batch` gets the cells column by column. Wide rows are fetched fewer at a time."""
+    """Fetches rows and yields them as batches. `to_batch` gets the cells column by column. Wide rows are
+    fetched fewer at a time."""
     count = 64
     while rows := fetch(count):
         batch = to_batch(list(zip(*rows, strict=True)))
@@ -64,7 +65,7 @@ def no_such_value(what: str, column: Column) -> str:
 
 
 def record_batch(columns: Sequence[Converted], schema: pa.Schema) -> pa.RecordBatch:
-    """A row's fault is that of its first unfit cell."""
+    """Joins the columns into a batch. A row's fault is that of its first unfit cell."""
     arrays = [each.values for each in columns]
     if faults := [each.faults for each in columns if each.faults]:
         arrays.append(
@@ -76,24 +77,24 @@ def record_batch(columns: Sequence[Converted], schema: pa.Schema) -> pa.RecordBa
 
 
 def with_decimal_comma(source: Source, columns: Sequence[Column], declared: Schema) -> Source:
-    """Under the property `decimal`, a stored number that is given as text must be spelt with a comma too."""
+    """Gives a comma to the stored numbers that are read as text, as the property `decimal` expects."""
     import pyarrow.compute as pc
 
-    places = [
-        place
-        for place, column in enumerate(columns)
+    indexes = [
+        index
+        for index, column in enumerate(columns)
         if column.type
         and column.type.kind == "decimal"
-        and source.schema[place].type == pa.string()
+        and source.schema[index].type == pa.string()
         and (name := declared.find(column.name))
         and declared[name].kind != "text"
     ]
 
-    def respelt(batch: pa.RecordBatch) -> pa.RecordBatch:
-        for place in places:
+    def with_comma(batch: pa.RecordBatch) -> pa.RecordBatch:
+        for index in indexes:
             batch = batch.set_column(
-                place, source.schema[place], pc.replace_substring(batch[place], ".", ",")
+                index, source.schema[index], pc.replace_substring(batch[index], ".", ",")
             )
         return batch
 
-    return replace(source, batches=map(respelt, source.batches))
+    return replace(source, batches=map(with_comma, source.batches))

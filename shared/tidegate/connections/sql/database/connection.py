@@ -24,7 +24,7 @@ _DESCRIBE_SECONDS = 30
 
 
 class Database(SqlConnection[AnyDatabaseSession]):
-    """Lookups share a pool. Everything else has a session of its own, which ends with it."""
+    """Its lookups share a pool of sessions. Any other operation opens a session and closes it at the end."""
 
     _search: ClassVar[type[Search]]
 
@@ -65,7 +65,7 @@ class Database(SqlConnection[AnyDatabaseSession]):
             with self._explained(dataset):
                 session = stack.enter_context(closing(self._connect_for_batch()))
                 table = session.existing(dataset)
-                session.hold(table)
+                session.lock_columns(table)
                 columns = session.selected(table, request.declared, extra=request.extra)
                 source = self._stream(session, table, columns, request.declared)
                 if request.properties.decimal == ",":

@@ -16,7 +16,7 @@ _FAMILIES = ({"integer", "decimal"}, {"date", "timestamp"})
 
 
 def typed(declared: Type, stored: Type) -> Candidates | None:
-    """For a column of one of Tidegate's own types, other than text."""
+    """Finds the cells in a column of one of Tidegate's own types, other than text."""
     kinds = {declared.kind, stored.kind}
     if declared == stored:
         return lambda key: (key,)
@@ -37,7 +37,7 @@ def typed(declared: Type, stored: Type) -> Candidates | None:
 
 
 def moment(stored: Type, pattern: str) -> Candidates:
-    """For dates or timestamps that are declared as text. `pattern` matches the cells that only the database
+    """Finds dates or timestamps that are declared as text. `pattern` matches the cells that only the database
     can hold, such as `infinity`."""
     ordinary, matches = typed(TEXT, stored), re.compile(pattern).fullmatch
     assert ordinary is not None
@@ -45,7 +45,7 @@ def moment(stored: Type, pattern: str) -> Candidates:
 
 
 def text(declared: Type, *, encoding: str = "utf-8", nul: bool = True) -> Candidates | None:
-    """A key that the column could not hold is left out, since it would fail the statement."""
+    """Finds text. A key that the column could not hold is left out, since it would fail the statement."""
     if declared.kind != "text":
         return None
 
@@ -64,7 +64,7 @@ def uuid(declared: Type) -> Candidates | None:
 
 
 def number(declared: Type, pattern: str) -> Candidates | None:
-    """For exact numbers too wide for a decimal. `pattern` matches every spelling of one."""
+    """Finds exact numbers that are too wide for a decimal. `pattern` matches every way to write one."""
     if declared.kind not in ("text", "integer", "decimal"):
         return None
     matches = re.compile(pattern).fullmatch

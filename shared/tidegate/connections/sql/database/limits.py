@@ -6,7 +6,7 @@ import polars as pl
 
 from tidegate.connections.sql.table import Limits
 
-Breaches = Iterator[tuple[str, pl.Expr]]
+Violations = Iterator[tuple[str, pl.Expr]]
 
 _DAYS_OF_YEARS_1_TO_9999 = (-719_162, 2_932_896)
 _LOOKS_NUMERIC = r"^[\t-\r ]*[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?[\t-\r ]*$"
@@ -14,8 +14,8 @@ _SURVIVES_AS_INTEGER = r"^(0|-?[1-9][0-9]{0,17})$"
 _SURVIVES_AS_FLOAT = r"^-?(0\.0{0,3}[1-9]([0-9]*[1-9])?|[1-9][0-9]*\.[0-9]*[1-9])$"
 
 
-def breaches(column: pl.Expr, dtype: pl.DataType, limits: Limits) -> Breaches:
-    """Each way in which a value could break the limits: what to call it, and its test."""
+def violations(column: pl.Expr, dtype: pl.DataType, limits: Limits) -> Violations:
+    """Yields each way in which a value could break the limits: its name in a message, and its test."""
     if limits.required:
         yield "a null", column.is_null()
     if dtype in (pl.String, pl.Categorical, pl.Enum):
@@ -30,7 +30,7 @@ def breaches(column: pl.Expr, dtype: pl.DataType, limits: Limits) -> Breaches:
         yield "another number of bytes", column.bin.size() != limits.size
 
 
-def _text(column: pl.Expr, limits: Limits) -> Breaches:
+def _text(column: pl.Expr, limits: Limits) -> Violations:
     if limits.length is not None:
         yield "too long a text", column.str.len_chars() > limits.length
     if limits.padded:
@@ -53,7 +53,7 @@ def _text(column: pl.Expr, limits: Limits) -> Breaches:
         yield "a text that SQLite would change into a number", column.str.contains(_LOOKS_NUMERIC) & ~survives
 
 
-def _float(column: pl.Expr, limits: Limits) -> Breaches:
+def _float(column: pl.Expr, limits: Limits) -> Violations:
     if limits.no_nan:
         yield "a NaN", column.is_nan()
     if limits.no_infinity:
@@ -61,13 +61,13 @@ def _float(column: pl.Expr, limits: Limits) -> Breaches:
     if limits.places is not None:
         yield "too many decimal places", column.round(limits.places) != column
     if limits.single:
-        # 0.1 is no float of 32 bits, but the nearest one is spelt 0.1.
+        # 0.1 is no float of 32 bits, but the nearest one is printed as 0.1.
         single = column.cast(pl.Float32)
-        spelt = single.cast(pl.String).cast(pl.Float64)
-        yield "too many digits", (single.cast(pl.Float64) != column) & (spelt != column)
+        printed = single.cast(pl.String).cast(pl.Float64)
+        yield "too many digits", (single.cast(pl.Float64) != column) & (printed != column)
 
 
-def _exact_number(column: pl.Expr, dtype: pl.DataType, limits: Limits) -> Breaches:
+def _exact_number(column: pl.Expr, dtype: pl.DataType, limits: Limits) -> Violations:
     digits, places = (
         (dtype.precision - dtype.scale, dtype.scale) if isinstance(dtype, pl.Decimal) else (20, 0)
     )
@@ -85,7 +85,7 @@ def _exact_number(column: pl.Expr, dtype: pl.DataType, limits: Limits) -> Breach
         yield "more digits than SQLite keeps", (significant > 15) & ~whole
 
 
-def _time(column: pl.Expr, dtype: pl.DataType, limits: Limits) -> Breaches:
+def _time(column: pl.Expr, dtype: pl.DataType, limits: Limits) -> Violations:
     days = ticks = column.to_physical()
     if isinstance(dtype, pl.Datetime):
         places = {"ms": 3, "us": 6, "ns": 9}[dtype.time_unit]

@@ -115,7 +115,7 @@ class KeyedLookup:
                 cells: None
                 for key in some
                 if None not in key
-                for cells in product(*[candidates(key[place]) for place, candidates in search.parts])
+                for cells in product(*[candidates(key[index]) for index, candidates in search.parts])
             }
             session.limit_time(self._left(caller))
             rows, shape_now = search.fetch(list(wanted), most + 1)
@@ -136,7 +136,7 @@ class KeyedLookup:
 
     def _prepare(self, session: DatabaseSession[Any]) -> tuple[Search, Hashable]:
         table = session.existing(self._dataset)
-        session.hold(table)
+        session.lock_columns(table)
         by_name = {fold(each.name): each for each in session.selected(table, self._declared, extra=False)}
         columns = [by_name[fold(name)] for name in self._declared]
         search = self._search(
@@ -151,7 +151,7 @@ class KeyedLookup:
         readers = [(names.index(key), declared_reader(self._declared[key])) for key in self._keys]
         for row in rows:
             with suppress(BadCell):
-                if tuple([read(row[place]) for place, read in readers]) in keys:
+                if tuple([read(row[index]) for index, read in readers]) in keys:
                     yield row
 
     def _left(self, caller: Caller) -> float:

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 from tidegate.connections.arrow_types import type_name
 from tidegate.connections.columns import mismatch, pair_columns, select_columns
 from tidegate.connections.sql.database.batches import BATCH_BYTES
-from tidegate.connections.sql.database.limits import breaches
+from tidegate.connections.sql.database.limits import violations
 from tidegate.connections.sql.table import Column
 from tidegate.schema import types
 from tidegate.schema.columns import Schema
@@ -20,6 +20,8 @@ from tidegate.schema.types import Type
 
 
 class Output:
+    """The Parquet file of a write. For example, `Output(path, "people").frames(columns)` yields its rows."""
+
     def __init__(self, path: Path, dataset: str) -> None:
         self._path, self._dataset = path, dataset
         try:
@@ -30,18 +32,18 @@ class Output:
         self.count: int = self._metadata.num_rows
         select_columns(self.schema.names, Schema(), extra=True, dataset=dataset)
         self.types = [self._type(field) for field in self.schema]
-        """None is binary."""
+        """The type of each column. None stands for binary."""
 
     def has(self, name: str) -> bool:
         return fold(name) in map(fold, self.schema.names)
 
     def integer_range(self, name: str, least: int, greatest: int) -> tuple[int, int] | None:
-        """The least and the greatest of a column's numbers within the bounds, or None if it has none."""
-        for place, field in enumerate(self.schema):
+        """Returns the least and greatest of a column's numbers within the bounds, or None if it has none."""
+        for index, field in enumerate(self.schema):
             is_number = pa.types.is_integer(field.type) or pa.types.is_decimal(field.type)
             if is_number and fold(field.name) == fold(name):
                 number = pl.col("number")
-                numbers = pl.scan_parquet(self._path, glob=False).select(number=pl.nth(place).cast(pl.Int128))
+                numbers = pl.scan_parquet(self._path, glob=False).select(number=pl.nth(index).cast(pl.Int128))
                 within = numbers.filter(number.is_between(least, greatest))
                 try:
                     low, high = (
@@ -53,7 +55,7 @@ class Output:
         return None
 
     def match(self, target: Sequence[Column], defaulted: Collection[str]) -> list[int]:
-        """The place in the target of each of the output's columns. Defaulted ones may be left out."""
+        """Returns the index in the target of each output column. The output may lack the defaulted ones."""
         names = {fold(name) for name in self.schema.names}
         if computed := [each.name for each in target if each.computed and fold(each.name) in names]:
             raise mismatch(self._dataset, [f"the database computes {quoted(name)}" for name in computed])
@@ -67,18 +69,18 @@ class Output:
             type_ = self.types[ours]
             kind = "binary" if type_ is None else type_.kind
             whole = type_ is not None and kind == "decimal" and type_.scale == 0
-            takes = stored[theirs].takes
-            return kind in takes or (whole and "integer" in takes) or self.schema[ours].type == pa.null()
+            accepts = stored[theirs].accepts
+            return kind in accepts or (whole and "integer" in accepts) or self.schema[ours].type == pa.null()
 
-        places = pair_columns(self.schema, [(c.name, c.sql_type) for c in stored], fits, self._dataset)
-        return [target.index(stored[place]) for place in places]
+        indexes = pair_columns(self.schema, [(c.name, c.sql_type) for c in stored], fits, self._dataset)
+        return [target.index(stored[index]) for index in indexes]
 
     def frames(self, columns: Sequence[Column]) -> Iterator[pl.DataFrame]:
-        """The rows, a few at a time, once `columns` are known to hold them unchanged. The frames' columns
-        are named by their places, so that no user's name is taken for a pattern."""
+        """Yields the rows a few at a time, after checking that `columns` would hold them unchanged. The
+        frames' columns are named by their indexes, so that no user's name is taken for a pattern."""
         done = 0
         for batch in self._batches():
-            frame = pl.DataFrame(batch.rename_columns([str(place) for place in range(len(columns))]))
+            frame = pl.DataFrame(batch.rename_columns([str(index) for index in range(len(columns))]))
             self._require_fit(frame, columns, done)
             done += frame.height
             yield frame.select(_plain(pl.col(name), dtype) for name, dtype in frame.schema.items())
@@ -87,7 +89,7 @@ class Output:
         checks = [
             (column, what, test)
             for column, (name, dtype) in zip(columns, frame.schema.items(), strict=True)
-            for what, test in breaches(pl.col(name), dtype, column.limits)
+            for what, test in violations(pl.col(name), dtype, column.limits)
         ]
         if not checks:
             return

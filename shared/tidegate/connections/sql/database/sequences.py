@@ -17,7 +17,7 @@ class Sequence:
     greatest: int
 
     def furthest_in(self, output: Output) -> int | None:
-        """Of the output's values that the sequence could also give, the one that it would give last."""
+        """Returns the output's value that the sequence would reach last, or None if it would reach none."""
         found = output.integer_range(self.column, self.least, self.greatest)
         if found is None:
             return None

@@ -17,14 +17,14 @@ from tidegate.schema.types import Type
 
 AnyColumn = TypeVar("AnyColumn", bound=Column)
 Candidates = Callable[[Any], Sequence[object]]
-"""From one typed value of a key, the cells that the database should look for."""
+"""Gives the cells that the database should look for, from one typed value of a key."""
 
 
 class Search(ABC):
-    """One lookup's statements, on one session."""
+    """The statements that one lookup has prepared on one session."""
 
     parts: list[tuple[int, Candidates]]
-    """The places in a key that the database can search by. With none, `fetch` gives the whole table."""
+    """The indexes of the key's columns that the database can search by. With none, `fetch` gives all rows."""
     most_keys: int
     """The most keys that one statement can take."""
 
@@ -54,7 +54,7 @@ class DatabaseSession(Session, Generic[AnyColumn]):
 
     @abstractmethod
     def locate(self, dataset: str) -> Table:
-        """Where the dataset is, or would be made. A name outside the connection is `Invalid`."""
+        """Finds the table, or where it would be made. A name outside the connection is `Invalid`."""
 
     @abstractmethod
     def has_ledger(self, table: Table) -> bool: ...
@@ -104,7 +104,7 @@ class DatabaseSession(Session, Generic[AnyColumn]):
             self._set_time_limit(milliseconds)
             self._time_limit = milliseconds
 
-    def hold(self, table: Table) -> None:
+    def lock_columns(self, table: Table) -> None:
         """Begins a transaction in which nobody can change the table's columns."""
         self.run("BEGIN")
         self.run(f"SELECT 1 FROM {self.path(table)} LIMIT 0")
@@ -118,17 +118,17 @@ class DatabaseSession(Session, Generic[AnyColumn]):
     def selected(self, table: Table, declared: Schema, *, extra: bool) -> list[AnyColumn]:
         columns = self.columns(table)
         names = [column.name for column in columns]
-        places = select_columns(names, declared, extra=extra, dataset=table.dataset)
-        if not places:
+        indexes = select_columns(names, declared, extra=extra, dataset=table.dataset)
+        if not indexes:
             raise BadData(f"{quoted(table.dataset)} has no column to read")
-        return [columns[place] for place in places]
+        return [columns[index] for index in indexes]
 
     def quote(self, name: str) -> str:
         mark = self.quote_mark
         return mark + name.replace(mark, mark * 2) + mark
 
     def path(self, table: Table, name: str | None = None) -> str:
-        """The table in a statement, or its neighbour of another name."""
+        """Returns the table's name in SQL or, given `name`, that of another table in its schema."""
         return f"{self.quote(table.schema)}.{self.quote(name or table.name)}"
 
 

@@ -72,13 +72,13 @@ def dependants(session: MysqlSession, table: Table, effect: Effect) -> list[str]
 
 
 def schemas_with_hidden_rules(session: MysqlSession, table: Table) -> set[str]:
-    """The databases with a foreign key to the table whose `ON DELETE` the user may not see."""
+    """Lists the databases with a foreign key to the table whose `ON DELETE` the user may not see."""
     shown = {(schema, name) for schema, name, *_ in session.run(_REFERENCES, table.schema, table.name)}
     return {schema for schema, _ in set(session.run(_REFERRING, table.schema, table.name)) - shown}
 
 
 def sequence_paths(session: MysqlSession, table: Table) -> dict[str, str]:
-    """Each column whose default is the next value of a MariaDB sequence, with that sequence's name."""
+    """Maps each column whose default is the next value of a MariaDB sequence to that sequence's name."""
     return {
         name: found[1]
         for name, *_, default, _ in session.run(f"SHOW COLUMNS FROM {session.path(table)}")
@@ -87,7 +87,7 @@ def sequence_paths(session: MysqlSession, table: Table) -> dict[str, str]:
 
 
 def sequences(session: MysqlSession, table: Table) -> list[Sequence]:
-    """The table's sequences, but for those that cycle. A step of 0 stands for the server's own."""
+    """Lists the table's sequences, apart from those that cycle. A step of 0 means the server's default."""
     return [
         Sequence(column, path, step or 1, least, greatest)
         for column, path in sequence_paths(session, table).items()

@@ -17,7 +17,7 @@ UTC_MARK = "timestamptz in UTC"
 
 _BITS = {"tinyint": 8, "smallint": 16, "mediumint": 24, "int": 32, "bigint": 64}
 _BINARY = re.compile(r"(var)?binary|\w*blob|vector|geom\w+|(multi)?(point|linestring|polygon)")
-_SPELLINGS = {
+_SQL_TYPES = {
     "text": "longtext",
     "integer": "bigint",
     "float": "double",
@@ -28,7 +28,7 @@ _SPELLINGS = {
 _DAY = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
 _DAY_WITH_ZEROS = "(?:0000-[0-9]{2}-[0-9]{2}|[0-9]{4}-00-[0-9]{2}|[0-9]{4}-[0-9]{2}-00)"
 _SINGLE = struct.Struct("<f")
-_Meaning = tuple[Type | None, tuple[str, ...], Limits]
+_Interpretation = tuple[Type | None, tuple[str, ...], Limits]
 
 
 @dataclass(frozen=True)
@@ -68,32 +68,36 @@ def _shortest(single: float) -> float:
 
 def column(
     name: str,
-    spelling: str,
+    sql_type: str,
     *,
     collation: str | None = None,
     comment: str = "",
     required: bool = False,
     computed: bool = False,
 ) -> MysqlColumn:
-    base = re.split(r"[ (]", spelling)[0]
-    type_, takes, limits = _meaning(base, spelling, comment)
+    base = re.split(r"[ (]", sql_type)[0]
+    type_, accepts, limits = _interpret(base, sql_type, comment)
     limits = replace(limits, required=required, no_nan=True, no_infinity=True)
-    return MysqlColumn(name, spelling, type_, takes, limits, computed, base, collation)
+    return MysqlColumn(name, sql_type, type_, accepts, limits, computed, base, collation)
 
 
 def new_column(name: str, type_: Type | None) -> MysqlColumn:
-    return column(name, "longblob" if type_ is None else _SPELLINGS.get(type_.kind, str(type_)))
+    return column(name, "longblob" if type_ is None else _SQL_TYPES.get(type_.kind, str(type_)))
 
 
-def _meaning(base: str, spelling: str, comment: str) -> _Meaning:
-    match = re.match(r"\w+\(([0-9]+)(?:,([0-9]+))?\)", spelling)
+def _interpret(base: str, sql_type: str, comment: str) -> _Interpretation:
+    match = re.match(r"\w+\(([0-9]+)(?:,([0-9]+))?\)", sql_type)
     size, scale = (int(match[1]), int(match[2]) if match[2] else None) if match else (0, None)
     if bits := _BITS.get(base):
-        least = 0 if "unsigned" in spelling else -(2 ** (bits - 1))
-        type_, takes, limits = _integer(least, least + 2**bits - 1, boolean=(base, size) == ("tinyint", 1))
-        if "zerofill" in spelling:
-            return type_, (*takes, "text"), replace(limits, pattern=f"[0-9]{{{size}}}|[1-9][0-9]{{{size},}}")
-        return type_, takes, limits
+        least = 0 if "unsigned" in sql_type else -(2 ** (bits - 1))
+        type_, accepts, limits = _integer(least, least + 2**bits - 1, boolean=(base, size) == ("tinyint", 1))
+        if "zerofill" in sql_type:
+            return (
+                type_,
+                (*accepts, "text"),
+                replace(limits, pattern=f"[0-9]{{{size}}}|[1-9][0-9]{{{size},}}"),
+            )
+        return type_, accepts, limits
     if _BINARY.fullmatch(base):
         return None, ("binary",), Limits(size=size if base == "binary" else None)
     match base:
@@ -121,12 +125,12 @@ def _meaning(base: str, spelling: str, comment: str) -> _Meaning:
         case "char" | "varchar":
             return types.TEXT, ("text",), Limits(length=size, padded=base == "char")
         case "enum":
-            choices = re.findall(r"'((?:[^']|'')*)'", spelling)
+            choices = re.findall(r"'((?:[^']|'')*)'", sql_type)
             unquoted = tuple(each.replace("''", "'").replace("\\\\", "\\") for each in choices)
             return types.TEXT, ("text",), Limits(choices=unquoted)
     return types.TEXT, ("text",), Limits()
 
 
-def _integer(least: int, greatest: int, *, boolean: bool) -> _Meaning:
+def _integer(least: int, greatest: int, *, boolean: bool) -> _Interpretation:
     type_ = types.INTEGER if greatest <= types.MAX_INTEGER else types.decimal(20, 0)
     return type_, ("integer", "boolean") if boolean else ("integer",), Limits(span=(least, greatest))

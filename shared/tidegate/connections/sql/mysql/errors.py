@@ -21,7 +21,7 @@ _REFUSALS = {
     1049: "the database does not exist",
     1130: "the server does not admit this machine",
 }
-_PASSING = {
+_TRANSIENT = {
     **dict.fromkeys((1021, 1114), "the server's disk is full"),
     **dict.fromkeys((1037, 1038, 1041), "the server is out of memory"),
     **dict.fromkeys((1053, 1317, 1927), "the server stopped the statement"),
@@ -29,7 +29,7 @@ _PASSING = {
     **dict.fromkeys((1020, 1213, 1412), "another session changed the table at the same time"),
     1205: "another session held a lock for too long",
 }
-_LASTING = {
+_PERMANENT = {
     **dict.fromkeys(CHANGED_VALUE, "a column cannot hold a value as it is"),
     **dict.fromkeys((1044, 1142, 1143, 1227), "the user lacks a privilege"),
     **dict.fromkeys((1062, 1586), "a duplicate value"),
@@ -39,7 +39,7 @@ _LASTING = {
 
 
 def code(error: Exception) -> int:
-    """0 if it has none."""
+    """Returns the server's number for the error, or 0 if it has none."""
     return error.args[0] if error.args and isinstance(error.args[0], int) else 0
 
 
@@ -53,20 +53,21 @@ def refusal(error: Exception) -> Failed:
 def explain(
     error: Exception, dataset: str, columns: Sequence[str] = (), done: int = 0
 ) -> TidegateError | None:
-    """`columns` are those of an `INSERT` under way, which follows `done` rows."""
+    """Turns a driver's error into Tidegate's. During an `INSERT`, `columns` names its columns and `done`
+    counts the rows before it."""
     if not isinstance(error, pymysql.MySQLError):
         return None
-    place = f"MySQL table {quoted(dataset)}" if dataset else "MySQL"
+    where = f"MySQL table {quoted(dataset)}" if dataset else "MySQL"
     number, message = code(error), str(error.args[-1]) if error.args else ""
     if number in _TIMED_OUT:
         return too_slow(dataset)
     if number == 0 or 2000 <= number < 3000:
-        return Failed(f"{place}: the connection to the server was lost")
+        return Failed(f"{where}: the connection to the server was lost")
     details = [f"error {number}"]
     if number in _NAMES_ONLY:
-        return BadData(f"{place}: {message} ({details[0]})")
-    if number not in _LASTING:
-        return Failed(f"{place}: {_PASSING.get(number, 'the server refused the statement')} ({details[0]})")
+        return BadData(f"{where}: {message} ({details[0]})")
+    if number not in _PERMANENT:
+        return Failed(f"{where}: {_TRANSIENT.get(number, 'the server refused the statement')} ({details[0]})")
     if number in (1062, 1586) and (key := re.search(r"for key '([^']*)'\Z", message)):
         details.append(f"key {quoted(key[1])}")
     if number in (1142, 1143) and (right := re.match(r"([A-Z, ]+) command denied", message)):
@@ -75,4 +76,4 @@ def explain(
         before = message[: row.start()]
         details += [f"column {quoted(name)}" for name in columns if before.endswith((f"'{name}", f"`{name}"))]
         details.append(f"row {done + int(row[1])}")
-    return BadData(f"{place}: {_LASTING[number]} ({', '.join(details)})")
+    return BadData(f"{where}: {_PERMANENT[number]} ({', '.join(details)})")

@@ -44,7 +44,7 @@ def renaming(session: MysqlSession, table: Table, write: Write) -> Iterator[Call
 
 
 def _is_awaited(probe: MysqlSession, table: Table) -> bool:
-    """A reader passes the holder's lock, but not a statement that waits to rename the table."""
+    """Says whether the rename is waiting. A reader passes the holder's lock, but queues behind a rename."""
     try:
         probe.run(f"SELECT 1 FROM {probe.path(table)} LIMIT 0")
     except pymysql.OperationalError as error:

@@ -69,7 +69,7 @@ def missing_grants(session: MysqlSession, table: Table, write: Write) -> Iterato
 
 
 def _all_of(session: MysqlSession, schema: str) -> str:
-    """A whole database in a grant, where two signs would be wildcards."""
+    """Names a whole database in a grant, where `_` and `%` would be wildcards."""
     return session.quote(schema).replace("_", r"\_").replace("%", r"\%") + ".*"
 
 

@@ -50,7 +50,7 @@ def _given_type(column: MysqlColumn, declared: Schema) -> Type | None:
         return TEXT
     # MySQL's boolean is a small integer. Where the pipeline declares the column, its declaration decides.
     if name is None:
-        return BOOLEAN if "boolean" in column.takes else column.type
+        return BOOLEAN if "boolean" in column.accepts else column.type
     return TEXT if column.base in _DATES else column.type
 
 

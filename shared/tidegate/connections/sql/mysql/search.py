@@ -28,13 +28,13 @@ class MysqlSearch(Search):
         keys: list[tuple[MysqlColumn, Type]],
     ) -> None:
         found = [_candidates(*key) for key in keys]
-        self.parts = [(place, candidates) for place, candidates in enumerate(found) if candidates]
-        used = [keys[place][0] for place, _ in self.parts]
+        self.parts = [(index, candidates) for index, candidates in enumerate(found) if candidates]
+        used = [keys[index][0] for index, _ in self.parts]
         names = ", ".join(session.quote(column.name) for column in used)
         self._select = session.select(table, columns).replace("%", "%%")
         self._where = f" WHERE ({names}) IN ".replace("%", "%%")
         self._row = f"({', '.join(map(_mark, used))})"
-        self._correctors = [(place, fix) for place, column in enumerate(columns) if (fix := column.corrector)]
+        self._correctors = [(index, fix) for index, column in enumerate(columns) if (fix := column.corrector)]
         self._cursor = session.driver.cursor()
 
     def fetch(self, wanted: Sequence[Cells], limit: int) -> tuple[Sequence[Cells], Hashable]:
@@ -48,14 +48,14 @@ class MysqlSearch(Search):
 
     def _corrected(self, row: Cells) -> Cells:
         cells = list(row)
-        for place, correct in self._correctors:
-            if cells[place] is not None:
-                cells[place] = correct(cells[place])
+        for index, correct in self._correctors:
+            if cells[index] is not None:
+                cells[index] = correct(cells[index])
         return tuple(cells)
 
 
 def _mark(column: MysqlColumn) -> str:
-    """Comparing with a character that the column's character set lacks would be an error."""
+    """Returns a key's placeholder. It converts the key, or a character that the column lacks would fail."""
     if column.collation is None or column.collation.startswith("utf8mb4_"):
         return "%s"
     return f"CONVERT(%s USING {column.collation.partition('_')[0]}) COLLATE {column.collation}"

@@ -19,7 +19,7 @@ from tidegate.connections.sql.mysql import guard
 from tidegate.connections.sql.mysql.columns import MysqlColumn, column
 from tidegate.connections.sql.mysql.errors import code, refusal
 from tidegate.connections.sql.session import Cells
-from tidegate.connections.sql.table import LEDGER, OWN_PREFIX, Table, require_name, spelt_as
+from tidegate.connections.sql.table import LEDGER, OWN_PREFIX, Table, matching_name, require_name
 from tidegate.schema.columns import Schema
 from tidegate.schema.errors import Invalid
 from tidegate.schema.names import quoted
@@ -72,7 +72,7 @@ class MysqlSession(DatabaseSession[MysqlColumn]):
             raise
 
     def another(self) -> MysqlSession:
-        """A second session of the same user."""
+        """Opens a second session of the same user."""
         return MysqlSession(self._options)
 
     def _guard(self, options: dict[str, Any]) -> None:
@@ -112,7 +112,7 @@ class MysqlSession(DatabaseSession[MysqlColumn]):
             self.driver.close()
 
     def tables(self) -> dict[str, str]:
-        """Each name, with its kind."""
+        """Maps each name to its kind, such as `BASE TABLE` or `VIEW`."""
         return dict(self.run("SHOW FULL TABLES"))
 
     def datasets(self) -> list[str]:
@@ -130,7 +130,7 @@ class MysqlSession(DatabaseSession[MysqlColumn]):
         if not is_name(name):
             raise Invalid(f"{quoted(dataset)} is not the name of a MySQL table: {NAME_RULE}")
         tables = self.tables()
-        name = spelt_as(name, tables)
+        name = matching_name(name, tables)
         exists = name in tables or self._exists(name)
         is_view = tables.get(name, "").endswith(("VIEW", "SEQUENCE"))
         return Table(dataset, self.database, name, exists, is_view)
@@ -152,13 +152,13 @@ class MysqlSession(DatabaseSession[MysqlColumn]):
         return [
             column(
                 name,
-                spelling,
+                sql_type,
                 collation=collation,
                 comment=comment,
                 required=nullable == "NO",
                 computed=" GENERATED" in extra,
             )
-            for name, spelling, collation, nullable, _, _, extra, _, comment in self.run(
+            for name, sql_type, collation, nullable, _, _, extra, _, comment in self.run(
                 f"SHOW FULL COLUMNS FROM {self.path(table)}"
             )
         ]
@@ -173,7 +173,8 @@ class MysqlSession(DatabaseSession[MysqlColumn]):
         return [each for each in columns if each.name not in keys]
 
     def select(self, table: Table, columns: list[MysqlColumn]) -> str:
-        """The server would print a `float` with six digits, and the driver gives `time` and `bit` oddly."""
+        """Returns the query for the columns. It casts `float`, which the server would print with six digits,
+        and `time` and `bit`, which the driver would give as a duration and as bytes."""
         forms = {"float": "CAST({} AS DOUBLE)", "time": "CAST({} AS CHAR)", "bit": "CAST({} AS UNSIGNED)"}
         cells = (forms.get(column.base, "{}").format(self.quote(column.name)) for column in columns)
         return f"SELECT {', '.join(cells)} FROM {self.path(table)}"
@@ -193,7 +194,7 @@ class MysqlSession(DatabaseSession[MysqlColumn]):
         return found
 
     def _wait_at_most(self, seconds: float | None) -> None:
-        """For each answer of the server. PyMySQL has no setter for it."""
+        """Limits the wait for each answer of the server. PyMySQL has no setter for it."""
         vars(self.driver)["_read_timeout"] = seconds
 
     def _set_time_limit(self, milliseconds: int) -> None:

@@ -51,7 +51,7 @@ class MysqlWriter(DatabaseWriter[MysqlSession, MysqlColumn]):
     def begin(self) -> None:
         # At this level a DELETE also keeps others from inserting.
         self.session.run("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
-        self.session.hold(self.table)
+        self.session.lock_columns(self.table)
 
     def require_unchanged(self) -> None:
         if self.write.require_unchanged and self.exists:
@@ -111,7 +111,8 @@ class MysqlWriter(DatabaseWriter[MysqlSession, MysqlColumn]):
                 self._clear_scratch()
 
     def _swap(self) -> bool:
-        """False if a reader is in the way. Other writes wait for the ledger, so it is not held for long."""
+        """Renames the staged table and a stamped copy of the ledger into place. It returns False if a reader
+        is in the way, rather than keep other writes waiting for the ledger."""
         session, name = self.session, self.session.quote(self.table.name)
         new, old, new_ledger, old_ledger = (_scratch(self.table, role) for role in _SCRATCH)
         self._lock(LEDGER)
@@ -153,8 +154,8 @@ class MysqlWriter(DatabaseWriter[MysqlSession, MysqlColumn]):
         return stored
 
     def _literals(self) -> Iterator[list[str]]:
-        """The rows as the driver spells them, a statement's worth at a time."""
-        spell, marks = self.session.driver.cursor().mogrify, f"({','.join(['%s'] * len(self.columns))})"
+        """Yields the rows as SQL literals, as many at a time as fit in one statement."""
+        format_row, marks = self.session.driver.cursor().mogrify, f"({','.join(['%s'] * len(self.columns))})"
         rows, size = list[str](), 0
         for frame in self.output.frames(self.columns):
             # The session is in UTC, and the server takes no zone in the text of a timestamp.
@@ -164,7 +165,7 @@ class MysqlWriter(DatabaseWriter[MysqlSession, MysqlColumn]):
                 if column.type == TIMESTAMPTZ and cells.dtype == pl.String
             ]
             for row in frame.with_columns(instants).iter_rows():
-                rows.append(spell(marks, row))
+                rows.append(format_row(marks, row))
                 size += len(rows[-1])
                 if size >= _STATEMENT_CHARACTERS:
                     yield rows
@@ -173,7 +174,7 @@ class MysqlWriter(DatabaseWriter[MysqlSession, MysqlColumn]):
             yield rows
 
     def _lock(self, name: str) -> None:
-        """Held until it is unlocked or the session ends, which is after its last statement has."""
+        """Takes a named lock. It lasts until it is unlocked, or the session's last statement ends."""
         if self.session.run("SELECT GET_LOCK(?, ?)", _digest(self.table, name), _LOCK_SECONDS)[0][0] != 1:
             raise Failed(f"another write kept {quoted(self.dataset)} locked")
 
@@ -190,5 +191,5 @@ def _digest(table: Table, name: str) -> str:
 
 
 def _scratch(table: Table, role: str) -> str:
-    """The same name each time, so that the next write clears what a killed one left."""
+    """Names a working table. The name never varies, so the next write clears what a killed one left."""
     return f"{OWN_PREFIX}{role}_{_digest(table, table.name)}"

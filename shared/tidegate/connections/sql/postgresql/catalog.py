@@ -129,7 +129,7 @@ def _attachments(facts: _Facts) -> list[str]:
 
 
 def lacking_replica_identity(session: PostgresSession, path: str) -> list[str]:
-    """The table or its partitions, if they are published with nothing that names a deleted row."""
+    """Lists the table or its partitions, if they are published with no way to identify a deleted row."""
     return [name for (name,) in session.run(_WITHOUT_REPLICA_IDENTITY, path)]
 
 

@@ -12,14 +12,14 @@ from tidegate.schema.types import Type
 
 DESCRIBE = """
 WITH RECURSIVE described AS (
-    SELECT attnum, attname, format_type(atttypid, atttypmod) AS spelling, attnotnull,
+    SELECT attnum, attname, format_type(atttypid, atttypmod) AS sql_type, attnotnull,
            attgenerated <> '' AS computed, atttypid AS type, atttypmod AS modifier
     FROM pg_attribute WHERE attrelid = ?::regclass AND attnum > 0 AND NOT attisdropped
   UNION ALL
-    SELECT attnum, attname, spelling, attnotnull, computed, typbasetype, typtypmod
+    SELECT attnum, attname, sql_type, attnotnull, computed, typbasetype, typtypmod
     FROM described JOIN pg_type ON oid = type AND typtype = 'd'
 )
-SELECT attname, spelling, format_type(type, -1),
+SELECT attname, sql_type, format_type(type, -1),
        CASE WHEN type = 'money'::regtype THEN scale(0::money::numeric) ELSE modifier END,
        type, typcategory = 'S', attnotnull, computed
 FROM described JOIN pg_type ON oid = type AND typtype <> 'd' ORDER BY attnum"""
@@ -27,7 +27,7 @@ FROM described JOIN pg_type ON oid = type AND typtype <> 'd' ORDER BY attnum"""
 modifier of `money` is its number of decimal places, which the server's locale sets."""
 
 _BITS = {"smallint": 16, "integer": 32, "bigint": 64}
-SPELLINGS = {
+SQL_TYPES = {
     "text": "text",
     "integer": "bigint",
     "float": "double precision",
@@ -37,7 +37,7 @@ SPELLINGS = {
     "timestamp": "timestamp without time zone",
     "timestamptz": "timestamp with time zone",
 }
-_PLAIN = {SPELLINGS[t.kind]: t for t in (types.BOOLEAN, types.DATE, types.TIMESTAMP, types.TIMESTAMPTZ)}
+_PLAIN = {SQL_TYPES[t.kind]: t for t in (types.BOOLEAN, types.DATE, types.TIMESTAMP, types.TIMESTAMPTZ)}
 _DAY = "[0-9]{4,7}-[0-9]{2}-[0-9]{2}"
 _PATTERNS = {
     "date": f"-?infinity|{_DAY}(?: BC)?",
@@ -77,7 +77,7 @@ class PostgresColumn(Column):
 
 def column(
     name: str,
-    spelling: str,
+    sql_type: str,
     base: str,
     modifier: int = -1,
     oid: int = 0,
@@ -85,20 +85,20 @@ def column(
     required: bool = False,
     computed: bool = False,
 ) -> PostgresColumn:
-    type_, takes, limits = _meaning(base, modifier)
+    type_, accepts, limits = _interpret(base, modifier)
     limits = replace(limits, required=required, no_nul=True)
     foreign = type_ == types.TEXT and limits.length is None
     may_round = base == "money" or (foreign and (modifier >= 0 or base in ("name", '"char"')))
-    return PostgresColumn(name, spelling, type_, takes, limits, computed, base, oid, is_string, may_round)
+    return PostgresColumn(name, sql_type, type_, accepts, limits, computed, base, oid, is_string, may_round)
 
 
 def new_column(name: str, type_: Type | None) -> PostgresColumn:
-    base = "bytea" if type_ is None else SPELLINGS[type_.kind]
+    base = "bytea" if type_ is None else SQL_TYPES[type_.kind]
     places = f"({type_.precision},{type_.scale})" if type_ and type_.kind == "decimal" else ""
     return column(name, base + places, base)
 
 
-def _meaning(base: str, modifier: int) -> tuple[Type | None, tuple[str, ...], Limits]:
+def _interpret(base: str, modifier: int) -> tuple[Type | None, tuple[str, ...], Limits]:
     if bits := _BITS.get(base):
         return types.INTEGER, ("integer",), Limits(span=(-(2 ** (bits - 1)), 2 ** (bits - 1) - 1))
     if type_ := _PLAIN.get(base):

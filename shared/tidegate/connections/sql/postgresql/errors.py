@@ -9,7 +9,7 @@ from tidegate.connections.sql.database.lookup import too_slow
 from tidegate.schema.errors import BadData, Failed, TidegateError
 from tidegate.schema.names import quoted
 
-_PASSING = ("08", "25", "40", "53", "55", "57", "58", "72", "F0", "HV", "XX")
+_TRANSIENT = ("08", "25", "40", "53", "55", "57", "58", "72", "F0", "HV", "XX")
 _NAMES_ONLY = ("0A", "25", "2B", "3F", "42", "53", "54", "55", "57")
 _REFUSALS = {
     "authentication failed|role .* does not exist": "the user or the password is wrong",
@@ -33,15 +33,15 @@ def refusal(error: psycopg.Error) -> Failed:
 
 
 def explain(error: Exception, dataset: str, columns: Sequence[str] = ()) -> TidegateError | None:
-    """`columns` are those of a `COPY` under way."""
+    """Turns a driver's error into Tidegate's. During a `COPY`, `columns` names its columns."""
     if not isinstance(error, psycopg.Error):
         return None
-    place = f"PostgreSQL table {quoted(dataset)}" if dataset else "PostgreSQL"
+    where = f"PostgreSQL table {quoted(dataset)}" if dataset else "PostgreSQL"
     state, report = error.sqlstate, error.diag
     if state is None:
         if isinstance(error, psycopg.DataError):
-            return BadData(f"{place}: a date or time is infinite, or outside the years 1 to 9999")
-        return Failed(f"{place}: the connection to the server was lost")
+            return BadData(f"{where}: a date or time is infinite, or outside the years 1 to 9999")
+        return Failed(f"{where}: the connection to the server was lost")
     if state == "57014" and "statement timeout" in str(report.message_primary):
         return too_slow(dataset)
     cause = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", type(error).__name__).lower()
@@ -57,4 +57,4 @@ def explain(error: Exception, dataset: str, columns: Sequence[str] = ()) -> Tide
     if line := re.search(r"^COPY .*?, line ([0-9]+)(.*)", report.context or "", re.MULTILINE):
         details += [f"column {quoted(name)}" for name in columns if line[2].startswith(f", column {name}:")]
         details.append(f"row {line[1]}")
-    return (Failed if state.startswith(_PASSING) else BadData)(f"{place}: {cause} ({', '.join(details)})")
+    return (Failed if state.startswith(_TRANSIENT) else BadData)(f"{where}: {cause} ({', '.join(details)})")

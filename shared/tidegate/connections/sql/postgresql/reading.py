@@ -50,8 +50,8 @@ def stream(session: PostgresSession, table: Table, columns: list[PostgresColumn]
 
 
 def _chunks(session: PostgresSession, statement: str) -> Iterator[bytearray]:
-    """Whole rows. The server sends each as a message, and libpq is asked directly: psycopg's own `copy`
-    spends several times as long on one."""
+    """Yields the output of `COPY` in chunks of whole rows. It asks libpq directly, since psycopg's own `copy`
+    spends several times as long on a row."""
     server = session.driver.pgconn
     result = server.exec_(statement.encode())
     if result.status == ExecStatus.COPY_OUT:
@@ -78,7 +78,7 @@ def _chunks(session: PostgresSession, statement: str) -> Iterator[bytearray]:
 
 
 def _parse(chunk: bytearray, width: int) -> pa.Table:
-    names = [str(place) for place in range(width)]
+    names = [str(index) for index in range(width)]
     return csv.read_csv(
         pa.BufferReader(chunk),
         csv.ReadOptions(column_names=names, block_size=len(chunk) + 1, use_threads=False),
@@ -105,7 +105,7 @@ def _converted(column: PostgresColumn, declared: Type | None, texts: pa.Array) -
         return as_text(text and parse(text) for text in texts.to_pylist())
     if _is_given_as_text(column, declared):
         if column.type == TIMESTAMPTZ:
-            # The reader of declared types takes PostgreSQL's spelling, once it says that it is in UTC.
+            # The reader of declared types takes PostgreSQL's format, once it says that it is in UTC.
             is_plain = pc.ascii_is_decimal(pc.utf8_slice_codeunits(texts, -1))
             texts = pc.if_else(is_plain, pc.binary_join_element_wise(texts, "Z", ""), texts)
         return Converted(texts)

@@ -15,7 +15,7 @@ from tidegate.connections.sql.table import CLOCK_PATTERN, Table
 from tidegate.schema.cells import to_text
 from tidegate.schema.types import FLOAT, INTEGER, TEXT, TIMESTAMPTZ, Type
 
-_FEW = 100
+_FEW_KEYS = 100
 _NUMERIC = r"-?[0-9]{1,131072}(\.[0-9]{1,16383})?|NaN|-?Infinity"
 _DAY = "-(?!02-29|02-30|(02|04|06|09|11)-31)(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])"
 _FAR = f"{_DAY}({CLOCK_PATTERN}([+]00)?)?"
@@ -34,8 +34,8 @@ class PostgresSearch(Search):
         keys: list[tuple[PostgresColumn, Type]],
     ) -> None:
         found = [_candidates(column, declared, session.encoding) for column, declared in keys]
-        self.parts = [(place, candidates) for place, candidates in enumerate(found) if candidates]
-        used = [keys[place][0] for place, _ in self.parts]
+        self.parts = [(index, candidates) for index, candidates in enumerate(found) if candidates]
+        used = [keys[index][0] for index, _ in self.parts]
         names = [session.quote(column.name) for column in used]
         values = [f"${n}::{'bigint' if c.type == INTEGER else c.base}" for n, c in enumerate(used, 1)]
         select = f"SELECT {', '.join(map(session.cell, columns))} FROM {session.path(table)} WHERE "
@@ -49,8 +49,8 @@ class PostgresSearch(Search):
         self._few = select + " AND ".join(each if len(used) == 1 else [*each, among])
         self._cursor = session.driver.cursor()
         self._parsers = [
-            (place, parse)
-            for place, column in enumerate(columns)
+            (index, parse)
+            for index, column in enumerate(columns)
             if (parse := column.parser) and column.base != "numeric"
         ]
         for column in columns:
@@ -67,7 +67,7 @@ class PostgresSearch(Search):
         elif wanted:
             arrays = [list(map(to_text, cells)) for cells in zip(*wanted, strict=True)]
             # For many keys the best plan depends on their number, so none is kept.
-            are_few = len(wanted) <= _FEW
+            are_few = len(wanted) <= _FEW_KEYS
             cursor.execute((self._few if are_few else self._many) + end, arrays, prepare=are_few)
         else:
             cursor.execute(self._none, prepare=False)
@@ -80,11 +80,11 @@ class PostgresSearch(Search):
     def _parsed(self, row: Cells) -> Cells:
         """The driver would fail at a date that Python cannot hold, so dates are parsed as in a batch."""
         cells = list(row)
-        for place, parse in self._parsers:
+        for index, parse in self._parsers:
             # A cell that is no text is null, or of a column that has changed since it was described.
-            if isinstance(cells[place], str):
+            if isinstance(cells[index], str):
                 with suppress(ValueError, IndexError):
-                    cells[place] = parse(cells[place])
+                    cells[index] = parse(cells[index])
         return tuple(cells)
 
 

@@ -35,7 +35,7 @@ WHERE ($2::numeric - pg_sequence_last_value($1::regclass)) / $3::bigint > {_MOST
 
 
 def sequences(session: PostgresSession, table: Table) -> list[Sequence]:
-    """The table's sequences, but for those that cycle, which repeat their numbers on purpose."""
+    """Lists the table's sequences, apart from those that cycle, which repeat their numbers on purpose."""
     found = session.run(_SEQUENCES, session.path(table), session.path(table))
     return [Sequence(*row) for *row, _, cycles in found if not cycles]
 

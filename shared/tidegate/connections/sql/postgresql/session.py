@@ -12,7 +12,7 @@ from tidegate.connections.sql.database.session import DatabaseSession
 from tidegate.connections.sql.postgresql.columns import DESCRIBE, PostgresColumn, column
 from tidegate.connections.sql.postgresql.errors import refusal
 from tidegate.connections.sql.session import Cells
-from tidegate.connections.sql.table import LEDGER, OWN_PREFIX, Table, require_name, spelt_as
+from tidegate.connections.sql.table import LEDGER, OWN_PREFIX, Table, matching_name, require_name
 from tidegate.schema.columns import Schema
 from tidegate.schema.errors import BadData, Invalid, NotFound
 from tidegate.schema.names import fold, quoted, unknown
@@ -84,7 +84,7 @@ class PostgresSession(DatabaseSession[PostgresColumn]):
 
     def run(self, statement: str, *values: object) -> Sequence[Cells]:
         first, *rest = statement.rsplit("?", len(values))
-        numbered = first + "".join(f"${place}{text}" for place, text in enumerate(rest, 1))
+        numbered = first + "".join(f"${index}{text}" for index, text in enumerate(rest, 1))
         cursor = self.driver.execute(numbered, values or None, prepare=False)
         return [] if cursor.description is None else cursor.fetchall()
 
@@ -114,13 +114,13 @@ class PostgresSession(DatabaseSession[PostgresColumn]):
         if schema is not None:
             schema = self._schema(schema, dataset)
         found = {
-            spelt: Table(dataset, home, spelt, True, is_view)
-            for home, spelt, is_view, visible in self.run(
+            stored: Table(dataset, home, stored, True, is_view)
+            for home, stored, is_view, visible in self.run(
                 f"{_TABLES} AND lower(relname) = lower(?::name)", name
             )
             if (visible if schema is None else home == schema)
         }
-        if table := found.get(spelt_as(name, found)):
+        if table := found.get(matching_name(name, found)):
             return table
         schema = schema or self.run("SELECT current_schema()")[0][0]
         if schema is None:
@@ -133,14 +133,14 @@ class PostgresSession(DatabaseSession[PostgresColumn]):
         if name.lower().startswith("pg_") or name.lower() == "information_schema":
             raise Invalid(f"{quoted(dataset)} is no dataset: that schema is PostgreSQL's own")
         schemas = [each for (each,) in self.run(f"SELECT nspname FROM pg_namespace WHERE {_OWN_SCHEMA}")]
-        if (spelt := spelt_as(name, schemas)) not in schemas:
+        if (stored := matching_name(name, schemas)) not in schemas:
             raise NotFound(f"{quoted(dataset)}: {unknown('schema', name, schemas)}")
-        return spelt
+        return stored
 
     def has_ledger(self, table: Table) -> bool:
         return bool(self.run(f"{_TABLES} AND nspname = ? AND relname = ?", table.schema, LEDGER))
 
-    def hold(self, table: Table) -> None:
+    def lock_columns(self, table: Table) -> None:
         self.run("BEGIN READ ONLY")
         self.run(f"SELECT FROM {self.path(table)} LIMIT 0")
 

@@ -38,9 +38,9 @@ class PostgresWriter(DatabaseWriter[PostgresSession, PostgresColumn]):
         self._begin_alone(self.table.schema, self.table.name)
 
     def _begin_alone(self, schema: str, name: str) -> None:
-        """An advisory lock serves for a table that does not exist yet."""
+        """Begins a transaction with an advisory lock on the name, which works before the table exists."""
         self.session.run("BEGIN")
-        self.session.run("SELECT pg_advisory_xact_lock(?::bigint)", _number(schema, name))
+        self.session.run("SELECT pg_advisory_xact_lock(?::bigint)", _lock_key(schema, name))
 
     def begin(self) -> None:
         mode = "SHARE ROW EXCLUSIVE" if self.effect.empties_table else "ROW EXCLUSIVE"
@@ -97,7 +97,9 @@ class PostgresWriter(DatabaseWriter[PostgresSession, PostgresColumn]):
     def create_anew(self) -> None:
         # Loading under another name keeps the old table readable until the last moment.
         session = self.session
-        staging = session.path(self.table, f"{OWN_PREFIX}new_{_number(self.table.schema, self.table.name):x}")
+        staging = session.path(
+            self.table, f"{OWN_PREFIX}new_{_lock_key(self.table.schema, self.table.name):x}"
+        )
         self.stage(staging)
         self._set_comment(staging)
         if catalog.lacking_replica_identity(session, staging):  # Else no later `truncate` could delete.
@@ -170,12 +172,12 @@ class PostgresWriter(DatabaseWriter[PostgresSession, PostgresColumn]):
             self.session.run(f"COMMENT ON TABLE {path} IS {comment}")
 
 
-def _number(schema: str, name: str) -> int:
+def _lock_key(schema: str, name: str) -> int:
     return int.from_bytes(hashlib.sha256(f"tidegate\0{schema}\0{name}".lower().encode()).digest()[:7])
 
 
 def _lines(frame: pl.DataFrame) -> bytes:
-    """`COPY`'s text format, in which a line is a row: the server's errors then count rows."""
+    """Formats the rows as `COPY`'s text. There a line is a row, so the server's errors count rows."""
     cells = []
     for name, dtype in frame.schema.items():
         cell = pl.col(name)

@@ -1,1 +1,1 @@
-"""The parts of the kind `snowflake`. Only `session` imports the driver."""
+"""Snowflake, through its connector. Only `session` imports that driver."""

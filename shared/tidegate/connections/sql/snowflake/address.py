@@ -36,10 +36,10 @@ _SESSION = {
 
 
 def arguments(url: str) -> dict[str, Any]:
-    """The URL's password is a token, the key's passphrase or a password, by the way of signing in."""
+    """Parses the URL. Its password is a token, a key's passphrase or a password, as the options decide."""
     parts = urlsplit(url)
-    place = [unquote(each) for each in parts.path.split("/") if each]
-    if not (parts.username and parts.hostname and len(place) == 2):
+    names = [unquote(each) for each in parts.path.split("/") if each]
+    if not (parts.username and parts.hostname and len(names) == 2):
         raise Invalid(
             "a Snowflake connection is written snowflake://user@account/database/schema?warehouse=..."
         )
@@ -64,8 +64,8 @@ def arguments(url: str) -> dict[str, Any]:
         **(_ON_LOOPBACK if is_local else {}),
         "account": parts.hostname,
         "user": unquote(parts.username),
-        "database": place[0],
-        "schema": place[1],
+        "database": names[0],
+        "schema": names[1],
         "paramstyle": "numeric",
         "autocommit": True,
         "login_timeout": 30,

@@ -46,7 +46,7 @@ def require_no_new_numbers(session: WarehouseSession, table: str, name: str, wri
 
 
 def _defaults(session: WarehouseSession, name: str) -> dict[str, bool]:
-    """Each column that Snowflake fills by itself, with whether a sequence gives the values."""
+    """Maps each column that Snowflake fills by itself to whether a sequence gives the values."""
     columns = session.run(
         "SELECT column_name, column_default, is_identity FROM information_schema.columns "
         f"WHERE table_schema = CURRENT_SCHEMA() AND table_name = {SNOWFLAKE.text(name)}"

@@ -24,7 +24,7 @@ _PRODUCT_PLACES = 12
 _DIVIDEND = decimal(MAX_PRECISION - 6, 0)
 """A quotient of whole numbers has six places."""
 _MOST_GROUPS = 9
-"""In a pattern that is replaced, where every group captures."""
+"""The most groups in a pattern that is replaced. Snowflake makes every group capture."""
 _FINITE = when(f"ABS({{0}}) <= {SNOWFLAKE.constant(sys.float_info.max, FLOAT)}", "{0}")
 
 
@@ -39,10 +39,10 @@ class SnowflakeSql(Dialect):
     title = "Snowflake"
     syntax = SNOWFLAKE
     runs_python = False
-    plain = {
+    templates = {
         "uncollated": "COLLATE({}, '')",
         "in UTC": "CONVERT_TIMEZONE('UTC', {})",
-        # A session spells a time of day with nine places. Ours has nine, six or none.
+        # A session prints a time of day with nine places. Ours has nine, six or none.
         "foreign text": (
             r"REGEXP_REPLACE(REGEXP_REPLACE(TO_VARCHAR({}), '^([0-9:]{{8}}[.][0-9]{{6}})000$', '\\1'), "
             r"'^([0-9:]{{8}})[.]000000$', '\\1')"
@@ -129,7 +129,7 @@ class SnowflakeSql(Dialect):
         return self.fitted(f"({count}) * 0.{'1'.zfill(type_.scale)}", type_)
 
     def _count(self, number: str, type_: Type, places: int, into: Type) -> str:
-        """The number times `10 ** places`."""
+        """Returns the number times `10 ** places`, as a whole number."""
         digits = f"REPLACE(TO_VARCHAR({number}), '.', '') || '{'0' * (places - type_.scale)}'"
         return self.let(self.parse(digits, into))
 
@@ -138,18 +138,18 @@ class SnowflakeSql(Dialect):
         return f"REGEXP_LIKE({text}, {self.text(f'.*({posix(pattern)[0]}).*')}, 's')"
 
     def capture(self, text: str, pattern: str, number: int) -> str:
-        spelt, numbers = posix(pattern)
-        return f"REGEXP_SUBSTR({text}, {self.text(spelt)}, 1, 1, 'ce', {numbers[number]})"
+        translated, numbers = posix(pattern)
+        return f"REGEXP_SUBSTR({text}, {self.text(translated)}, 1, 1, 'ce', {numbers[number]})"
 
     def extract(self, text: str, pattern: str) -> str:
         return self.capture(text, pattern, 1)
 
     def substitute(self, text: str, pattern: str, template: Template) -> str:
-        spelt, numbers = posix(pattern)
+        translated, numbers = posix(pattern)
         replacement = "".join(
             f"\\{numbers[each]}" if isinstance(each, int) else each.replace("\\", "\\\\") for each in template
         )
-        return f"REGEXP_REPLACE({text}, {self.text(spelt)}, {self.text(replacement)})"
+        return f"REGEXP_REPLACE({text}, {self.text(translated)}, {self.text(replacement)})"
 
     def pieces(self, text: str, pattern: str) -> str:
         return f"REGEXP_SUBSTR_ALL({text}, {self.text(posix(pattern)[0])})"

@@ -16,7 +16,7 @@ def _character(character: str) -> str:
 
 @cache
 def _members(category: str) -> str:
-    """`category` is such as `\\p{L}`."""
+    """Lists the characters of a category such as `\\p{L}`, as the ranges of a character class."""
 
     def belongs(code: int) -> bool:
         found = unicodedata.category(chr(code))
@@ -27,7 +27,8 @@ def _members(category: str) -> str:
 
 
 def posix(pattern: str) -> tuple[str, list[int]]:
-    """Also the new number of each capture, from 0 for the whole match. Lazy repeats must not occur."""
+    """Translates a pattern that has no lazy repeat. It also returns the new number of each capture, beginning
+    with 0 for the whole match."""
     pieces, numbers, groups = [], [0], 0
     for token in _TOKEN.findall(pattern):
         if token[0] == "(":

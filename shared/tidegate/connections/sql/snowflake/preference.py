@@ -36,7 +36,7 @@ class _Thread(NamedTuple):
 
 
 class _Automaton:
-    """It is built from the end, and has a mark after each part that holds or precedes a capture."""
+    """A pattern's states, built from its end. A mark follows each part that holds or precedes a capture."""
 
     def __init__(self, pattern: str) -> None:
         self.nodes = [_Node("end", [])]
@@ -87,7 +87,8 @@ class _Automaton:
         return self._choices(part[1:-1], self._add("mark", then) if part[0] == "(" else then)
 
     def spread(self, threads: Iterable[_Thread], anchors: set[str], *, is_ours: bool) -> Iterator[_Thread]:
-        """To where each takes a character or ends. We keep one thread a state, and none after a match."""
+        """Advances the threads until each takes a character or ends. Under our rule, a state keeps only its
+        first thread, and the threads after a match are dropped."""
         waiting, seen = list(threads)[::-1], set[object]()
         while waiting:
             thread = waiting.pop()
@@ -106,7 +107,7 @@ class _Automaton:
 
 
 def _alphabet(classes: set[str]) -> set[frozenset[str]]:
-    """Each set of the classes that some character is in."""
+    """Returns each combination of the classes that some character belongs to."""
     tests = {each: re.compile(posix(each)[0]) for each in classes}
     edges = {ord(each) + step for test in tests.values() for each in test.pattern for step in (0, 1)}
     characters = (chr(code) for code in {0, *edges} if code <= sys.maxunicode)
@@ -115,7 +116,7 @@ def _alphabet(classes: set[str]) -> set[frozenset[str]]:
 
 @cache
 def depends_on_preference(pattern: str) -> bool:
-    """The pattern has no lazy repeat. The answer errs towards True."""
+    """Says whether the two rules may differ for a pattern with no lazy repeat. In doubt, it says True."""
     if not re.search(r"\||\)[*+{]", pattern):  # Then the later of two matches' places make a match too.
         return False
     automaton = _Automaton(pattern)

@@ -79,7 +79,7 @@ def _declaration(field: pa.Field) -> str:
 
 
 def _bound(cell: object) -> object:
-    """As text, which loses no digit and no zone."""
+    """Returns a cell as it is bound: as text, which loses no digit and no zone."""
     return cell if cell is None or isinstance(cell, bytes) else readable(cell)
 
 
@@ -132,7 +132,7 @@ class SnowflakeSession(WarehouseSession):
             return None
         return pa.schema((column.name, _arrow_type(column)) for column in columns)
 
-    def is_yet_to_make(self, table: str) -> bool:
+    def can_be_created(self, table: str) -> bool:
         found = "SELECT 1 FROM information_schema.schemata WHERE schema_name = CURRENT_SCHEMA()"
         return bool(self.run(found)) and stored_name(table) not in map(stored_name, self.tables())
 
@@ -160,7 +160,7 @@ class SnowflakeSession(WarehouseSession):
         table = f"{OWN_PREFIX}rows_{uuid.uuid4().hex}"
         columns = ", ".join(f"{field.name} {_declaration(field)}" for field in schema)
         self.run(f"CREATE TEMPORARY TABLE {self.path(table)} ({columns}) {UNCOLLATED}")
-        values = ", ".join(SNOWFLAKE.parameter.format(place + 1) for place in range(len(schema)))
+        values = ", ".join(SNOWFLAKE.parameter.format(index + 1) for index in range(len(schema)))
         insert = f"INSERT INTO {self.path(table)} VALUES ({values})"
         try:
             for batch in filter(len, batches):

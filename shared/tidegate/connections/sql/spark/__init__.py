@@ -1,1 +1,1 @@
-"""The parts of the kind `spark`. Only `session` imports the driver."""
+"""Spark and Databricks, through Spark Connect. `connection`, `address` and `dialect` need no driver."""

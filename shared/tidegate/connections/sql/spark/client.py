@@ -48,13 +48,13 @@ _SETTINGS = {
     "spark.sql.parquet.datetimeRebaseModeInWrite": "CORRECTED",
 }
 _ON_SERVERLESS = ("spark.sql.session.timeZone", "spark.sql.ansi.enabled")
-"""It lets a session set few others."""
+"""Serverless Databricks lets a session change few other settings."""
 _PARTITION_BITS = 33
-"""`MONOTONICALLY_INCREASING_ID` counts a partition's rows in so many, below its number."""
+"""`MONOTONICALLY_INCREASING_ID` counts a partition's rows in this many bits, below the partition's number."""
 
 
 def _plain(type_: pa.DataType) -> pa.DataType:
-    """One that Spark has."""
+    """Returns the type that Spark has for the values of this one."""
     if pa.types.is_dictionary(type_):
         return _plain(type_.value_type)
     if type_ in (pa.large_string(), pa.string_view(), pa.null()):
@@ -72,7 +72,7 @@ class SparkClient(WarehouseSession):
     syntax = SPARK
 
     def __init__(self, address: SparkAddress, handle: str | None = None) -> None:
-        """With a handle, it joins that session as it is."""
+        """Opens a session. Given a handle, it joins that session and changes none of its settings."""
         self.address, self._handle = address, handle or str(uuid.uuid4())
         with explaining(), warnings.catch_warnings():
             warnings.simplefilter("ignore", FutureWarning)
@@ -107,7 +107,7 @@ class SparkClient(WarehouseSession):
         return self.spark.sql(sent, named)
 
     def run(self, statement: str, *only: str) -> list[tuple[Any, ...]]:
-        """`only` names the columns to fetch, if not all."""
+        """Runs a statement. If `only` names any columns, just those are fetched."""
         with explaining():
             result = self.frame(statement)
             # `toArrow` would have it planned once more, to ask for its columns.
@@ -157,7 +157,7 @@ class SparkClient(WarehouseSession):
         return pa.schema(zip(found.names, found.types, strict=True))
 
     def numbering(self, table: str) -> str:
-        """A window would take every row to one machine. Each partition's rows are counted instead."""
+        """Counts each partition's rows, since a window function would take every row to one machine."""
         partitions = f"SELECT SPARK_PARTITION_ID() AS p FROM {self.path(table)}"
         sizes = dict(self.run(f"SELECT p, COUNT(*) FROM ({partitions}) GROUP BY p"))
         shifts, before = [], 0
@@ -178,7 +178,7 @@ class SparkClient(WarehouseSession):
         return f"SELECT CONCAT_WS(' ', COUNT(*), {total}) FROM {self.path(table)}"
 
     def has_path(self, location: str, below: str = "") -> bool:
-        """Whether a table's folder exists, or something in it that the pattern `below` matches."""
+        """Says whether a table's folder exists, or something in it that the pattern `below` matches."""
         plain = re.sub(r"[\\*?\[\]{}]", r"\\\g<0>", unquote(location))
         with explaining():
             try:
@@ -198,16 +198,16 @@ class SparkClient(WarehouseSession):
 
     @contextmanager
     def uploaded(self, schema: pa.Schema, batches: Iterator[pa.RecordBatch], run: str = "") -> Iterator[str]:
-        """One batch is a view of the session. More are gathered in a table."""
+        """Sends a single batch as a temporary view, and gathers several in a table."""
         schema = pa.schema(zip(schema.names, map(_plain, schema.types), strict=True))
         view, table = f"{OWN_PREFIX}rows_{uuid.uuid4().hex}", None
         try:
-            self._show(view, schema, next(batches, None))
+            self._set_view(view, schema, next(batches, None))
             for batch in batches:
                 if table is None:
                     table = temporary_prefix_of(run) + uuid.uuid4().hex[:8]
                     self.create(table, f"SELECT * FROM {view}")
-                self._show(view, schema, batch)
+                self._set_view(view, schema, batch)
                 self.run(f"INSERT INTO {self.path(table)} SELECT * FROM {view}")
             yield self.path(table or view)
         finally:
@@ -216,7 +216,7 @@ class SparkClient(WarehouseSession):
                 if table:
                     self.drop(table)
 
-    def _show(self, view: str, schema: pa.Schema, batch: pa.RecordBatch | None) -> None:
+    def _set_view(self, view: str, schema: pa.Schema, batch: pa.RecordBatch | None) -> None:
         try:
             rows = pa.Table.from_batches([batch.cast(schema)] if batch else [], schema)
             types = from_arrow_schema(schema, prefer_timestamp_ntz=True)

@@ -26,8 +26,8 @@ class DeltaTable:
         return newest((each for (note,) in notes for each in stamps_in(note)), configuration, output)
 
     def _if_unchanged(self, query: str) -> str:
-        """The query, made to fail unless the table is as it is now. Delta has no lock, but a commit that
-        has read the table conflicts with a change to those rows."""
+        """Wraps the query so that it fails unless the table is as it is now. Delta has no lock, but a commit
+        that has read the table conflicts with a change to those rows."""
         session = self._session
         now, then = session.syntax.text(session.digest(self._table)), session.digest_query(self._table)
         return f"SELECT * FROM ({query}) AS _u WHERE ASSERT_TRUE(({then}) = {now}) IS NULL"

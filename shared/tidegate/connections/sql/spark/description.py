@@ -28,12 +28,12 @@ class Description(NamedTuple):
 
     @property
     def partitioning(self) -> list[tuple[str, ...]]:
-        """The columns under that heading, which has a line of titles."""
+        """The columns that partition the table. The first line under the heading holds only titles."""
         return self._under("# Partition Information")[1:]
 
     @property
     def target(self) -> Target:
-        """What the description rules out. Row filters and column masks are Databricks'."""
+        """The facts that rule out a write. Only Databricks has row filters and column masks."""
         has_filter, has_masks = "Row Filter" in self.details, bool(self._under("# Column Masks"))
         is_append_only = "delta.appendonly=true" in self.details.get("Table Properties", "").lower()
         features = {
@@ -54,14 +54,15 @@ class Description(NamedTuple):
         )
 
     def _under(self, heading: str) -> list[tuple[str, ...]]:
-        """The lines up to the next heading. Only a heading has no second cell."""
-        for place, line in enumerate(self.columns):
+        """Returns the lines between this heading and the next. Only a heading has no second cell."""
+        for index, line in enumerate(self.columns):
             if line[0] == heading and not line[1]:
-                return list(takewhile(lambda each: each[1], self.columns[place + 1 :]))
+                return list(takewhile(lambda each: each[1], self.columns[index + 1 :]))
         return []
 
 
 def described(session: SparkClient, table: str) -> Description | None:
+    """Asks the catalog about a table. It returns None if there is no such table."""
     try:
         lines = session.run(f"DESCRIBE TABLE EXTENDED {session.path(table)}")
     except NotFound:

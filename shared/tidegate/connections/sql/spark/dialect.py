@@ -20,11 +20,11 @@ _TRY = {"+": "TRY_ADD", "-": "TRY_SUBTRACT", "*": "TRY_MULTIPLY", "/": "TRY_DIVI
 # as characters for private use.
 _RECENT = "\u019b\u0264\u1c89\u1c8a" + "".join(map(chr, range(0xA7CB, 0xA7DD)))
 _CASELESS = "".join(each for each in _RECENT if each.upper() == each.lower())
-_HIDDEN = "".join(chr(0x10FF00 + place) for place in range(len(_CASELESS)))
+_HIDDEN = "".join(chr(0x10FF00 + index) for index in range(len(_CASELESS)))
 
 
 def _java(pattern: str) -> str:
-    """Java recurses for each repeat of a group, but not of a class."""
+    """Rewrites "any character" as a class, since Java recurses for each repeat of a group."""
     return pattern.replace("(?:[^\\x0a]|\\x0a)", "[\\s\\S]")
 
 
@@ -38,8 +38,8 @@ class SparkSql(Dialect):
     title = "Spark"
     syntax = SPARK
     runs_python = True
-    plain = {
-        # Places come of an earlier count, so two are the same if the table has grown or is split anew.
+    templates = {
+        # Row numbers come from an earlier count, so two are equal if the table has grown or is split anew.
         "read order": "MONOTONICALLY_INCREASING_ID()",
         "hexadecimal": "LOWER(HEX({}))",
         "date text": "CAST({} AS STRING)",
@@ -109,11 +109,11 @@ class SparkSql(Dialect):
         return f"CASE WHEN {found} <> '' OR {took_part} THEN {found} END"
 
     def substitute(self, text: str, pattern: str, template: Template) -> str:
-        spelt = "".join(
+        replacement = "".join(
             f"${each}" if isinstance(each, int) else re.sub(r"[\\$0-9]", r"\\\g<0>", each)
             for each in template
         )
-        return f"REGEXP_REPLACE({text}, {self.text(_java(pattern))}, {self.text(spelt)})"
+        return f"REGEXP_REPLACE({text}, {self.text(_java(pattern))}, {self.text(replacement)})"
 
     def pieces(self, text: str, pattern: str) -> str:
         return f"REGEXP_EXTRACT_ALL({text}, {self.text(pattern)}, 0)"
@@ -123,6 +123,6 @@ class SparkSql(Dialect):
         return f"TRY_ELEMENT_AT(MAP({pairs}), {key})"
 
     def ranked(self, query: str, order: str, name: str) -> str:
-        """Unlike a window, a sort is spread over the cluster."""
+        """Sorts the rows, since a sort is spread over the cluster and a window function is not."""
         rows = f"SELECT * FROM ({query}) AS _r ORDER BY {order}"
         return f"SELECT *, MONOTONICALLY_INCREASING_ID() AS {name} FROM ({rows}) AS _o"

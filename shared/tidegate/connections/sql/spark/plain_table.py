@@ -1,4 +1,4 @@
-"""Writes a table of plain files, which has no commit. So a whole new one takes its name.
+"""Writes a table of plain Parquet or ORC files. Such a table has no commit, so a new one takes its name.
 
 The new one has the stamps among its properties and, for an append, the old rows too. The old one is first set
 aside, under a name that only one writer can hold. Until the second renaming the table is missing. After a
@@ -52,7 +52,7 @@ class PlainTable:
             )
 
     def lost_properties(self) -> list[str]:
-        """A reason against the write for each property that cannot be copied to the new table."""
+        """Gives a reason against the write for each property that cannot be copied to the new table."""
         return [
             f"Spark hides its property {quoted(name)} as a secret, so it would be lost; use a Delta table"
             for name, value in (self._properties(self._table) or {}).items()
@@ -74,13 +74,13 @@ class PlainTable:
             return bool(self._session.spark.conf.get("spark.sql.catalogImplementation") == "hive")
 
     def restore(self) -> bool:
-        """As `Session.restore`. A writer that is still at work then fails."""
+        """Puts the table back if only the one set aside exists. A writer that is still at work then fails."""
         if is_aside := self.present() == {self._aside}:
             self._rename(self._aside, self._table)
         return is_aside
 
     def can_adopt(self, columns: Sequence[str], mode: Mode) -> bool:
-        """As `Session.can_adopt`. Spark renames no table into another schema."""
+        """Says whether a new Parquet table can take this one's name. Spark renames only within a schema."""
         if self._provider != "parquet" or "." in self._table:
             return False
         if any(fold(name).startswith(OWN_PREFIX) for name in columns):
@@ -96,7 +96,7 @@ class PlainTable:
 
     def commit(self, write: StagedWrite) -> None:
         session, run, effect = self._session, write.stamp.run, effect_of(write.mode)
-        self._tidy(run)
+        self._recover(run)
         self._found = described(session, self._table)
         files = None
         if self._found and (effect.keeps_rows or write.require_unchanged):
@@ -144,7 +144,8 @@ class PlainTable:
         session.insert(new, write, target)
 
     def _swap(self, new: str, write: StagedWrite, files: list[str] | None) -> None:
-        """`files` are those of the table, if the new one is made of their rows."""
+        """Stamps the new table and gives it the target's name. If it was made of the old table's rows,
+        `files` lists the files that were read, and the swap fails if those have changed."""
         session, stamp, literal = self._session, write.stamp, self._session.syntax.literal
         properties, effect = self._properties(self._table), effect_of(write.mode)
         before = None if properties is None else stamps_in(properties.get(_PROPERTY))
@@ -174,14 +175,15 @@ class PlainTable:
                 raise Failed(f"something else wrote {quoted(self._table)} at the same time")
             self._rename(new, self._table)
         except TidegateError:
-            self._tidy(stamp.run)
+            self._recover(stamp.run)
             raise
         if before is not None:
             with suppress(TidegateError):
                 self._drop_aside(stamp.run)
 
-    def _tidy(self, run: str) -> None:
-        """After a writer that failed. Only a table with stamps can have been made of the one set aside."""
+    def _recover(self, run: str) -> None:
+        """Cleans up after a writer that failed. The table that was set aside is put back, or dropped if one
+        with stamps has replaced it."""
         present = self.present()
         if present == {self._aside}:
             self._rename(self._aside, self._table)
@@ -194,7 +196,7 @@ class PlainTable:
             self._drop_aside(run)
 
     def _drop_aside(self, run: str) -> None:
-        """By now it may be what another writer has set aside, so it is dropped only if it has a successor."""
+        """Drops the table that was set aside, if it has a successor. By now it may be another writer's."""
         taken = self._new_name(run)
         with suppress(NotFound):
             self._rename(self._aside, taken)
@@ -207,7 +209,7 @@ class PlainTable:
         return beside(self._table, temporary_prefix_of(run) + uuid.uuid4().hex[:8])
 
     def present(self) -> set[str]:
-        """Which of the table and the one set aside exist, at one moment."""
+        """Says which of the table and the one set aside exist, both at the same moment."""
         names = {each.rpartition(".")[2].lower(): each for each in (self._table, self._aside)}
         found = self._session.tables(self._table, "|".join(names))
         return {table for name, table in names.items() if name in found}

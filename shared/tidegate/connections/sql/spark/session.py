@@ -30,7 +30,7 @@ class SparkConnect(SparkClient):
         return {*super()._tables_named(query), *in_other_schemas}
 
     def existing(self, table: str) -> pa.Schema:
-        """Spark reads a table whose folder is missing as an empty one."""
+        """Also refuses a table whose folder is missing, which Spark would read as an empty one."""
         schema = super().existing(table)
         if self.address.is_databricks or table.startswith(OWN_PREFIX):
             return schema
@@ -68,7 +68,7 @@ class SparkConnect(SparkClient):
     def last_write(self, table: str, configuration: str, output: str) -> Stamp | None:
         return self._format(table).last_write(configuration, output)
 
-    def is_yet_to_make(self, table: str) -> bool:
+    def can_be_created(self, table: str) -> bool:
         try:
             return not PlainTable(self, table, "", None).present()
         except NotFound:  # Of its schema.

@@ -1,6 +1,6 @@
 """Makes two Parquet tables of a query's rows, in one pass.
 
-A Spark query writes one table. So it writes a passing, external one, whose two partitions lie in the folders
+A Spark query writes one table. So it writes a temporary external one, whose two partitions lie in the folders
 of the two. Their files must then have the same columns, so a row of the second is packed into a text cell.
 """
 
@@ -25,7 +25,7 @@ _COMMITTER = "org.apache.spark.sql.execution.datasources.SQLHadoopMapReduceCommi
 def split_write(
     session: SparkClient, query: str, most: Part, rest: Part, carrier: str, measures: Sequence[str]
 ) -> SplitResult | None:
-    """As `Session.split_write`."""
+    """Does the work of `WarehouseSession.split_write`."""
     spark, both = session.spark, f"{rest.table}_both"
     if spark.conf.get("spark.sql.sources.commitProtocolClass") != _COMMITTER:
         return None
@@ -45,13 +45,13 @@ def split_write(
             return None
         seen = Observation()
         if measures:
-            rows = rows.observe(seen, *(expr(sql).alias(f"m{place}") for place, sql in enumerate(measures)))
+            rows = rows.observe(seen, *(expr(sql).alias(f"m{index}") for index, sql in enumerate(measures)))
             rows = rows.where(f"({most.condition}) OR ({rest.condition})")
         rows.selectExpr(*listed, f"{most.condition} AS {_SIDE}").write.insertInto(session.path(both))
         paths = [session.path(each) for each in (most.table, rest.table, both)]
         for path in paths:
             spark.catalog.refreshTable(path)
-        counts = (f"SELECT {place}, COUNT(*) FROM {path}" for place, path in enumerate(paths))
+        counts = (f"SELECT {index}, COUNT(*) FROM {path}" for index, path in enumerate(paths))
         sizes = dict(session.run(" UNION ALL ".join(counts)))
     finally:
         with suppress(TidegateError):
@@ -59,11 +59,11 @@ def split_write(
     if sizes[0] + sizes[1] != sizes[2]:  # The catalog has put a partition elsewhere.
         return None
     unpacked = ", ".join(
-        f"CAST(UNHEX(NULLIF(_cells[{place}], '-')) AS STRING) AS {name}"
-        for place, name in enumerate(rest.columns)
+        f"CAST(UNHEX(NULLIF(_cells[{index}], '-')) AS STRING) AS {name}"
+        for index, name in enumerate(rest.columns)
     )
     cells = f"SELECT SPLIT({names[carrier]}, ',') AS _cells FROM {paths[1]}"
-    measured = [seen.get[f"m{place}"] for place in range(len(measures))]
+    measured = [seen.get[f"m{index}"] for index in range(len(measures))]
     return SplitResult(sizes[0], measured, f"(SELECT {unpacked} FROM ({cells}) AS _u)")
 
 

@@ -25,8 +25,8 @@ class SqliteColumn(Column):
     affinity: Affinity = "none"
 
 
-def spelling(type_: Type | None) -> str:
-    """A decimal's type has TEXT in its name, or SQLite would round it to a float."""
+def sql_type_of(type_: Type | None) -> str:
+    """Names a new column's type. A decimal's has TEXT in its name, or SQLite would round it to a float."""
     if type_ is None:
         return "BLOB"
     if type_.kind == "decimal":
@@ -36,12 +36,12 @@ def spelling(type_: Type | None) -> str:
 
 def column(name: str, declared: str, *, required: bool = False, computed: bool = False) -> SqliteColumn:
     affinity = _affinity(declared.upper())
-    type_, takes, limits = _meaning(declared.upper(), affinity)
+    type_, accepts, limits = _interpret(declared.upper(), affinity)
     limits = replace(limits, required=required, no_nan=True, numeric_affinity=affinity == "numeric")
-    return SqliteColumn(name, declared or "untyped", type_, takes, limits, computed, affinity)
+    return SqliteColumn(name, declared or "untyped", type_, accepts, limits, computed, affinity)
 
 
-def _meaning(declared: str, affinity: Affinity) -> tuple[Type | None, tuple[str, ...], Limits]:
+def _interpret(declared: str, affinity: Affinity) -> tuple[Type | None, tuple[str, ...], Limits]:
     if match := _DECIMAL.fullmatch(declared):
         precision, scale = int(match[1]), int(match[2] or 0)
         if scale <= precision and 1 <= precision <= types.MAX_PRECISION:
@@ -62,7 +62,7 @@ def _meaning(declared: str, affinity: Affinity) -> tuple[Type | None, tuple[str,
 
 
 def _affinity(declared: str) -> Affinity:
-    """By SQLite's rules, which look for these words in this order."""
+    """Applies SQLite's rules, which look for these words in this order."""
     if "INT" in declared:
         return "integer"
     if re.search("CHAR|CLOB|TEXT", declared):

@@ -25,21 +25,21 @@ class SqliteSearch(Search):
         keys: list[tuple[SqliteColumn, Type]],
     ) -> None:
         self._session, self._dataset = session, table.dataset
-        found = {place: _candidates(*key) for place, key in enumerate(keys)}
-        indexed = _longest_index(session, table, [keys[place][0].name for place in found if found[place]])
-        order = sorted(found, key=lambda place: [*indexed, keys[place][0].name].index(keys[place][0].name))
-        self.parts = [(place, candidates) for place in order if (candidates := found[place])]
+        found = {index: _candidates(*key) for index, key in enumerate(keys)}
+        indexed = _longest_index(session, table, [keys[index][0].name for index in found if found[index]])
+        order = sorted(found, key=lambda index: [*indexed, keys[index][0].name].index(keys[index][0].name))
+        self.parts = [(index, candidates) for index in order if (candidates := found[index])]
         width = max(1, len(self.parts))
         self.most_keys = max(1, 30_000 // (width * 2**width))
         self._row = f"({', '.join('?' * width)})"
         self._select = f"SELECT {', '.join(map(session.cell, columns))} FROM {session.path(table)} t"
 
-        cells = [session.cell(keys[place][0]) for place, _ in self.parts]
+        cells = [session.cell(keys[index][0]) for index, _ in self.parts]
         conditions = [_among(cells)]
         # A column of numbers may hold text that reads as one, such as 7 and a no-break space. Text sorts
         # after every number, so an index finds all such cells at once, and no row meets two conditions.
-        for count, (place, _) in enumerate(self.parts):
-            if keys[place][1].kind != "text":
+        for count, (index, _) in enumerate(self.parts):
+            if keys[index][1].kind != "text":
                 conditions.append(f"{_among(cells[:count])} AND {cells[count]} >= ''")
         self._query = " UNION ALL ".join(f"{self._select} WHERE {each}" for each in conditions)
 
@@ -61,12 +61,12 @@ class SqliteSearch(Search):
 
 
 def _among(cells: list[str]) -> str:
-    wanted = ", ".join(f"column{place + 1}" for place in range(len(cells)))
+    wanted = ", ".join(f"column{index + 1}" for index in range(len(cells)))
     return f"({', '.join(cells)}) IN (SELECT {wanted} FROM wanted)" if cells else "1"
 
 
 def _longest_index(session: SqliteSession, table: Table, names: list[str]) -> list[str]:
-    """The longest run of these columns that leads an index."""
+    """Returns the longest run of these columns with which an index begins."""
     indexes = [session.run("SELECT name FROM pragma_table_info(?) WHERE pk ORDER BY pk", table.name)] + [
         session.run("SELECT name FROM pragma_index_info(?) ORDER BY seqno", index)
         for (index,) in session.run("SELECT name FROM pragma_index_list(?) WHERE NOT partial", table.name)
@@ -76,7 +76,7 @@ def _longest_index(session: SqliteSession, table: Table, names: list[str]) -> li
 
 def _candidates(column: SqliteColumn, declared: Type) -> Candidates | None:
     if text := keys.text(declared):
-        return text if column.affinity == "text" else lambda key: (*text(key), *_spelt(key))
+        return text if column.affinity == "text" else lambda key: (*text(key), *_numbers_written_as(key))
     if column.affinity in ("text", "none"):
         return None
     if declared.kind in ("integer", "boolean") or (declared.kind, column.affinity) == ("float", "real"):
@@ -84,8 +84,8 @@ def _candidates(column: SqliteColumn, declared: Type) -> Candidates | None:
     return _stored if declared.kind == "decimal" else None
 
 
-def _spelt(key: str) -> tuple[object, ...]:
-    """The number whose spelling is the key."""
+def _numbers_written_as(key: str) -> tuple[object, ...]:
+    """Returns the number whose text is exactly the key, if there is one."""
     with suppress(ValueError):
         if repr(number := float(key)) == key:
             return (number,)

@@ -8,7 +8,7 @@ from pathlib import Path
 from tidegate.connections.sql.database.session import DatabaseSession
 from tidegate.connections.sql.session import Cells
 from tidegate.connections.sql.sqlite.columns import SqliteColumn, column
-from tidegate.connections.sql.table import LEDGER, OWN_PREFIX, Table, require_name, spelt_as
+from tidegate.connections.sql.table import LEDGER, OWN_PREFIX, Table, matching_name, require_name
 from tidegate.schema.errors import Failed, Invalid
 from tidegate.schema.names import quoted
 
@@ -44,7 +44,7 @@ class SqliteSession(DatabaseSession[SqliteColumn]):
         return self.driver.execute(statement, values).fetchall()
 
     def cursor(self) -> sqlite3.Cursor:
-        """A cursor that is closed with the session. One left half read would keep the file locked."""
+        """Opens a cursor that is closed with the session. One left half read would keep the file locked."""
         self._cursors.append(self.driver.cursor())
         return self._cursors[-1]
 
@@ -54,11 +54,11 @@ class SqliteSession(DatabaseSession[SqliteColumn]):
         self.driver.close()
 
     def is_replaced(self) -> bool:
-        """Whether the path now leads to another file than the open one."""
+        """Says whether the path now leads to another file than the open one."""
         return identity(self.file) != self._identity
 
     def tables(self) -> dict[str, str]:
-        """Each name, with `table` or `view`."""
+        """Maps each name to `table` or `view`."""
         return dict(self.run("SELECT name, type FROM sqlite_master WHERE type IN ('table', 'view')"))
 
     def interrupt(self) -> None:
@@ -73,7 +73,7 @@ class SqliteSession(DatabaseSession[SqliteColumn]):
         require_name(name, dataset)
         if name.lower().startswith("sqlite_"):
             raise Invalid(f"{quoted(dataset)} is no dataset: names that begin with sqlite_ are SQLite's")
-        name = spelt_as(name, tables)
+        name = matching_name(name, tables)
         return Table(dataset, "main", name, name in tables, tables.get(name) == "view")
 
     def has_ledger(self, table: Table) -> bool:
@@ -92,7 +92,7 @@ class SqliteSession(DatabaseSession[SqliteColumn]):
         ]
 
     def cell(self, column: SqliteColumn) -> str:
-        """The column of the table that is called `t`. A bare name that is unknown would pass for text."""
+        """Names the column in a table whose alias is `t`. SQLite would take an unknown bare name for text."""
         return f"t.{self.quote(column.name)}"
 
     def _location(self) -> Hashable:

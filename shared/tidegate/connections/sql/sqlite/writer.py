@@ -9,7 +9,7 @@ import polars as pl
 
 from tidegate.connections.sql import ledger
 from tidegate.connections.sql.database.writer import DatabaseWriter
-from tidegate.connections.sql.sqlite.columns import SqliteColumn, column, spelling
+from tidegate.connections.sql.sqlite.columns import SqliteColumn, column, sql_type_of
 from tidegate.connections.sql.sqlite.session import SqliteSession
 from tidegate.connections.sql.table import LEDGER
 from tidegate.connections.sql.target import Target
@@ -65,7 +65,7 @@ class SqliteWriter(DatabaseWriter[SqliteSession, SqliteColumn]):
 
     def new_column(self, name: str, type_: Type | None) -> SqliteColumn:
         self.require_column_name(name, fits=True, rule="it is empty or holds a NUL character")
-        return column(name, spelling(type_))
+        return column(name, sql_type_of(type_))
 
     def create_anew(self) -> None:
         self.session.run(f"DROP TABLE IF EXISTS {self.path}")

@@ -1,1 +1,1 @@
-"""Connections that can also compute, such as Spark, Databricks and Snowflake."""
+"""What Spark and Snowflake share: they can also run a pipeline, and write rows that are staged in them."""

@@ -54,7 +54,7 @@ class Warehouse(SqlConnection[WarehouseSession]):
             ) from None
 
     def pooled(self, work: Callable[[WarehouseSession], Result]) -> Result:
-        """Work that can safely be done twice, on an idle session, or on a new one if that has expired."""
+        """Does work that can safely be done twice: on an idle session, or a new one if that has expired."""
         if session := self._pool.take_idle():
             with suppress(SessionLost):
                 return self._using(session, work)
@@ -83,8 +83,8 @@ class Warehouse(SqlConnection[WarehouseSession]):
         require_not_own(dataset)
         with closing(self.connect()) as session:
             whole = session.existing(dataset)
-            places = select_columns(whole.names, request.declared, extra=request.extra, dataset=dataset)
-            schema = pa.schema([whole.field(place) for place in places])
+            indexes = select_columns(whole.names, request.declared, extra=request.extra, dataset=dataset)
+            schema = pa.schema([whole.field(index) for index in indexes])
             columns = ", ".join(map(session.syntax.name, schema.names)) or "1"
             source = Source(schema, session.batches(f"SELECT {columns} FROM {session.path(dataset)}", schema))
             # In a declared column, a year outside 1 to 9999 is a bad cell already.

@@ -36,13 +36,17 @@ def when(condition: str, value: str) -> str:
 
 
 class Dialect(ABC):
-    """An instance writes for one sheet. A `pattern` is spelt as `Pattern.text` is."""
+    """Writes expressions for one query. `let` computes a value once, and returns the SQL that refers to it.
+
+    For example, `SparkSql(let).parse("s", INTEGER)` gives `TRY_CAST(s AS BIGINT)`. A `pattern` has the syntax
+    of `Pattern.text`.
+    """
 
     title: ClassVar[str]
     syntax: ClassVar[Syntax]
     runs_python: ClassVar[bool]
     """Whether what its SQL cannot do is left to Python in the warehouse. Else it is refused."""
-    plain: ClassVar[Mapping[str, str]]
+    templates: ClassVar[Mapping[str, str]]
     """Templates: "to epoch", "from epoch", "hexadecimal", "first", and any that sqlglot gets wrong."""
 
     def __init__(self, let: Callable[[str], str]) -> None:
@@ -50,11 +54,11 @@ class Dialect(ABC):
 
     @classmethod
     def call(cls, name: str, *arguments: object) -> str:
-        return (cls.plain.get(name) or cls.syntax.translated(_PORTABLE[name])).format(*arguments)
+        return (cls.templates.get(name) or cls.syntax.translated(_PORTABLE[name])).format(*arguments)
 
     @classmethod
     def lacks(cls, expression: Expression) -> str | None:
-        """What about this primitive its SQL cannot do exactly, as words that follow "cannot"."""
+        """Says what of this primitive the dialect cannot do exactly, in words that follow "cannot"."""
         if expression.primitive == "function":
             return "call a Python function"
         if expression.primitive == "hash" and expression.option[1]:
@@ -69,7 +73,7 @@ class Dialect(ABC):
         return when(f"ABS({number}) <= {self.syntax.constant(sys.float_info.max, FLOAT)}", number)
 
     def fitted(self, number: str, type_: Type) -> str:
-        """An exact number that has no more places than the type, or null if it is too large."""
+        """Casts an exact number that has no more places than the type. It gives null if that is too large."""
         number = self.let(number)
         if type_.kind == "integer":
             fits = f"TRUNC({number}) BETWEEN -9223372036854775808 AND 9223372036854775807"
@@ -96,23 +100,23 @@ class Dialect(ABC):
         return self.call(f"trim {side}", text, self.text(characters))
 
     def change_case(self, function: str, text: str) -> str:
-        """It must not use `let`, since `text` can be a lambda's parameter."""
+        """Applies `UPPER` or `LOWER`. It must not use `let`, since `text` can be a lambda's parameter."""
         return f"{function}({text})"
 
     @abstractmethod
     def parse(self, text: str, type_: Type) -> str:
-        """A number or a date from text that has the right shape, or null if it is out of range."""
+        """Reads a number or a date from text of the right shape. It gives null if that is out of range."""
 
     @abstractmethod
     def exact(self, expression: Expression, left: str, right: str) -> str:
-        """Arithmetic on integers or decimals."""
+        """Does arithmetic on integers or decimals."""
 
     @abstractmethod
     def matches(self, text: str, pattern: str) -> str: ...
 
     @abstractmethod
     def capture(self, text: str, pattern: str, number: int) -> str:
-        """Null or empty where there is none."""
+        """Gives the text of a numbered capture, or null or empty text where there is none."""
 
     @abstractmethod
     def extract(self, text: str, pattern: str) -> str: ...
@@ -122,12 +126,12 @@ class Dialect(ABC):
 
     @abstractmethod
     def pieces(self, text: str, pattern: str) -> str:
-        """An array of all the matches."""
+        """Gives an array of all the matches."""
 
     def entry(self, key: str, entries: Mapping[str, str]) -> str:
         branches = " ".join(f"WHEN {self.text(old)} THEN {self.text(new)}" for old, new in entries.items())
         return f"CASE {key} {branches} END"
 
     def ranked(self, query: str, order: str, name: str) -> str:
-        """The query with one more column, which ascends in that order."""
+        """Adds a column to the query whose values ascend in that order."""
         return f"SELECT *, ROW_NUMBER() OVER (ORDER BY {order}) AS {name} FROM ({query}) AS _r"

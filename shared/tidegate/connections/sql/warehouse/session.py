@@ -1,4 +1,4 @@
-"""One sign-in to a warehouse. Its methods raise only Tidegate's errors, which hold no cell."""
+"""The base class of a warehouse's session, and the names of the tables that a run keeps there."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ class StagedWrite(NamedTuple):
     """Rows that are in the warehouse already, and how they are to be written."""
 
     source: str
-    """What follows `FROM`."""
+    """The SQL after `FROM` that gives the rows."""
     columns: dict[str, str]
     """The SQL for each column's name."""
     schema: pa.Schema
@@ -45,7 +45,7 @@ class StagedWrite(NamedTuple):
     spare: str | None = None
     """A table of just these rows and columns, which may itself become the target."""
     require_unchanged: Callable[[], None] | None = None
-    """As in `Write`."""
+    """It is set when the target is also an input; `Write` states its contract."""
 
 
 class Part(NamedTuple):
@@ -59,13 +59,18 @@ class Part(NamedTuple):
 
 class SplitResult(NamedTuple):
     rows: int
-    """Of the first part."""
+    """The number of rows in the first part."""
     measures: Sequence[Any]
     rest: str
-    """What follows `FROM`, for the rows of the second part."""
+    """The SQL after `FROM` that gives the rows of the second part."""
 
 
 class WarehouseSession(Session):
+    """One sign-in to a warehouse. Its methods raise only Tidegate's errors, which hold no cell.
+
+    For example, `session.writer("people", staged).run()` writes rows that a query gives to a table.
+    """
+
     syntax: ClassVar[Syntax]
     functions = 0
     """How many Python functions are in use. Setting it back lets later ones take their names."""
@@ -77,34 +82,34 @@ class WarehouseSession(Session):
 
     @abstractmethod
     def run(self, statement: str) -> list[tuple[Any, ...]]:
-        """Here and in the other methods, SQL is sent as `syntax.bound` gives it."""
+        """Runs a statement. Here and in the other methods, SQL is sent as `syntax.bound` gives it."""
 
     @abstractmethod
     def batches(self, query: str, schema: pa.Schema) -> Iterator[pa.RecordBatch]: ...
 
     @abstractmethod
     def tables(self, near: str = "") -> list[str]:
-        """Of the connection's schema, or of the schema of the table `near`."""
+        """Lists all tables in the connection's schema, or in the schema of the table `near`."""
 
     @abstractmethod
     def path(self, table: str) -> str:
-        """Its name in SQL, whether it exists or not."""
+        """Returns the table's name in SQL, whether it exists or not."""
 
     @abstractmethod
     def schema(self, table: str) -> pa.Schema | None:
-        """None if there is no such table."""
+        """Returns the table's columns, or None if there is no such table."""
 
     @abstractmethod
     def numbering(self, table: str) -> str:
-        """SQL for each row's place, from 1, in a query of that table alone."""
+        """Returns the SQL for each row's number, from 1, in a query of that table alone."""
 
     @abstractmethod
     def digest(self, table: str) -> str:
-        """A text that differs when the table's rows do, in whatever order they are."""
+        """Returns a text that differs when the table's rows do, in whatever order they are."""
 
     @abstractmethod
     def view_text(self, table: str) -> str | None:
-        """The query of a view. None for anything else, and for a view whose query is hidden."""
+        """Returns the query of a view. It is None for a table, and for a view whose query is hidden."""
 
     def identities_read(self, table: str) -> set[Hashable]:
         """Every name in a view's query that may be a table's counts, and further views are followed."""
@@ -117,7 +122,7 @@ class WarehouseSession(Session):
         return {*map(self.identity, found)}
 
     def _tables_named(self, query: str) -> set[str]:
-        """The query is in lower case, and has no quotes around names."""
+        """Finds the tables' names in a query that is in lower case and has no quotes around names."""
         bare = {table: re.escape(table.strip('"').lower()) for table in self.tables()}
         return {table for table, name in bare.items() if re.search(rf"(?<!\w){name}(?!\w)", query)}
 
@@ -129,8 +134,8 @@ class WarehouseSession(Session):
     def uploaded(
         self, schema: pa.Schema, batches: Iterator[pa.RecordBatch], run: str = ""
     ) -> AbstractContextManager[str]:
-        """The name in SQL of these rows, which are there until the block ends. A table that would outlast
-        a killed process is named as one of that run's passing ones."""
+        """Uploads the rows, and gives their name in SQL until the block ends. If they need a table that would
+        outlast a killed process, its name begins with `temporary_prefix_of(run)`."""
 
     def can_adopt(self, table: str, columns: Sequence[str], mode: Mode) -> bool:
         """Says whether a table that `split_write` makes is likely to become this one without a copy."""
@@ -139,13 +144,17 @@ class WarehouseSession(Session):
     def split_write(
         self, query: str, most: Part, rest: Part, carrier: str, measures: Sequence[str]
     ) -> SplitResult | None:
-        """Makes both tables in one pass, and computes the aggregates over all the query's rows. The columns
-        of `rest` are text, as is `carrier` in `most`. With no aggregates, which is quicker, every row must
-        be in a part. None if it cannot. Only for a session that adopts."""
+        """Makes two tables of a query's rows in one pass, and computes the aggregates `measures` over all
+        rows.
+
+        The columns of `rest` are text, and so is the column of `most` that `carrier` names. Without
+        aggregates it is quicker, but every row must be in a part. It returns None if it cannot be done. It is
+        called only where `can_adopt` says yes.
+        """
         raise NotImplementedError
 
     def register(self, function: Batched, returns: pa.DataType) -> str:
-        """The name in SQL of a Python function. Only for a dialect that runs Python."""
+        """Registers a Python function and returns its name in SQL, if the dialect runs Python."""
         raise NotImplementedError
 
     @abstractmethod
@@ -170,20 +179,20 @@ class WarehouseSession(Session):
     def existing(self, table: str) -> pa.Schema:
         schema = self.schema(table)
         if schema is None:
-            missing = NoDataset if self.is_yet_to_make(table) else NotFound
+            missing = NoDataset if self.can_be_created(table) else NotFound
             raise missing(f"there is no table {quoted(table)}")
         return schema
 
     @abstractmethod
-    def is_yet_to_make(self, table: str) -> bool:
-        """Says of a missing table that its schema exists, and that no write has only set it aside."""
+    def can_be_created(self, table: str) -> bool:
+        """Says whether a missing table's schema exists, and no write has merely set the table aside."""
 
     def restore(self, table: str) -> bool:
         """Puts back a target that is missing because a write was cut off, and says whether it was."""
         return False
 
     def has_rows(self, table: str) -> bool:
-        """Of a target."""
+        """Also restores a target that a write has set aside."""
         exists = self.schema(table) is not None or self.restore(table)
         return exists and bool(self.run(f"SELECT 1 FROM {self.path(table)} LIMIT 1"))
 
@@ -191,7 +200,7 @@ class WarehouseSession(Session):
         """Raises `Invalid` if the table's format cannot be written all or nothing. It restores it too."""
 
     def query_for(self, write: StagedWrite, target: pa.Schema | None) -> str:
-        """With the columns in the order of the target, if that stays."""
+        """Returns the query for the write's rows. Given the target's columns, it follows their order."""
         values = {fold(name): value for name, value in write.columns.items()}
         names = _given(write, target)
         listed = ", ".join(f"{values[fold(name)]} AS {self.syntax.name(name)}" for name in names)
@@ -204,22 +213,22 @@ class WarehouseSession(Session):
 
 
 def _given(write: StagedWrite, target: pa.Schema | None) -> list[str]:
-    """The write's columns, as the target spells and orders them if there is one."""
+    """Lists the write's columns, with the target's names and in its order if there is a target."""
     given = {*map(fold, write.columns)}
     return [name for name in (write.columns if target is None else target.names) if fold(name) in given]
 
 
 def prefix_of(run: str) -> str:
-    """Begins the name of every table that is the run's own."""
+    """Returns the prefix of the name of every table that is the run's own."""
     return f"{OWN_PREFIX}{hashlib.sha256(run.encode()).hexdigest()[:16]}_"
 
 
 def temporary_prefix_of(run: str) -> str:
-    """Begins the name of each of those that is needed only during one attempt at a write."""
+    """Returns the prefix of those of the run's tables that only one attempt at a write needs."""
     return f"{prefix_of(run)}w"
 
 
 def beside(table: str, name: str) -> str:
-    """A table of that name, in the other's schema."""
+    """Names another table in the same schema as `table`."""
     schema, point, _ = table.rpartition(".")
     return f"{schema}{point}{name}"

@@ -20,7 +20,7 @@ def format_stamps(stamps: Iterable[Stamp]) -> str:
 
 
 def stamps_in(text: str | None) -> list[Stamp]:
-    """None in text that others wrote."""
+    """Parses what `format_stamps` wrote. Any other text holds no stamps."""
     try:
         return msgspec.json.decode((text or "").removeprefix(_LEAD), type=list[Stamp])
     except msgspec.DecodeError:

@@ -48,19 +48,22 @@ class Syntax:
         return ".".join(exp.to_identifier(part, quoted=True).sql(self.dialect) for part in parts)
 
     def text(self, value: str) -> str:
+        """Returns the mark that stands for a text value."""
         return f"\x03{value.encode().hex()}\x04"
 
     def literal(self, value: str) -> str:
-        """For the places that take no parameter."""
+        """Quotes a text, for the parts of a statement that take no parameter."""
 
-        def spelt(piece: str) -> str:
+        def escaped(piece: str) -> str:
             return exp.Literal.string(piece).sql(self.dialect)[1:-1]
 
         pieces = enumerate(_ESCAPED.split(value))
-        return "'{}'".format("".join(f"\\u{ord(each):04x}" if at % 2 else spelt(each) for at, each in pieces))
+        return "'{}'".format(
+            "".join(f"\\u{ord(each):04x}" if at % 2 else escaped(each) for at, each in pieces)
+        )
 
     def bound(self, statement: str) -> tuple[str, list[str]]:
-        """As it is sent, and the values of its parameters."""
+        """Returns the statement as it is sent, and the values of its parameters."""
         numbers: dict[str, int] = {}
 
         def parameter(mark: re.Match[str]) -> str:
@@ -72,14 +75,14 @@ class Syntax:
         return sent, [bytes.fromhex(each).decode() for each in numbers]
 
     def shown(self, statement: str) -> str:
-        """With its values in place, for a person to read or run."""
+        """Returns the statement with its values written out, for a person to read or run."""
         return _MARK.sub(lambda mark: self.literal(bytes.fromhex(mark[1]).decode()), statement)
 
     def type(self, type_: Type) -> str:
         return _type(_TYPES[type_.kind].format(type_.precision, type_.scale), self.dialect)
 
     def translated(self, template: str) -> str:
-        """Of one in sqlglot's own dialect. In both, `{0}` is the first argument."""
+        """Translates a template from sqlglot's own dialect. In both, `{0}` is the first argument."""
         return _translated(template, self.dialect)
 
     def cast(self, sql: str, type_: Type) -> str:
@@ -96,8 +99,8 @@ class Syntax:
 
 
 @cache
-def _type(spelling: str, dialect: str) -> str:
-    return exp.DataType.build(spelling).sql(dialect)
+def _type(sql_type: str, dialect: str) -> str:
+    return exp.DataType.build(sql_type).sql(dialect)
 
 
 @cache
@@ -107,7 +110,7 @@ def _translated(template: str, dialect: str) -> str:
 
 
 def readable(value: object) -> str:
-    """A spelling that every warehouse reads as the value."""
+    """Formats a value so that every warehouse reads it correctly."""
     if isinstance(value, datetime):
         return (value.astimezone(UTC) if value.tzinfo else value).isoformat(" ")
     return to_text(value)
