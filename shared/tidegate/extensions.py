@@ -57,12 +57,13 @@ class Registry(Generic[Descriptor]):
 
     def all(self) -> dict[str, Descriptor]:
         """Returns the descriptors by name. A broken one is logged and left out."""
+        found = {}
         for name in self.names():
             try:
-                self.get(name)
+                found[name] = self.get(name)
             except Invalid as error:
                 log.warning("%s", error)
-        return dict(sorted(self._loaded.items()))
+        return found
 
     def _load(self, name: str) -> Descriptor:
         if name not in self:

@@ -1,8 +1,9 @@
-"""The page's files, each dropped into a copy of the project."""
+"""The page's step is dropped into a copy of the project, and its package is built and installed."""
 
 import os
 from zipfile import ZipFile
 
+import pyarrow as pa
 import pytest
 
 from tests.cluster import Cluster, eventually
@@ -17,24 +18,32 @@ BATCH = """
 ---
 {kind: batch, name: codes-nightly, pipeline: codes, engine: cloud,
  inputs: {banks: {connection: archive, dataset: in/banks.csv}},
- outputs: {result: {connection: %s, dataset: clean.csv, mode: append}},
+ outputs: {result: {connection: %s, dataset: clean.arrow, mode: append}},
  rejected: {connection: files, dataset: rejected.csv, mode: append}}
 """
 
 
-def test_the_page_runs_and_a_batch_uses_its_kind_and_its_step(tmp_path, tmp_path_factory, monkeypatch):
+def test_the_page_runs_and_a_batch_uses_its_step_kind_and_format(tmp_path, tmp_path_factory, monkeypatch):
     with Machine(tmp_path_factory.mktemp("clone")) as machine:
         machine.clone("shared", "tests", "docs", "examples")
-        machine.environment["PYTHONPATH"] = str(machine.folder / "shared")
+        installed = machine.scratch / "installed"
+        path = f"{machine.folder / 'shared'}{os.pathsep}{installed}"
+        # There is no package index. pip reads "0" for the last option as "do not isolate".
+        machine.environment |= {
+            "PYTHONPATH": path,
+            "PIP_TARGET": str(installed),
+            "PIP_NO_DEPS": "1",
+            "PIP_NO_INDEX": "1",
+            "PIP_NO_BUILD_ISOLATION": "0",
+        }
         with machine.terminal() as terminal:
             terminal.follow(PAGES["contributing.md"].blocks)
-    monkeypatch.setenv("PYTHONPATH", str(machine.folder / "shared"), prepend=os.pathsep)
+    monkeypatch.setenv("PYTHONPATH", path, prepend=os.pathsep)
     with ZipFile(machine.folder / "archive.zip", "w") as archive:
         archive.writestr("in/banks.csv", "name,code\nAsh,04-00-75\nElm,04\n")
     (machine.folder / "site").rename(tmp_path / "gateway")
 
-    def finished(output):
-        cluster.apply(BATCH % output)
+    def finished():
         path = f"runs/{cluster.api('POST', 'configurations/codes-nightly/runs')['id']}"
         return eventually(
             lambda: (run := cluster.api("GET", path))["status"] not in ("queued", "running") and run
@@ -45,7 +54,11 @@ def test_the_page_runs_and_a_batch_uses_its_kind_and_its_step(tmp_path, tmp_path
     home.write_text(home.read_text().replace("allow: []", "allow: [write]"))
     cluster.gateway.connect("files", tmp_path, "write")
     with cluster:
-        assert 'cannot write "clean.csv": a zip connection can only be read' in finished("archive")["error"]
-        assert finished("files")["status"] == "succeeded"
-    assert (tmp_path / "clean.csv").read_text() == "name,code\nAsh,040075\n"
+        (tmp_path / "batch.yaml").write_text(BATCH % "archive")
+        refusal = cluster.cli("apply", "batch.yaml", code=1).stderr
+        assert 'cannot write "clean.arrow": a zip connection can only be read' in refusal
+        cluster.apply(BATCH % "files")
+        assert [finished()["status"] for _ in range(2)] == ["succeeded"] * 2
+    rows = pa.ipc.open_file(tmp_path / "clean.arrow").read_all().to_pylist()
+    assert rows == [{"name": "Ash", "code": "040075"}] * 2
     assert "keep_digits#1,2,code: not 6 digits,Elm,04" in (tmp_path / "rejected.csv").read_text()
