@@ -129,6 +129,15 @@ def test_a_trigger_that_writes_to_another_table_fires(database_url, connection, 
     assert (ids(database_url), ids(database_url, "log")) == ([1, 2], [0, 1, 2])
 
 
+@pytest.mark.parametrize("dataset", ["t", "missing"])
+def test_an_unknown_mode_writes_nothing(database_url, connection, tmp_path, dataset):
+    sql(database_url, TABLE, "INSERT INTO t VALUES (1)")
+    for attempt in (connection.write, connection.check_write):
+        with pytest.raises(AssertionError, match="shuffle"):
+            attempt(dataset, writing(tmp_path, {"id": [2]}, "shuffle"))
+    assert (connection.datasets(), ids(database_url)) == (["t"], [1])
+
+
 def test_no_error_advises_to_drop_a_table(database_url, connection, tmp_path):
     sql(database_url, TABLE)
     with pytest.raises(BadData, match='the target lacks "other"') as caught:

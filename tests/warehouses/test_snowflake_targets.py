@@ -87,3 +87,10 @@ def test_numbered_and_defaulted_columns_are_left_to_snowflake(connection, tmp_pa
     with pytest.raises(BadData, match=r'the output lacks "NAME"\.'):
         connection.check_write("t", writing(tmp_path, {"state": ["new"]}))
     assert sql(connection, "SELECT id, state, name FROM t") == [(1, "old", "b")]
+
+
+def test_an_unknown_mode_writes_nothing(connection, tmp_path):
+    sql(connection, "CREATE TABLE t AS SELECT CAST(1 AS NUMBER(38, 0)) AS id")
+    with pytest.raises(AssertionError, match="shuffle"):
+        connection.write("t", writing(tmp_path, {"id": [2]}, "shuffle"))
+    assert sql(connection, "SELECT * FROM t") == [(1,)]
