@@ -43,7 +43,9 @@ def _free_ports(*preferred: int) -> list[int]:
         return ports
 
 
-class _Stage:
+class _Shell:
+    """Runs commands in the demo's folder, and shows them as a user would type them."""
+
     def __init__(self, folder: Path, stack: ExitStack) -> None:
         self.folder, self._stack = folder, stack
         self.environment = {
@@ -86,29 +88,29 @@ class _Stage:
                 raise Failed(f"the {name} stopped:\n{(self.folder / f'{name}.log').read_text()}")
 
 
-def _set_up(stage: _Stage) -> dict[str, Any]:
+def _set_up(shell: _Shell) -> dict[str, Any]:
     """Returns the deployment."""
     port, tunnel_port, agent_port = _free_ports(8080, 8081, 8443)
     url = f"http://127.0.0.1:{port}"
-    shutil.copytree(_SAMPLE, stage.folder / "files")
-    stage.start(
+    shutil.copytree(_SAMPLE, shell.folder / "files")
+    shell.start(
         f"gateway start --log-format text --home gateway --port {port} --tunnel-port {tunnel_port}",
         lambda: httpx.get(f"{url}/readyz", trust_env=False).is_success,
     )
-    admin = json.loads((stage.folder / "gateway" / "admin.json").read_text())
-    stage.environment |= {
+    admin = json.loads((shell.folder / "gateway" / "admin.json").read_text())
+    shell.environment |= {
         "TIDEGATE_URL": url,
         "TIDEGATE_API_KEY": admin["key"],
         "TIDEGATE_API_SECRET": admin["secret"],
     }
-    stage.run("agent join --home agent", stdin=stage.run("agent invite plant-1 --hostname localhost"))
-    stage.run("connection add files files --home agent --allow serve --allow write --allow preview")
-    stage.start(
+    shell.run("agent join --home agent", stdin=shell.run("agent invite plant-1 --hostname localhost"))
+    shell.run("connection add files files --home agent --allow serve --allow write --allow preview")
+    shell.start(
         f"agent start --log-format text --home agent --port {agent_port}",
-        lambda: json.loads(stage.run("agent list --json", shown=False))[0]["online"],
+        lambda: json.loads(shell.run("agent list --json", shown=False))[0]["online"],
     )
-    stage.run("apply files/customers.yaml")
-    deployment: dict[str, Any] = json.loads(stage.run("deploy clean-customers --json"))
+    shell.run("apply files/customers.yaml")
+    deployment: dict[str, Any] = json.loads(shell.run("deploy clean-customers --json"))
     return deployment
 
 
@@ -118,10 +120,10 @@ def _show_records(title: str, records: list[Any]) -> None:
         print(f"    {json.dumps(record, ensure_ascii=False)}")
 
 
-def _show_calls(stage: _Stage, deployment: dict[str, Any], token: str) -> None:
-    with (stage.folder / "files" / "customers.csv").open(encoding="utf-8", newline="") as file:
+def _show_calls(shell: _Shell, deployment: dict[str, Any], token: str) -> None:
+    with (shell.folder / "files" / "customers.csv").open(encoding="utf-8", newline="") as file:
         records = [{name: cell or None for name, cell in row.items()} for row in csv.DictReader(file)]
-    authority = ssl.create_default_context(cafile=stage.folder / "gateway" / "ca.pem")
+    authority = ssl.create_default_context(cafile=shell.folder / "gateway" / "ca.pem")
     with httpx.Client(
         verify=authority, trust_env=False, headers={"Authorization": f"Bearer {token}"}
     ) as client:
@@ -140,13 +142,13 @@ def _show_calls(stage: _Stage, deployment: dict[str, Any], token: str) -> None:
     print(f"  the same answer: {len(direct['records'])} records, {len(direct['rejected'])} rejected")
 
 
-def _show_next(stage: _Stage, deployment: dict[str, Any], token: str) -> None:
+def _show_next(shell: _Shell, deployment: dict[str, Any], token: str) -> None:
     body = (
         '{"records": [{"id": "012", "email": " You@Example.COM ", "phone": "202.555.0188", "country": "us"}]}'
     )
-    admin = shlex.quote(str(stage.folder / "gateway" / "admin.json"))
+    admin = shlex.quote(str(shell.folder / "gateway" / "admin.json"))
     print(f"\nCall it yourself:\n  curl {deployment['url']} -H 'Authorization: Bearer {token}' -d '{body}'")
-    url, key, secret = (stage.environment[f"TIDEGATE_{each}"] for each in ("URL", "API_KEY", "API_SECRET"))
+    url, key, secret = (shell.environment[f"TIDEGATE_{each}"] for each in ("URL", "API_KEY", "API_SECRET"))
     link = httpx.post(f"{url}/v1/api/sign-in-links", json={"key": key, "secret": secret}, trust_env=False)
     print(f"\nOpen the console (the link works once):\n  {link.raise_for_status().json()['url']}")
     print(f"\nOr call it in a browser:\n  {deployment['url']}/preview#token={token}")
@@ -158,15 +160,15 @@ def demo(once: Annotated[bool, typer.Option("--once", help="Stop after showing t
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
     with suppress(KeyboardInterrupt), ExitStack() as stack:
-        stage = _Stage(Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="tidegate-demo-"))), stack)
-        deployment = _set_up(stage)
-        token = stage.run("token --ttl 24h")
-        _show_calls(stage, deployment, token)
-        _show_next(stage, deployment, token)
+        shell = _Shell(Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="tidegate-demo-"))), stack)
+        deployment = _set_up(shell)
+        token = shell.run("token --ttl 24h")
+        _show_calls(shell, deployment, token)
+        _show_next(shell, deployment, token)
         if once:
             tell("\nThe demo has stopped. Without --once it keeps serving, and the lines above work.")
             return
         tell("\nServing. Ctrl-C stops the demo and deletes its folder.")
         while True:
             time.sleep(0.5)
-            stage.require_running()
+            shell.require_running()

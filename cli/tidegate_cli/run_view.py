@@ -66,7 +66,7 @@ class _PlainProgress:
             self._line(None, _state(run), f"run {run['id']}: {_state(run)}")
         for name, node in run["nodes"].items():
             if node["status"] != "pending":
-                self._line(name, (node["status"], node["attempts"]), f"{name}: {_news(node)}")
+                self._line(name, (node["status"], node["attempts"]), f"{name}: {_progress_text(node)}")
 
     def _line(self, key: str | None, state: object, text: str) -> None:
         was, said, when = self._shown.get(key, (None, "", 0.0))
@@ -75,7 +75,7 @@ class _PlainProgress:
             tell(printable(text))
 
 
-def _news(node: Json) -> str:
+def _progress_text(node: Json) -> str:
     if node["status"] == "waiting":
         return f"attempt {node['attempts']} failed, and it will be rerun: {node['history'][-1]['error']}"
     counts = [f"{node[key]:,} {word.lower()}" for word, key in _COUNTS.items() if node[key]]

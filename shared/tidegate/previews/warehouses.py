@@ -24,7 +24,7 @@ def _opened(home: Path, connection: str) -> closing[Warehouse]:
 
 
 def explain(home: Path, proposal: Proposal, plugins: Snapshot | None) -> list[Query]:
-    """Of a valid run configuration. It reads its tables' columns and sizes."""
+    """Returns the SQL of a valid run configuration. It reads its tables' columns and sizes."""
     from tidegate.engines.sql.explaining import annotated, stages_of
 
     configuration = parse_configuration(proposal.configuration)
