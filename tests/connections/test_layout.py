@@ -164,6 +164,11 @@ TABLE = "id,name,sum\n1,Ann,10.50\n2,Bo,4.50\n"
         (",,15.00\n", 1),
         ("Summe,,15.00\nPage 1\n", 2),
         ("Source: our shop,,\n", 1),
+        (",,15\n", 1),
+        ("Total rows,,2\n", 1),
+        ("Total for Bo,,4.50\n", 1),
+        ("Gesamtergebnis,,15.00\n", 1),
+        ("Total,,15.00\nAverage,,7.50\n", 2),
     ],
 )
 def test_what_closes_a_table_is_rejected_or_skipped_as_stated(ending, count):
@@ -172,7 +177,7 @@ def test_what_closes_a_table_is_rejected_or_skipped_as_stated(ending, count):
     assert all(f"`footer_rows` to {count}" in fault for fault in found.faults)
     stated = Reading(TABLE + ending, footer_rows=count)
     assert (stated.rows, stated.faults, stated.skipped["footer"]) == (found.rows, [], count)
-    assert len(Reading(TABLE + ending, footer_rows=0).rows) == 3
+    assert len(Reading(TABLE + ending, footer_rows=0).rows) == 3 + ("Average" in ending)
 
 
 def test_a_table_with_no_rows_may_have_totals():
@@ -182,6 +187,19 @@ def test_a_table_with_no_rows_may_have_totals():
 @pytest.mark.parametrize("last", ["3,Total,1.00", "Total Wine,Cy,3.00", ",,7.00", "3,,", "Total,Cy,3.00"])
 def test_a_last_row_that_only_resembles_totals_is_data(last):
     assert len(Reading(f"{TABLE}{last}\n").rows) == 3
+
+
+@pytest.mark.parametrize("count", [3, 300])
+@pytest.mark.parametrize(
+    "last", ["Total Wine,,272", "Mei Sum,,27", ",,90.5", "Max,,4", "Maria de la Cruz,,", "Alien: Covenant,,"]
+)
+def test_a_last_row_with_gaps_is_data_unless_it_adds_up_or_reads_like_a_note(last, count):
+    table = "name,town,sales\n" + "".join(f"Ann,Rome,{10 + each}.25\n" for each in range(count))
+    assert len(Reading(f"{table}{last}\n").rows) == count + 1
+    total = sum(10.25 + each for each in range(count))
+    for closing in (f",,{total}", f"Total sales,,{total}", "Source: our shop,,"):
+        found = Reading(f"{table}{closing}\n")
+        assert (len(found.rows), len(found.faults)) == (count, 1)
 
 
 @pytest.mark.usefixtures("any_parser")

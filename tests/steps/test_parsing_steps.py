@@ -88,7 +88,7 @@ DATES = [
     ),
     ({"language": "es"}, all_give("2024-03-05", "mar, 5 mar 2024", "5 de marzo de 2024", "mar 5 2024")),
     ({"language": "fr", "first_year": 1950}, {"3 aout 24": "2024-08-03", "3 mars à 10": INVALID}),
-    ({"language": "fi"}, {"3 mar 2024": "2024-11-03"}),
+    ({"language": "fi"}, {"3 marras 2024": "2024-11-03", "3 Mar 2024": "!ambiguous: the month"}),
     ({"language": "ja", "first_year": 1950}, {"2024年2月3日土曜日": "2024-02-03", "24年2月13日": AMBIGUOUS}),
     ({"language": "th"}, {"3 ก.พ. 2024": "2024-02-03", "3 ก.พ. 2567": "!the year seems to be of another"}),
     (

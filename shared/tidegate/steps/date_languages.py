@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from babel import Locale
 
 OTHER_CALENDAR = "the year seems to be of another calendar than the Gregorian"
+TWO_MONTHS = "ambiguous: the month's short name means one month in English and another in the language"
 _OTHER_YEARS = {"th": "2[4-6]", "lo": "2[4-6]", "fa": "1[2-4]", "ps": "1[2-4]"}
 """How the years begin in the Buddhist and Persian calendars, which these languages often count by."""
 
@@ -78,6 +79,12 @@ class Language:
             for size in range(3, len(name))
         )
         self._months = shortened | months
+        # Finnish `mar` may be the English March, or short for November.
+        self._doubtful = {
+            month[:3]
+            for month in MONTHS
+            if month[:3] not in months and shortened.get(month[:3], month) != month
+        }
         self._weekdays = _certain(
             (name, WEEKDAYS[number])
             for use, width in forms
@@ -107,6 +114,8 @@ class Language:
         text = _folded(text)
         if self._other_years and re.search(f"(?<![0-9+]){self._other_years}[0-9]{{2}}(?![0-9])", text):
             return refusal(OTHER_CALENDAR)
+        if self._doubtful.intersection(self._words.findall(text)):
+            return refusal(TWO_MONTHS)
         text = re.sub(r"\b1(?:er|o)\b", "1", text)
         text = re.sub(r"\b([0-9]{1,2}) ?h ?([0-9]{2})(?=$| [^0-9])", r"\1:\2", text)
         if self._has_dotted_time:

@@ -8,7 +8,7 @@ from tidegate.expressions.tree import Expression
 from tidegate.schema.types import TEXT, Type
 from tidegate.steps import libraries
 from tidegate.steps.base import Example, Table
-from tidegate.steps.date_languages import OTHER_CALENDAR, in_english, language_of
+from tidegate.steps.date_languages import OTHER_CALENDAR, TWO_MONTHS, in_english, language_of
 from tidegate.steps.scope import Scope
 from tidegate.steps.shapes import OneColumnStep
 
@@ -20,8 +20,9 @@ def _known(code: str) -> str:
 
 def _translated(code: str, text: Expression) -> Expression:
     answer = Expression("function", TEXT, (text,), partial(in_english, code))
+    reasons = (OTHER_CALENDAR, TWO_MONTHS)
     return build.refusing(
-        answer, (build.is_one_of(answer, libraries.refusal(OTHER_CALENDAR)), OTHER_CALENDAR)
+        answer, *((build.is_one_of(answer, libraries.refusal(each)), each) for each in reasons)
     )
 
 

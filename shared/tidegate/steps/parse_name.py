@@ -6,6 +6,7 @@ from tidegate.expressions import build
 from tidegate.expressions.tree import Expression
 from tidegate.steps import libraries
 from tidegate.steps.base import Example, Table
+from tidegate.steps.given_names import is_usual_given_name
 from tidegate.steps.shapes import PartsStep
 
 if TYPE_CHECKING:
@@ -26,6 +27,7 @@ _ORGANIZATION = re.compile(
 )
 _JOINS_NAMES = re.compile(r"[;/|&+]|(?:^| )(?:and|AND)(?: |$)")
 _AND_OTHERS = re.compile(r"(?i)\bet\.? al\b")
+_PLAIN_TITLE = re.compile(r"(?i)(?:mrs?|ms|mx|miss|dr|prof)\.?")
 _GENERATION = re.compile(r"Jr\.?|Sr\.?|III|[23][nr]d")
 _SEPARATE_INITIALS = re.compile(r"(?:[^\W\d_](?:\.-?|-))*[^\W\d_]\.?")
 _HAS_INITIAL = re.compile(r"(?:^| )(?:[^\W\d_]\.|[B-DF-HJ-NP-TV-XZ]+(?: |$))")
@@ -33,14 +35,6 @@ _INITIAL = re.compile(r"[^\s.]+\.?(?:-[^\s.]+\.?)*")
 _SHORT_FAMILY_NAME = re.compile("AN|AU|BA|[DFGHLMQSVWXY]U|[DHKL]O|H[AE]|I[MP]|[JLNQXY]I|L[EY]|MA|NG|OH|YE")
 _MORE_PARTICLES = {"ten", "te", "in", "'t", "’t", "uit", "aan", "ben", "bat", "ap", "ferch"}
 """The library takes these for middle names."""
-_USUAL_GIVEN_NAME = re.compile(
-    "(?i)alex|alice|amanda|amy|ana|andrew|ann|anna|anne|barbara|ben|betty|bill|bob|brian|carlos|carol|chris|"
-    "christopher|dan|daniel|dave|david|deborah|donna|edward|elizabeth|emily|emma|eric|gary|helen|jane|jason|"
-    "jeff|jennifer|jessica|jim|joe|john|jose|juan|julie|karen|kate|kenneth|kevin|laura|linda|lisa|margaret|"
-    "maria|mark|mary|matt|matthew|michael|michelle|mike|nancy|patricia|paul|peter|rachel|rebecca|richard|"
-    "robert|sam|sandra|sarah|sharon|stephen|steve|steven|susan|tim|tom|william"
-)
-"""Before an initial, as in "John S", these are seldom family names."""
 
 
 def _may_be_a_word(capitals: str) -> bool:
@@ -79,7 +73,7 @@ def _with_initials_last(text: str, name: "ParsedName", order: str) -> str | None
     family = rest.removeprefix(title).strip()
     if not (initials and family) or re.search(r'[,("]', text) or _JOINS_NAMES.search(family):
         return None
-    if any(_SEPARATE_INITIALS.fullmatch(word) for word in family.split()):
+    if _PLAIN_TITLE.fullmatch(family) or any(_SEPARATE_INITIALS.fullmatch(word) for word in family.split()):
         return None
     if not order:
         is_one_name = _full_words(family) <= 1
@@ -88,7 +82,7 @@ def _with_initials_last(text: str, name: "ParsedName", order: str) -> str | None
         # "Smith John A", "John S." and "Ann LEE" can each be read in two ways.
         is_shortened = len(initials) == 1 and re.fullmatch(r".\.", initials[0]) and " " not in family
         is_word = initials[0].isalpha() and _may_be_a_word(initials[0])
-        if not is_one_name or is_shortened or is_word or _USUAL_GIVEN_NAME.fullmatch(family):
+        if not is_one_name or is_shortened or is_word or is_usual_given_name(family):
             return libraries.refusal(_NO_ORDER)
     elif _full_words(family) > 1:
         return None
@@ -161,7 +155,8 @@ class ParseName(PartsStep):
 
     These are failures: a lone word, several names, and a name with a company's word such as `Inc` or
     `University`. So is a name that shows signs of both orders, such as `DUPONT Marie`, `John S.` or
-    `Smith John A`, unless `order` is set.
+    `Smith John A`, unless `order` is set. A word before a bare initial is the family name, unless it is one
+    of several hundred usual given names: for a column of names like `Xavier S`, set `order`.
     """
 
     keyword = "parse_name"
