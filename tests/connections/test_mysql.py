@@ -11,6 +11,7 @@ from tests.databases import connect, reading, sql, writing
 from tidegate.connections.base import FAULT, Read
 from tidegate.connections.caller import Caller
 from tidegate.connections.kinds import open_connection
+from tidegate.connections.sql.mysql import catalog
 from tidegate.schema.columns import Schema
 from tidegate.schema.errors import BadData, Failed, Invalid
 from tidegate.schema.types import INTEGER, TEXT
@@ -130,6 +131,25 @@ def test_swaps_of_the_ledger_hide_and_lose_no_stamp(connection, tmp_path):
     for writer in writers:
         writer.result()
     assert reading(connection, "kept")["id"].to_pylist() == list(range(16))
+
+
+@pytest.mark.parametrize("ask", [catalog.comment, catalog.describe])
+def test_the_catalogue_is_asked_again_for_a_table_that_is_being_swapped(connection, mysql_url, ask):
+    """The table is away just while the catalogue is first read, as in another write's `RENAME TABLE`."""
+    sql(mysql_url, "CREATE TABLE t (id int DEFAULT 1) COMMENT 'kept'")
+    with closing(connection.connect()) as session:
+        table, run = session.locate("t"), session.run
+        expected = ask(session, table)
+
+        def run_during_a_swap(*statement):
+            session.run = run
+            run("RENAME TABLE t TO away")
+            rows = run(*statement)
+            run("RENAME TABLE away TO t")
+            return rows
+
+        session.run = run_during_a_swap
+        assert ask(session, table) == expected
 
 
 def test_a_server_that_never_greets_is_given_up(monkeypatch):

@@ -5,8 +5,10 @@ import re
 from tidegate.connections.sql.database.sequences import Sequence
 from tidegate.connections.sql.modes import Effect
 from tidegate.connections.sql.mysql.session import MysqlSession
+from tidegate.connections.sql.session import Cells
 from tidegate.connections.sql.table import Table
 from tidegate.connections.sql.target import Target
+from tidegate.schema.errors import Failed
 from tidegate.schema.names import quoted
 
 _STATUS = """
@@ -26,11 +28,12 @@ SELECT DISTINCT constraint_schema, table_name FROM information_schema.key_column
 WHERE referenced_table_schema = ? AND referenced_table_name = ?"""
 _PLAIN_ENGINES = ("innodb", "myisam", "aria", "memory")
 """The others keep the rows somewhere that a new InnoDB table would not, such as on another server."""
+_MOST_LISTINGS = 20
 _NEXT_VALUE = re.compile(r"nextval\((`(?:[^`]|``)+`\.`(?:[^`]|``)+`)\)")
 
 
 def describe(session: MysqlSession, table: Table) -> Target:
-    engine, transactions, kind, options = session.run(_STATUS, table.schema, table.name)[0]
+    engine, transactions, kind, options = _listed(session, _STATUS, table)
     triggers = [f"its trigger {quoted(name)}" for (name,) in session.run(_TRIGGERS, table.schema, table.name)]
     features = {
         "its system versioning, with the history of its rows": kind == "SYSTEM VERSIONED",
@@ -53,13 +56,23 @@ def describe(session: MysqlSession, table: Table) -> Target:
     )
 
 
+def _listed(session: MysqlSession, statement: str, table: Table) -> Cells:
+    """Returns the table's row in the catalogue, which can miss a table while another write swaps it."""
+    for _ in range(_MOST_LISTINGS):
+        if rows := session.run(statement, table.schema, table.name):
+            return rows[0]
+        # A query waits for the end of the swap, and fails if the table is really gone.
+        session.run(f"SELECT 1 FROM {session.path(table)} LIMIT 0")
+    raise Failed(f"{quoted(table.dataset)} is being replaced by other sessions; try again")
+
+
 def _renames_atomically(version: str) -> bool:
     number = tuple(map(int, re.findall("[0-9]+", version)[:2]))
     return number >= ((10, 6) if "MariaDB" in version else (8, 0))
 
 
 def comment(session: MysqlSession, table: Table) -> str:
-    return str(session.run(_COMMENT, table.schema, table.name)[0][0])
+    return str(_listed(session, _COMMENT, table)[0])
 
 
 def dependants(session: MysqlSession, table: Table, effect: Effect) -> list[str]:

@@ -49,7 +49,8 @@ def missing_grants(session: MysqlSession, table: Table, write: Write) -> Iterato
             yield f"GRANT {lacking} ON {_all_of(session, table.schema)} TO {user}"
         return
     on_table = ["SELECT", "INSERT", *(["DELETE"] if effect.empties_table else [])]
-    if write.properties.description not in (None, catalog.comment(session, table)):
+    description = write.properties.description
+    if description is not None and description != catalog.comment(session, table):
         on_table.append("ALTER")
     needed = {
         session.path(table, LEDGER): [*([] if session.has_ledger(table) else ["CREATE"]), *ledger.PRIVILEGES],
