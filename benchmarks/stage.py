@@ -18,11 +18,13 @@ _ROOT = Path(__file__).parents[1]
 _BENTOML = Path(__file__).with_name(".bentoml") / "bin" / "bentoml"
 
 
-def timing(description: str | None) -> dict[str, int]:
-    """From the command line."""
+def timing(description: str | None, **sizes: int) -> dict[str, int]:
+    """From the command line. Each of `sizes` is a further option, with its default."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--seconds", type=int, default=3, help="of each round")
     parser.add_argument("--rounds", type=int, default=3)
+    for name, default in sizes.items():
+        parser.add_argument(f"--{name}", type=int, default=default)
     return vars(parser.parse_args())
 
 

@@ -19,6 +19,7 @@ from tidegate.schema.errors import BadData, Failed
 from tidegate.services.lookups import copy_sources
 from tidegate.services.lookups.copies import Copies
 from tidegate.services.lookups.copy_sources import CopySources
+from tidegate.services.masters import Masters
 from tidegate.services.service import StartedService
 from tidegate.workers.pool import Pool
 
@@ -51,6 +52,7 @@ class Services:
         self.home, self.file = folder / "home", folder / "blocked.csv"
         self.catalog, self.workers = Catalog(self.home), Pool(2, 8)
         self.sources = CopySources(Copies(self.home))
+        self.masters = Masters(self.catalog, self.sources)
         self.connect(folder)
         self.started = []
 
@@ -59,7 +61,7 @@ class Services:
 
     def start(self, pipeline=PIPELINE, dataset="blocked.csv"):
         proposal = Proposal("", service(dataset), pipeline)
-        self.started.append(StartedService(proposal, self.catalog, self.workers, self.sources))
+        self.started.append(StartedService(proposal, self.catalog, self.workers, self.sources, self.masters))
         return self.started[-1]
 
     def copies(self):
@@ -68,6 +70,7 @@ class Services:
     async def close(self):
         for each in self.started:
             await each.close()
+        self.masters.close()
         self.workers.close()
         self.sources.copies.close()
         self.catalog.close()

@@ -15,7 +15,7 @@ from tidegate.expressions.tree import Expression
 from tidegate.plan.model import Hidden, Plan, PlannedNode
 from tidegate.schema.columns import Schema
 from tidegate.schema.names import fold
-from tidegate.steps.operations import Assign, Compute, Group, Join, Operation, Project, Union
+from tidegate.steps.operations import Assign, Compute, Group, Join, Link, Operation, Project, Union
 
 MASKED = "[masked by Tidegate]"
 """Stands in a rejected row for a secret cell, and leads a cell that is masked already."""
@@ -167,6 +167,13 @@ class _Lineage:
                     here = self._computed(values, key)
                     self._link(here, [self._link(other[name], [here])])
                 made = {name: self._computed(other, each) for name, each in operation.columns.items()}
+            case Link():
+                other, compared = self.results[operation.other], []
+                for name, value in operation.here.items():  # Linked rows hold the same values, or nearly.
+                    here, (there,) = self._computed(values, value), _columns_in(operation.there[name])
+                    compared.append(self._link(here, [self._link(other[there], [here])]))
+                made = {name: self._made_of(compared) for name in operation.adds}
+                made |= {name: self._computed(other, each) for name, each in operation.columns.items()}
             case Compute():
                 read = list(values.values())
                 for rows in operation.others:

@@ -15,7 +15,8 @@ from tidegate.services import plugin_jobs
 from tidegate.services.lookups.copies import Copy
 from tidegate.services.lookups.copy_sources import CopySources
 from tidegate.services.lookups.service_inputs import ServiceInputs, paths_of
-from tidegate.services.service import START_SECONDS
+from tidegate.services.masters import Masters, ServiceMasters
+from tidegate.services.service import FIRST_INDEX_SECONDS, START_SECONDS
 from tidegate.tasks import Tasks
 from tidegate.workers.process import Worker
 
@@ -36,6 +37,7 @@ class PluginService:
         proposal: Proposal,
         catalog: Catalog,
         sources: CopySources,
+        masters: Masters,
         snapshot: Snapshot,
         *,
         one_worker: bool,
@@ -48,6 +50,8 @@ class PluginService:
         self._home, self._snapshot = sources.copies.home, snapshot
         self._make_inputs = partial(ServiceInputs, catalog=catalog, shared=sources)
         self._inputs: ServiceInputs | None = None
+        self._make_masters = partial(ServiceMasters, masters, proposal=proposal, plugins=snapshot)
+        self._masters: ServiceMasters | None = None
         self._name = proposal.configuration["name"]
         self._size = 1 if one_worker else max(2, os.cpu_count() or 1)
         self._turns = asyncio.Semaphore(self._size)
@@ -62,7 +66,8 @@ class PluginService:
             worker = await self._take()
             try:
                 async with asyncio.timeout(START_SECONDS):
-                    copies = await self._copies(worker, newest=True)
+                    indexes = await self._masters.warm(FIRST_INDEX_SECONDS) if self._masters else {}
+                    copies = indexes | await self._copies(worker, newest=True)
                     await worker.run(plugin_jobs.warm, START_SECONDS, paths_of(copies))
             except TimeoutError:
                 raise TimedOut(f"the service did not start within {START_SECONDS} s") from None
@@ -104,6 +109,8 @@ class PluginService:
                 worker.kill()
             if self._inputs:
                 self._inputs.close()
+            if self._masters:
+                self._masters.close()
             self._turns.release()
 
     async def _answer(self, reply: asyncio.Future[bytes], body: bytes, timeout: float) -> None:
@@ -114,7 +121,8 @@ class PluginService:
                 worker = await self._take()
                 if not reply.done():
                     async with asyncio.timeout(max(timeout, _LEAST_SECONDS)):
-                        copies = await self._copies(worker)
+                        indexes = await self._masters.read(timeout) if self._masters else {}
+                        copies = indexes | await self._copies(worker)
                         outcome = await worker.run(plugin_jobs.answer, body, timeout, paths_of(copies))
             except TimeoutError:
                 outcome = TimedOut(f"the call took longer than {timeout:g} s")
@@ -174,6 +182,9 @@ class PluginService:
                     await worker.run(plugin_jobs.set_up)
                     if needs.inputs and self._inputs is None:
                         self._inputs = self._make_inputs(needs)
+                    if needs.masters and self._masters is None:
+                        self._masters = self._make_masters(needs.masters)
+                        self._masters.begin()
                 except TidegateError:
                     if worker.alive:
                         self.faults = await worker.run(plugin_jobs.recent_faults, self._snapshot)

@@ -14,6 +14,7 @@ from tidegate.engines.checks import ChecksFailed
 from tidegate.engines.program import Found, FurtherInput, Program, Search
 from tidegate.engines.row.program import RowProgram
 from tidegate.engines.service import compile_service
+from tidegate.plan.masters import BoundMaster, without_masters
 from tidegate.plan.model import Plan, PlannedNode
 from tidegate.plan.service import bind_service
 from tidegate.plugins.loader import plan_of
@@ -29,6 +30,7 @@ from tidegate.services.lookups.further_inputs import (
     BoundInput,
     LiveDataset,
     LookupNeeds,
+    MasterNeeds,
     caller,
 )
 from tidegate.services.warehouse_program import WarehouseProgram
@@ -48,12 +50,16 @@ class Responder:
         self.program: Program
         self.nodes: list[PlannedNode] = []
         """Those whose plug-ins run at the site."""
+        self.masters: dict[str, BoundMaster] = {}
+        self._paths: Mapping[str, Path] = {}
         if service.warehouse:
             replan = partial(plan_of, pipeline, plugins) if plugins else None
             self.program = WarehouseProgram(plan, binding, service, catalog, replan)
         else:
+            node = plan.outputs[binding.output]
+            plan, self.masters = without_masters(plan, binding.request, node, lambda name: self._paths[name])
             self.program = compile_service(plan, binding.request, binding.output)
-            needed = plan.needs(plan.outputs[binding.output])
+            needed = plan.needs(node)
             self.nodes = [node for node in plan.nodes.values() if node.name in needed]
         self.signature = Signature(
             request=request.schema.as_text(),
@@ -61,12 +67,17 @@ class Responder:
             passes_extra=request.extra == "pass",
         )
         computed = self.program.computed if isinstance(self.program, RowProgram) else {}
+
+        def bound(name: str, keys: Collection[tuple[str, ...] | None] = (None,)) -> BoundInput:
+            return BoundInput(
+                service.inputs[name], _layout(plan, name, keys), plan.inputs[name].on_error, None in keys
+            )
+
         self.needs = LookupNeeds(
-            inputs={
-                name: BoundInput(
-                    service.inputs[name], _layout(plan, name, keys), plan.inputs[name].on_error, None in keys
-                )
-                for name, keys in self.program.reads.items()
+            inputs={name: bound(name, keys) for name, keys in self.program.reads.items()},
+            masters={
+                name: MasterNeeds(each.link.other, {input_: bound(input_) for input_ in each.inputs})
+                for name, each in self.masters.items()
             },
             computed={name: (each.inputs, _layout(plan, name, each.keys)) for name, each in computed.items()},
         )
@@ -81,10 +92,11 @@ class Responder:
 
     def _further(self, paths: Mapping[str, Path]) -> dict[str, FurtherInput]:
         """Opens the copies that the site names. They stay open for the next call."""
+        self._paths = paths
         for name in list(self._copies):
             if self._copies[name].path != paths.get(name):
                 self._copies.pop(name).close()
-        for name in paths.keys() - self._copies.keys():
+        for name in paths.keys() - self._copies.keys() - self.masters.keys():
             inputs, computed = self.needs.inputs, self.needs.computed
             layout = inputs[name].layout if name in inputs else computed[name][1]
             self._copies[name] = CopyFile(paths[name], layout)
@@ -117,7 +129,9 @@ class Responder:
         if waiting:
             caller.set(waiting)
         try:
-            return write_answer(self.program(records, self._further(paths) if self.live else self.live))
+            return write_answer(
+                self.program(records, self._further(paths) if self.live or paths else self.live)
+            )
         except NOT_THE_CALLERS as error:
             raise BadData(str(error)) from None
 
@@ -167,6 +181,14 @@ def _responder(home: Path, proposal: bytes) -> Responder:
 def compute_in_worker(home: Path, proposal: bytes, paths: dict[str, Path], targets: dict[str, Path]) -> None:
     with closing(_responder(home, proposal)) as responder:
         responder.compute(paths, targets)
+
+
+def index_in_worker(
+    home: Path, proposal: Proposal, plugins: Snapshot | None, name: str, paths: dict[str, Path], target: Path
+) -> None:
+    from tidegate.services.lookups.index_file import write_index  # It loads Polars.
+
+    write_index(Responder(proposal, _catalog(home), plugins).masters[name], paths, target)
 
 
 def warm_in_worker(home: Path, proposal: bytes, timeout: float, paths: dict[str, Path]) -> None:

@@ -18,12 +18,15 @@ from tidegate.services.lookups.copies import FEW_BYTES, Copy
 from tidegate.services.lookups.copy_sources import CopySources
 from tidegate.services.lookups.searches import Searches
 from tidegate.services.lookups.service_inputs import Paths, ServiceInputs, paths_of
+from tidegate.services.masters import Masters, ServiceMasters
 from tidegate.services.responder import Responder, answer_in_worker, compute_in_worker, warm_in_worker
 from tidegate.workers.pool import Pool
 from tidegate.workers.process import Arguments, Result
 
 SMALL_CALL_BYTES = 32 << 10
 START_SECONDS = 120
+FIRST_INDEX_SECONDS = 100
+"""How much of its start a service may wait for the indexes of its masters."""
 _MAX_WAITING = 1024
 
 
@@ -31,24 +34,33 @@ class StartedService:
     """A small call is answered in the site's process for as long as its joins stay small too. Any other
     call goes to a worker, which can be killed."""
 
-    def __init__(self, proposal: Proposal, catalog: Catalog, workers: Pool, sources: CopySources) -> None:
+    def __init__(
+        self, proposal: Proposal, catalog: Catalog, workers: Pool, sources: CopySources, masters: Masters
+    ) -> None:
         self._responder = Responder(proposal, catalog)
         self.signature = self._responder.signature
         self._light, needs = self._responder.program.light, self._responder.needs
-        self._has_inputs, self._computed = bool(needs.inputs), set(needs.computed)
+        self._has_inputs, self._computed = bool(needs.inputs or needs.masters), set(needs.computed)
+        self._masters = ServiceMasters(masters, needs.masters, proposal, None) if needs.masters else None
         self._inputs, self._copies = ServiceInputs(needs, catalog, sources), sources.copies
         self._home, self._proposal = sources.copies.home, msgspec.json.encode(proposal)
         self._workers = workers
         self._searches = Searches(self._responder.live)
         self._waiting, self._closed = 0, False
 
+    def begin(self) -> None:
+        """Starts to index its masters in the background."""
+        if self._masters:
+            self._masters.begin()
+
     async def warm(self) -> None:
         try:
             async with asyncio.timeout(START_SECONDS):
+                indexes = await self._masters.warm(FIRST_INDEX_SECONDS) if self._masters else {}
                 copies = await self._inputs.read(newest=True)
                 await self._compute(copies)
                 if not self._can_answer_here(copies):
-                    await self._in_worker(warm_in_worker, START_SECONDS, paths_of(copies))
+                    await self._in_worker(warm_in_worker, START_SECONDS, paths_of(copies | indexes))
                     return
                 for name, input_ in self._responder.needs.inputs.items():
                     for columns in () if name in copies else input_.layout.keys:
@@ -68,6 +80,7 @@ class StartedService:
         deadline = time.monotonic() + timeout
         self._waiting += 1
         try:
+            indexes = await self._masters.read(timeout) if self._masters else {}
             copies = await self._inputs.read()
             if self._computed and self._inputs.add_computed(copies):
                 await self._compute(copies)
@@ -76,7 +89,7 @@ class StartedService:
                     find = partial(self._find, copies, deadline)
                     return await self._responder.awaiting(body, find, FEW_BYTES)
             return await self._in_worker(
-                answer_in_worker, body, deadline - time.monotonic(), paths_of(copies)
+                answer_in_worker, body, deadline - time.monotonic(), paths_of(copies | indexes)
             )
         finally:
             self._waiting -= 1
@@ -113,3 +126,5 @@ class StartedService:
         if not self._waiting:
             self._searches.close()
             self._inputs.close()
+            if self._masters:
+                self._masters.close()

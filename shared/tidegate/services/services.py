@@ -16,6 +16,7 @@ from tidegate.schema.errors import Failed, NotFound, TidegateError
 from tidegate.schema.names import quoted
 from tidegate.services.lookups.copies import Copies
 from tidegate.services.lookups.copy_sources import CopySources
+from tidegate.services.masters import Masters
 from tidegate.services.plugin_service import TEAR_DOWN_SECONDS, PluginService
 from tidegate.services.service import START_SECONDS, StartedService
 from tidegate.spec.pipeline import Pipeline
@@ -47,6 +48,7 @@ class Services:
         self._catalog = catalog
         self._workers, self._plugins = workers, plugins
         self._sources = CopySources(Copies(home))
+        self._masters = Masters(catalog, self._sources)
         self.tables: Mapping[str, Started] = {}
         """By identifier. One is served only while the gateway's state names it."""
         self._table_deployments: dict[str, Deployment] = {}
@@ -63,9 +65,11 @@ class Services:
 
     def make(self, proposal: Proposal, plugins: Snapshot | None) -> Started:
         if plugins is None:
-            return StartedService(proposal, self._catalog, self._workers, self._sources)
+            return StartedService(proposal, self._catalog, self._workers, self._sources, self._masters)
         one_worker = uses_tables(Pipeline.parse(proposal.pipeline))
-        return PluginService(proposal, self._catalog, self._sources, plugins, one_worker=one_worker)
+        return PluginService(
+            proposal, self._catalog, self._sources, self._masters, plugins, one_worker=one_worker
+        )
 
     async def prepare(self, proposal: Proposal) -> Signature:
         await self._start(proposal, warm=True)
@@ -80,7 +84,7 @@ class Services:
         try:
             if warm:
                 await service.warm()
-            elif isinstance(service, PluginService):
+            else:
                 service.begin()
         except BaseException:
             self.retire(service)
@@ -187,4 +191,5 @@ class Services:
         for task in self._closing:
             task.cancel()
         await self.retired(1)
+        self._masters.close()
         self._sources.copies.close()

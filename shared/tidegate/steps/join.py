@@ -1,4 +1,4 @@
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
@@ -24,6 +24,29 @@ def _paired(value: object) -> object:
 Pairs = Annotated[
     dict[str, str], BeforeValidator(_paired, json_schema_input_type=dict[str, str] | list[str] | str)
 ]
+
+
+def added_columns(
+    scope: Scope, other: Scope, wanted: Mapping[str, str] | None, how: str, keys: Collection[str]
+) -> dict[str, Expression]:
+    """Checks the option `columns` of a join or a link. Its default is the other side's, less `keys`."""
+    if how == "anti":
+        if wanted:
+            raise Invalid("an anti join adds no columns", "columns")
+        return {}
+    if wanted is None:
+        wanted = {name: name for name in other.schema if fold(name) not in map(fold, keys)}
+    problems, columns = Problems(), dict[str, Expression]()
+    for here, there in wanted.items():
+        with problems.at("columns", here):
+            if scope.schema.find(here) or fold(here) in map(fold, columns):
+                raise Invalid(
+                    f"two columns would be named {quoted(here)}; "
+                    'name the ones to add with "columns: {new_name: its_name}"'
+                )
+            columns[scope.target(here)] = other.column(there)
+    problems.raise_any()
+    return columns
 
 
 class Join(Step):
@@ -66,27 +89,10 @@ class Join(Step):
                 if key.option in keys:
                     raise Invalid(f"{quoted(there)} is a key twice")
                 keys[key.option] = self._key(scope.column(here), key)
-        columns: dict[str, Expression] = {}
-        for here, there in self._wanted(other).items():
-            with problems.at("columns", here):
-                if scope.schema.find(here) or fold(here) in map(fold, columns):
-                    raise Invalid(
-                        f"two columns would be named {quoted(here)}; "
-                        'name the ones to add with "columns: {new_name: its_name}"'
-                    )
-                columns[scope.target(here)] = other.column(there)
-        if self.how == "anti" and self.columns:
-            problems.add("an anti join adds no columns", "columns")
+        with problems.at():
+            columns = added_columns(scope, other, self.columns, self.how, self.on.values())
         problems.raise_any()
         return [operations.Join(self.other, keys, columns, self.how, self.many)]
-
-    def _wanted(self, other: Scope) -> Mapping[str, str]:
-        if self.how == "anti":
-            return {}
-        if self.columns is not None:
-            return self.columns
-        keys = {fold(name) for name in self.on.values()}
-        return {name: name for name in other.schema if fold(name) not in keys}
 
     def _key(self, here: Expression, there: Expression) -> Expression:
         if here.type != there.type and not {here.type.kind, there.type.kind} <= {"integer", "decimal"}:

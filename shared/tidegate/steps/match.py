@@ -1,17 +1,18 @@
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from tidegate.expressions.tree import Expression
-from tidegate.matching.criteria import MOST_COLUMNS, Comparison, Criteria
+from tidegate.matching.criteria import MOST_COLUMNS, Criteria
 from tidegate.schema.errors import Invalid
 from tidegate.schema.names import fold, quoted
 from tidegate.schema.problems import Problems
 from tidegate.schema.types import BOOLEAN, FLOAT, INTEGER, TEXT, Type
 from tidegate.spec.model import Model, Name
 from tidegate.steps.base import ColumnList, Example, Step, Table
+from tidegate.steps.match_options import LIBRARIES, Comparisons, Keys, criteria_of
 from tidegate.steps.operations import Compute, Computed, Operation, OtherRows
 from tidegate.steps.scope import Scope
 
@@ -20,14 +21,6 @@ if TYPE_CHECKING:
 
 _ADDS = {"match_group": INTEGER, "match_score": FLOAT}
 _REASON = "match_reason"
-_SPELT = ("text", "integer", "date")
-
-
-def _comparison(value: object) -> object:
-    is_distance = isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < float("inf")
-    if not is_distance and value not in ("fuzzy", "exact"):
-        raise ValueError("a comparison is fuzzy, exact, or a number that says how far apart values may be")
-    return value
 
 
 class Ids(Model):
@@ -48,18 +41,18 @@ class Match(Step):
     """
 
     keyword = "match"
-    needs = dict.fromkeys(("nicknames", "numpy", "rapidfuzz", "scipy"), "tidegate[match]")
+    needs = LIBRARIES
 
     columns: Annotated[ColumnList, Field(max_length=MOST_COLUMNS)]
     """The columns in which duplicates tend to agree. Leave out row ids."""
-    compare: dict[str, Annotated[Literal["fuzzy", "exact"] | float, BeforeValidator(_comparison)]] = {}
+    compare: Comparisons = {}
     """For any of `columns`: `fuzzy`, `exact`, or how far apart numbers, or dates in days, may be. The default
     is `fuzzy` for text, integers and dates, and `exact` for the rest."""
     must_agree: ColumnList | None = None
     """Those of `columns` in which two rows must be equal or close to match, whatever the others say."""
     may_differ: ColumnList | None = None
     """Those of `columns` that change, such as a phone number. A difference there only lowers the score."""
-    keys: Annotated[list[ColumnList], Field(min_length=1)] | None = None
+    keys: Keys | None = None
     """Compares only rows that are equal in one of these keys, each a column or a list of columns."""
     threshold: float | None = Field(None, gt=0, le=1)
     """The lowest score at which two rows match. By default it is chosen from the scores, from 0.5 to 0.75."""
@@ -96,41 +89,15 @@ class Match(Step):
         with problems.at("row_id"):
             row_id = scope.columns(self.row_id or ())
         with problems.at("columns"):
-            columns: dict[str, Comparison] = {
-                name: "fuzzy" if value.type.kind in _SPELT else "exact"
-                for name, value in scope.columns(self.columns).items()
-            }
+            columns = list(scope.columns(self.columns))
         problems.raise_any()
         if self.ids:
             adds[lasting] = TEXT
         others = self._others(scope, row_id, problems)
-
-        def listed(name: str) -> str:
-            found: str = scope.column(name).option
-            if found not in columns:
-                raise Invalid(f'{quoted(name)} is not one of "columns"')
-            return found
-
-        for name, how in self.compare.items():
-            with problems.at("compare", name):
-                if not isinstance(how, str):
-                    scope.column(name, "integer", "decimal", "float", "date")
-                columns[listed(name)] = how
-        must_agree, may_differ, keys = [], [], []
-        for index, name in enumerate(self.must_agree or ()):
-            with problems.at("must_agree", index):
-                must_agree.append(listed(name))
-        for index, name in enumerate(self.may_differ or ()):
-            with problems.at("may_differ", index):
-                may_differ.append(listed(name))
-                if may_differ[-1] in must_agree:
-                    raise Invalid(f'{quoted(name)} is in "must_agree" too')
-        for index, key in enumerate(self.keys or ()):
-            with problems.at("keys", index):
-                keys.append(list(scope.columns(key)))
+        with problems.at():
+            criteria = criteria_of(self, scope, columns, "columns")
         problems.raise_any()
-        read = dict.fromkeys([*columns, *(name for key in keys for name in key), *row_id])
-        criteria = Criteria(columns, keys, must_agree, may_differ, self.threshold)
+        read = dict.fromkeys([*columns, *(name for key in criteria.keys for name in key), *row_id])
         function = partial(self._matched, criteria, list(row_id), list(adds))
         return [Compute(tuple(read), adds, function, tuple(others))]
 

@@ -3,17 +3,20 @@
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
+from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
 
 from tidegate.expressions.tree import Expression
+from tidegate.matching.criteria import Criteria
 from tidegate.schema.columns import Schema
-from tidegate.schema.types import Type
+from tidegate.schema.types import FLOAT, Type
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 OnError = Literal["reject", "clear", "keep", "fail"]
 Column = TypeVar("Column")
+LINK_SCORE = "link_score"
 
 
 class Operation:
@@ -74,6 +77,34 @@ class Join(Operation):
 
     def schema_after(self, before: Schema) -> Schema:
         return Schema([*before.items(), *((name, value.type) for name, value in self.columns.items())])
+
+
+@dataclass(frozen=True)
+class Link(Operation):
+    """Joins each row to the likest row of the other side, if one is alike enough. Rows keep their order."""
+
+    other: str
+    """An input or a node: the master."""
+    here: Mapping[str, Expression]
+    """For each column that the criteria name, this side's value. It is never a failure."""
+    there: Mapping[str, Expression]
+    """The other side's values, under the same names and of the same types."""
+    criteria: Criteria
+    columns: Mapping[str, Expression]
+    """Each new column, and the other side's `column` that fills it."""
+    how: Literal["left", "inner", "anti"]
+    one_to_one: bool
+    index_file: Callable[[], Path] | None = None
+    """In a service, it says where the site keeps the master's index. The node then does not read `other`."""
+
+    @property
+    def adds(self) -> dict[str, Type]:
+        """The new columns, of which the score is the last."""
+        taken = {name: value.type for name, value in self.columns.items()}
+        return {} if self.how == "anti" else {**taken, LINK_SCORE: FLOAT}
+
+    def schema_after(self, before: Schema) -> Schema:
+        return Schema([*before.items(), *self.adds.items()])
 
 
 @dataclass(frozen=True)

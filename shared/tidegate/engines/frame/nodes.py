@@ -11,6 +11,7 @@ from tidegate.engines.frame import datasets
 from tidegate.engines.frame.compute import compute
 from tidegate.engines.frame.flow import Flow
 from tidegate.engines.frame.groups import group
+from tidegate.engines.frame.links import link
 from tidegate.engines.frame.outcome import Outcome, collect
 from tidegate.engines.frame.projection import Projection
 from tidegate.engines.frame.reading import DecimalMark, typed
@@ -24,6 +25,7 @@ from tidegate.steps.operations import (
     Group,
     Join,
     Keep,
+    Link,
     Measure,
     Rule,
     Sort,
@@ -122,6 +124,7 @@ _run = Walk[Flow, pl.LazyFrame](
     {
         Keep: _keep,
         Join: _join,
+        Link: link,
         Sort: datasets.sort,
         Union: datasets.union,
         Distinct: datasets.distinct,

@@ -22,7 +22,7 @@ from tidegate.plan.secrets import MASKED, STILL_MASKED
 from tidegate.plugins.step import Process, processes
 from tidegate.schema.cells import BadCell, Row
 from tidegate.schema.types import MAX_INTEGER, MIN_INTEGER
-from tidegate.steps.operations import Assign, Join, Keep, Measure, OnError, Operation, Project
+from tidegate.steps.operations import Assign, Join, Keep, Link, Measure, OnError, Operation, Project
 
 Outcome = tuple[list[Any], list[Rejection], list[int]]
 """The resulting rows, the rejections and the filtered indexes."""
@@ -103,6 +103,8 @@ def over_rows(plan: Plan, name: str) -> Chain:
 def can_write(operation: Operation) -> bool:
     if isinstance(operation, Measure):
         return not any(rule.demand for rule in operation.rules)
+    if isinstance(operation, Link):
+        return operation.index_file is not None
     return type(operation) in _OPERATIONS
 
 
@@ -110,6 +112,14 @@ def _require_few(node: str, step: str, keys: Mapping[Row, int], found: Found) ->
     """Counts the rows that a join would make, before it makes any."""
     matches = sum(count * len(found.get(key, ())) for key, count in keys.items())
     failures.require_few_matches(node, step, sum(keys.values()), matches)
+
+
+def _linked(operation: Link, asked: Sequence[Row]) -> list[Row]:
+    """Gives each row's added cells, and then its score."""
+    from tidegate.engines.frame.master_index import open_index  # It loads Polars.
+
+    assert operation.index_file
+    return open_index(operation.index_file()).find_rows(operation, asked)
 
 
 def _tuple(names: Iterable[str]) -> str:
@@ -259,6 +269,19 @@ class _ChainWriter:
         if operation.many and operation.how != "anti":
             self.code.add(f"{self.code.constant(partial(_require_few, *self.location))}(keys, found)")
 
+    def link(self, operation: Link) -> None:
+        code = self.code
+        values = [self.compute(value, "fail", name) for name, value in operation.here.items()]
+        ask = f"links = iter({code.constant(partial(_linked, operation))}([row[0] for row in waiting]))"
+        self.next_loop(_tuple(values), "key", lambda: code.add(ask))
+        code.add("match = next(links)")
+        if operation.how != "left":
+            with code.block(
+                "if match[-1] is None" if operation.how == "inner" else "if match[-1] is not None"
+            ):
+                code.add("filtered.append(index)", "continue")
+        self.columns |= {name: code.let(f"match[{at}]") for at, name in enumerate(operation.adds)}
+
     def next_loop(
         self, value: str, name: str, between: Callable[[], None] | None = None, each: str = ""
     ) -> None:
@@ -277,6 +300,7 @@ _OPERATIONS: dict[type[Operation], Callable[[_ChainWriter, Any], None]] = {
     Assign: _ChainWriter.assign,
     Keep: _ChainWriter.keep,
     Join: _ChainWriter.join,
+    Link: _ChainWriter.link,
     Process: _ChainWriter.process,
     Project: _ChainWriter.project,
     Measure: lambda writer, operation: None,  # An answer has no place for counts.

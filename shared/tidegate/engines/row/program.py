@@ -13,7 +13,7 @@ from tidegate.plan.model import Plan
 from tidegate.plugins.step import processes
 from tidegate.schema.cells import Row
 from tidegate.schema.columns import Schema
-from tidegate.steps.operations import Join
+from tidegate.steps.operations import Join, Link
 
 
 def can_run(plan: Plan, request: str, node: str) -> bool:
@@ -24,7 +24,14 @@ def can_run(plan: Plan, request: str, node: str) -> bool:
         root == request
         and not any(request in plan.inputs_of(other) for each in nodes for other in each.others)
         and all(chain.can_write(work) for each in needed for work in each.operations())
+        # A computed node is kept until its inputs change, and would miss a change of its master.
+        and not _has_link(plan, plan.needs(*(other for each in nodes for other in each.others)))
     )
+
+
+def _has_link(plan: Plan, names: Collection[str]) -> bool:
+    nodes = (node for name, node in plan.nodes.items() if name in names)
+    return any(isinstance(work, Link) for node in nodes for work in node.operations())
 
 
 def _joins(plan: Plan, node: str) -> Iterator[Join]:
@@ -75,10 +82,9 @@ class Computed:
 
 
 class RowProgram:
-    light = True
-
     def __init__(self, plan: Plan, node: str) -> None:
         root, nodes = plan.chain(node)
+        self.light = not _has_link(plan, plan.needs(node))
         self._over_records = self._over_structs = chain.over_records(plan, node)
         self.struct = None
         """Records may all come as this in place of dictionaries. The answer's are then only for encoding."""

@@ -13,7 +13,7 @@ from tidegate.schema.names import quoted
 from tidegate.spec.pipeline import Pipeline
 from tidegate.steps.base import Example
 from tidegate.steps.catalog import built_in_steps
-from tidegate.steps.operations import Compute, Operation
+from tidegate.steps.operations import Compute, Link, Operation
 
 DIALECTS = {name: warehouse.dialect for name, warehouse in warehouse_kinds().items()}
 """By the kind of connection."""
@@ -43,6 +43,8 @@ def refusal(dialect: type[Dialect], operation: Operation) -> str | None:
     """Words that follow "cannot"."""
     if isinstance(operation, Compute):
         return "hand all the rows to one Python function"
+    if isinstance(operation, Link):
+        return "link rows by likeness"
     if isinstance(operation, Process) and operation.sees_extra:
         return "run a plug-in of an agent's settings files"
     return None if dialect.runs_python else needs_python(dialect, operation)

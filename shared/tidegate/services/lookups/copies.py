@@ -19,17 +19,25 @@ WRITING_SECONDS = 600
 _IDLE_SECONDS = 3
 
 
-class Copy:
+class KeptFile:
     """A file in a folder of its own, which is deleted as soon as no service or call refers to this object."""
 
-    def __init__(self, folder: Path, layout: Layout) -> None:
+    def __init__(self, folder: Path, name: str) -> None:
         try:
             folder.mkdir(mode=0o700, exist_ok=True)
-            self.path, self.layout = Path(tempfile.mkdtemp(dir=folder), "rows.db"), layout
+            self.path = Path(tempfile.mkdtemp(dir=folder), name)
             weakref.finalize(self, shutil.rmtree, self.path.parent, ignore_errors=True)
             self.path.touch(0o600)
         except OSError as error:
             raise Failed(f"the site cannot keep a copy of a dataset in its home: {error.strerror}") from None
+
+
+class Copy(KeptFile):
+    """The rows of a dataset, or of a node that is computed from datasets."""
+
+    def __init__(self, folder: Path, layout: Layout) -> None:
+        super().__init__(folder, "rows.db")
+        self.layout = layout
 
     @cached_property
     def file(self) -> CopyFile:
@@ -51,6 +59,10 @@ class Copies:
 
     def new(self, layout: Layout) -> Copy:
         return Copy(self._folder, layout)
+
+    def new_index(self) -> KeptFile:
+        """Gives an empty file for the index of a link's master."""
+        return KeptFile(self._folder, "master.index")
 
     async def in_worker(self, function: Callable[[*Arguments], Result], *arguments: *Arguments) -> Result:
         if self._dismissal:

@@ -110,8 +110,12 @@ class CopyFile:
         self._recent_bytes = 0
 
     def rows(self) -> Sequence[Row]:
+        return list(self.stream())
+
+    def stream(self) -> Iterator[Row]:
         with _explained():
-            return [pickle.loads(cells) for (cells,) in self._file.execute("SELECT cells FROM copy")]
+            for (cells,) in self._file.execute("SELECT cells FROM copy"):
+                yield pickle.loads(cells)
 
     def find(self, columns: tuple[str, ...], keys: Collection[Row]) -> Found:
         recent = self._recent[columns]

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from tidegate.connections.base import FAULT, Connection, Lookup, Read
@@ -53,12 +53,23 @@ class BoundInput:
 
 
 @dataclass(frozen=True)
+class MasterNeeds:
+    """What the master of a `link` step is made from."""
+
+    title: str
+    """The name of its input or node."""
+    inputs: dict[str, BoundInput]
+
+
+@dataclass(frozen=True)
 class LookupNeeds:
     """What a service's calls look in, by name."""
 
     inputs: dict[str, BoundInput]
     computed: dict[str, tuple[list[str], Layout]]
     """The nodes that are computed from further inputs alone, each with those inputs."""
+    masters: dict[str, MasterNeeds] = field(default_factory=dict)
+    """Calls use only the indexes of these, and never read their inputs."""
 
 
 class LiveDataset:

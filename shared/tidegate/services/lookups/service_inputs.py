@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tidegate.connections.catalog import Catalog
 from tidegate.schema.errors import BadData, Unavailable
-from tidegate.services.lookups.copies import Copy
+from tidegate.services.lookups.copies import Copy, KeptFile
 from tidegate.services.lookups.copy_sources import CopySource, CopySources
 from tidegate.services.lookups.further_inputs import NOT_THE_CALLERS, LookupNeeds
 
@@ -16,7 +16,7 @@ Compute = Callable[[Paths, Paths], Awaitable[None]]
 """Has a worker read the inputs' copies, and write those of the nodes that are computed from them."""
 
 
-def paths_of(copies: Mapping[str, Copy]) -> Paths:
+def paths_of(copies: Mapping[str, KeptFile]) -> Paths:
     """The files last only as long as the caller holds `copies`."""
     return {name: copy.path for name, copy in copies.items()}
 

@@ -4,7 +4,10 @@ import { requireName } from "../forms.js";
 import { renameKey } from "../ordered.js";
 
 /** For each step that reads other inputs or nodes, the paths of the options that name them. */
-const READERS = new Map([["join", [["with"]]], ["union", [["with"]]], ["match", [["decisions"], ["ids", "from"]]]]);
+const READERS = new Map([
+  ...["join", "link", "union"].map((keyword) => [keyword, [["with"]]]),
+  ["match", [["decisions"], ["ids", "from"]]],
+]);
 
 /** Of the short form, a stand-in that shares its list of steps. */
 export function nodesOf(document) {
