@@ -18,6 +18,7 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/pytest -q tests/test_imports.py
 	fresh=$$(mktemp -d) && $(PROTOC) --python_out=$$fresh --pyi_out=$$fresh && \
 		for file in $$fresh/tidegate/tunnel/*; do cmp $$file shared/$${file#$$fresh/} || exit 1; done && rm -r $$fresh
 

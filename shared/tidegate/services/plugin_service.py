@@ -44,9 +44,9 @@ class PluginService:
     ) -> None:
         self.proposal = proposal
         self.signature: Signature | None = None
-        """Known once the plug-ins have been imported."""
+        """It is None until the plug-ins have been imported."""
         self.faults: list[str] = []
-        """The exceptions behind a failed start, with their text. For the site's owner alone."""
+        """The exceptions behind a failed start. Only the site's owner may see their text."""
         self._home, self._snapshot = sources.copies.home, snapshot
         self._make_inputs = partial(ServiceInputs, catalog=catalog, shared=sources)
         self._inputs: ServiceInputs | None = None

@@ -39,7 +39,10 @@ from tidegate.spec.service import Service
 
 
 class Responder:
-    """Making one reads no dataset."""
+    """A compiled service: `Responder(proposal, catalog).answer(body, caller)` returns the answer's JSON.
+
+    Creating one reads no dataset.
+    """
 
     def __init__(self, proposal: Proposal, catalog: Catalog, plugins: Snapshot | None = None) -> None:
         service = Service.parse(proposal.configuration)
@@ -49,7 +52,7 @@ class Responder:
         request = plan.inputs[binding.request]
         self.program: Program
         self.nodes: list[PlannedNode] = []
-        """Those whose plug-ins run at the site."""
+        """The nodes whose plug-ins must be set up at the site."""
         self.masters: dict[str, BoundMaster] = {}
         self._paths: Mapping[str, Path] = {}
         if service.warehouse:
@@ -124,7 +127,7 @@ class Responder:
             self.program([], further)
 
     def answer(self, body: bytes, waiting: Caller | None, paths: Mapping[str, Path] = {}) -> bytes:
-        """Only a service with no further input can do without its caller. `paths` are those of its copies."""
+        """Answers one call. `paths` name its copies. `waiting` may be None if it has no further input."""
         records = self._read(body)
         if waiting:
             caller.set(waiting)
@@ -135,9 +138,11 @@ class Responder:
         except NOT_THE_CALLERS as error:
             raise BadData(str(error)) from None
 
-    async def awaiting(self, body: bytes, find: Callable[[Search], Awaitable[Found]], room: int) -> bytes:
+    async def answer_async(
+        self, body: bytes, find: Callable[[Search], Awaitable[Found]], most_bytes: int
+    ) -> bytes:
         """Like `answer` on the row engine, but leaves all reading to `find`. It raises `TooManyRows` before
-        a join that could take the call's rows past `room` bytes."""
+        a join that could take the call's rows past `most_bytes`."""
         assert isinstance(self.program, RowProgram)
         records, size = self._read(body), len(body)
         running = self.program.begin(records)
@@ -145,7 +150,7 @@ class Responder:
             search = next(running)
             while True:
                 found = await find(search)
-                if (size := _size_after(size, search[2], found)) > room:
+                if (size := _size_after(size, search[2], found)) > most_bytes:
                     raise TooManyRows("the call's rows do not fit in the site's process")
                 search = running.send(found)
         except StopIteration as end:

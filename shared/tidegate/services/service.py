@@ -87,7 +87,7 @@ class StartedService:
             if is_small and self._can_answer_here(copies):
                 with suppress(TooManyRows):
                     find = partial(self._find, copies, deadline)
-                    return await self._responder.awaiting(body, find, FEW_BYTES)
+                    return await self._responder.answer_async(body, find, FEW_BYTES)
             return await self._in_worker(
                 answer_in_worker, body, deadline - time.monotonic(), paths_of(copies | indexes)
             )

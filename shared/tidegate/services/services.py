@@ -35,7 +35,7 @@ Started = StartedService | PluginService
 
 
 class Services:
-    """A switch starts the new version, swaps, and lets the old one drain.
+    """Serves a site's deployments. To switch versions, it starts the new one and lets the old one drain.
 
     Through the gateway a call names its deployment, and a prepared or draining one answers too. So it does
     not matter whether the gateway or the site hears of a switch first.
@@ -55,12 +55,12 @@ class Services:
         self._started: dict[str, Started] = {}
         self._closing = Tasks()
         self._kept_until: dict[str, float] = {}
-        """Of those that are started and not serving."""
+        """When to stop each service that is started but is not serving."""
         self._failures: dict[str, tuple[float, str]] = {}
 
     @property
     def is_settled(self) -> bool:
-        """Nothing is to be retried, and nothing drains."""
+        """Whether `reconcile` has nothing left to do: no start is to be retried, and no service drains."""
         return not self._failures and not self._kept_until
 
     def make(self, proposal: Proposal, plugins: Snapshot | None) -> Started:
@@ -123,7 +123,7 @@ class Services:
             counts.end(status, time.perf_counter() - began, answer)
 
     async def reconcile(self, state: SiteState) -> None:
-        """Called again and again, it retries what failed to start and drops what has drained."""
+        """Serves what the state names. Each call also retries failed starts and stops drained services."""
         wanted = {each.identifier: each for each in state.deployments if not each.is_table}
         self.deployments = {name: each for name, each in self.deployments.items() if name in wanted}
         self._table_deployments = {each.identifier: each for each in state.deployments if each.is_table}
@@ -152,7 +152,7 @@ class Services:
         self.deployments |= {name: each for name, each in self._table_deployments.items() if name in tables}
 
     def with_plugins(self) -> list[PluginService]:
-        """Those that are serving, other than tables."""
+        """Returns the serving services that have plug-ins, apart from settings tables."""
         serving = (self._started.get(each.id) for each in self.deployments.values())
         return [each for each in serving if isinstance(each, PluginService)]
 
@@ -169,7 +169,7 @@ class Services:
             self._closing.spawn(service.close())
 
     async def retired(self, seconds: float) -> None:
-        """Waits for that long at most."""
+        """Waits until the retired services have closed, or for that many seconds."""
         if self._closing:
             await asyncio.wait(self._closing, timeout=seconds)
 

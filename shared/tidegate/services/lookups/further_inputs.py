@@ -18,10 +18,10 @@ from tidegate.services.lookups.copy_file import Layout, looks_partial, write_cop
 from tidegate.spec.service import ServiceInput
 
 caller: ContextVar[Caller] = ContextVar("caller")
-"""Of the call that this thread is answering."""
+"""The caller of the call that this thread is answering."""
 
 NOT_THE_CALLERS = (NotFound, Forbidden, Invalid)
-"""Once a request has proved sound, these are the data source's fault."""
+"""After a request has been read, these errors are the data source's fault, and not the caller's."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class MasterNeeds:
 
 @dataclass(frozen=True)
 class LookupNeeds:
-    """What a service's calls look in, by name."""
+    """The inputs and nodes in which a service's calls look rows up, by name."""
 
     inputs: dict[str, BoundInput]
     computed: dict[str, tuple[list[str], Layout]]
