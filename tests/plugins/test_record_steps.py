@@ -11,10 +11,11 @@ import pytest
 from tests.engines.running import ENGINES, as_batch, exactly, on_frames
 from tests.plugins.homes import write_plugin
 from tidegate.connections.catalog import Catalog
+from tidegate.engines.accounting import ROW
 from tidegate.engines.failures import ROW_LIMIT
 from tidegate.engines.frame.memory import result_of
 from tidegate.engines.frame.nodes import read_and_run, run_node
-from tidegate.engines.frame.outcome import ROW, execute
+from tidegate.engines.frame.outcome import execute
 from tidegate.plan.secrets import MASKED
 from tidegate.plugins.loader import plan_of
 from tidegate.plugins.snapshot import take_snapshot

@@ -1,12 +1,37 @@
-"""The parts of counting rows and cells that the engines which work on whole columns share."""
+"""Accounts for every row and cell of a node, for the engines that work on whole columns.
+
+An engine notes in `Accounts` each thing that can happen to a row, and counts the rows under the names that
+it gets back. `Accounts.counts` then turns those sums into what a run's record shows.
+"""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from typing import Generic, NamedTuple, TypeVar
+from collections.abc import Collection
+from typing import Literal, NamedTuple
 
-from tidegate.steps.operations import OnError
+from msgspec import Struct
 
-Column = TypeVar("Column")
+from tidegate.engines.checks import CheckResult, judge, require_passed
+from tidegate.steps.operations import OnError, Rule
+
+ROW = "_row"
+"""The column with each row's number in its source, from 1. It is null in a row that was made of several.
+A call negates the numbers of its bound datasets' rows, to tell them from the request's."""
+
+StatusKind = Literal["reject", "filter", "fail"]
+
+
+class RowStatus(NamedTuple):
+    """Says why a row was stopped. A row that has no status is *live*."""
+
+    kind: StatusKind
+    node: str
+    step: str
+    reason: str = ""
+
+    @property
+    def counter(self) -> str:
+        """Names the sum of the rows that the step stopped in this way, whatever the reason."""
+        return f"status {self.kind} {(self.node, self.step)}"
 
 
 class Recovery(NamedTuple):
@@ -17,41 +42,59 @@ class Recovery(NamedTuple):
     on_error: OnError
 
 
-def cells_by_step(counts: Iterable[tuple[Recovery, int]], on_error: OnError) -> dict[str, int]:
-    """Adds up the cells that were cleared, or those that were kept. A step with none is left out."""
-    found = Counter[str]()
-    for recovery, cells in counts:
-        if recovery.on_error == on_error:
-            found[recovery.step] += cells
-    return dict(+found)
+class Counts(Struct):
+    """What became of the rows of an input or a node. `NodeRecord` shows and explains each field."""
+
+    rows_in: int
+    rows_out: int
+    rows_rejected: int
+    rows_filtered: int
+    rejected_by_step: dict[str, int]
+    checks: list[CheckResult] = []
+    rows_added: int = 0
+    cells_cleared: dict[str, int] = {}
+    cells_kept: dict[str, int] = {}
+    rows_skipped: dict[str, int] = {}
+    matches: dict[str, dict[str, int]] = {}
 
 
-class FirstCode(Generic[Column]):
-    """Gives the first code that is not null in each row, of all the columns of codes that were added.
+class Accounts:
+    """Lists what the steps of one flow can do to a row or a cell."""
 
-    The columns are combined as a balanced tree. A chain would have a level for each of them, and an engine
-    carries every column of a wide table through every level.
-    """
+    def __init__(self) -> None:
+        self.codes: dict[RowStatus, int] = {}
+        """The number that stands for each status in a column. They count from 0."""
+        self.recoveries: dict[str, Recovery] = {}
+        """The step whose cleared or kept cells each counter counts."""
+        self.rules: list[tuple[str, str, Rule]] = []
+        """Each rule, after the names of its node and its step."""
 
-    def __init__(self, coalesce: Callable[[Sequence[Column]], Column]) -> None:
-        self._coalesce = coalesce
-        self._trees: list[tuple[int, Column]] = []
-        """Each with the number of columns that it combines."""
-        self._value: Column | None = None
+    def add_rule(self, node: str, step: str, rule: Rule) -> tuple[str, ...]:
+        """Returns the names of the counters for the rows that pass the rule, fail it, and give null."""
+        self.rules.append((node, step, rule))
+        return _rule_counters(len(self.rules) - 1)
 
-    def add(self, codes: Column) -> None:
-        size = 1
-        while self._trees and self._trees[-1][0] == size:
-            size, codes = 2 * size, self._coalesce([self._trees.pop()[1], codes])
-        self._trees.append((size, codes))
-        self._value = None
+    def counts(
+        self, sums: Counter[str], nodes: Collection[str], *, entered: int, added: int, left: int
+    ) -> Counts:
+        """Adds up the counters of these inputs and nodes. So many rows `entered` from the source, were
+        `added` by unions and `left` at the end. Raises `ChecksFailed` if a rule's demand is not met."""
+        rules = {index: each for index, each in enumerate(self.rules) if each[0] in nodes}
+        checks = [
+            judge(step, rule, *(sums[name] for name in _rule_counters(index)))
+            for index, (_, step, rule) in rules.items()
+        ]
+        require_passed(rules.values(), checks)
+        by_step = {what: Counter[str]() for what in ("reject", "filter", "fail", "clear", "keep")}
+        for counter, status in {each.counter: each for each in self.codes if each.node in nodes}.items():
+            by_step[status.kind][status.step] += sums[counter]
+        for counter, recovery in self.recoveries.items():
+            if recovery.node in nodes:
+                by_step[recovery.on_error][recovery.step] += sums[counter]
+        rejected, cleared, kept = (dict(+by_step[what]) for what in ("reject", "clear", "keep"))
+        rows = entered + added, left, by_step["reject"].total(), by_step["filter"].total()
+        return Counts(*rows, rejected, checks, added, cleared, kept)
 
-    def restart(self, codes: Column | None) -> None:
-        """Forgets all columns but this one."""
-        self._trees, self._value = [] if codes is None else [(0, codes)], codes
 
-    @property
-    def value(self) -> Column | None:
-        if self._value is None and self._trees:
-            self._value = self._coalesce([codes for _, codes in self._trees])
-        return self._value
+def _rule_counters(index: int) -> tuple[str, ...]:
+    return tuple(f"_{result}_{index}" for result in ("passed", "failed", "null"))

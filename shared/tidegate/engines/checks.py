@@ -1,6 +1,6 @@
 """What came of a pipeline's rules, judged the same on every engine. It holds counts and no cell."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from msgspec import Struct
@@ -46,11 +46,12 @@ def judge(step: str, rule: Rule, passed: int, failed: int, null: int) -> CheckRe
     return CheckResult(step, rule.name, status, demand.wording, rows, passed, failed, null)
 
 
-def require_passed(node: str, rules: Sequence[Rule], results: Sequence[CheckResult]) -> None:
+def require_passed(rules: Iterable[tuple[str, str, Rule]], results: Sequence[CheckResult]) -> None:
+    """Raises `ChecksFailed` if any result is a failure. Each rule comes after its node and its step."""
     lines = [
-        f"step {quoted(each.step)} of {quoted(node)}: {quoted(each.rule)} needs {each.demand}, "
+        f"step {quoted(step)} of {quoted(node)}: {quoted(each.rule)} needs {each.demand}, "
         f"but {_found(rule, each)}"
-        for rule, each in zip(rules, results, strict=True)
+        for (node, step, rule), each in zip(rules, results, strict=True)
         if each.status == "failed"
     ]
     if lines:

@@ -5,8 +5,8 @@ from typing import Any
 
 import polars as pl
 
+from tidegate.engines.accounting import ROW
 from tidegate.engines.frame.memory import result_of, run_nodes
-from tidegate.engines.frame.outcome import ROW
 from tidegate.engines.frame.reading import read_input
 from tidegate.plan.model import Plan
 from tidegate.plan.pipeline_tests import REJECTED

@@ -1,39 +1,25 @@
-"""The walk over a node's operations, for the engines that work on whole columns."""
+"""Takes a flow through a node's operations, for the engines that work on whole columns."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, TypeVar
 
 from tidegate.engines import failures
-from tidegate.expressions.tree import Expression
-from tidegate.plan.model import Hidden, Plan
+from tidegate.engines.flow import BaseFlow
+from tidegate.plan.model import Plan
 from tidegate.plugins.step import processes
 from tidegate.schema.columns import Schema
 from tidegate.schema.errors import BadData
 from tidegate.schema.names import fold
-from tidegate.steps.operations import Assign, OnError, Operation, Project
+from tidegate.steps.operations import Assign, Operation, Project, Union
 
-Column = TypeVar("Column")
 Rows = TypeVar("Rows")
-
-
-class Flowing(Protocol[Column]):
-    name: str
-    """Of the node that it has entered."""
-    step: str
-    columns: dict[str, Column]
-    hidden: dict[str, Hidden]
-    """For each input or node, the columns that its rejected rows hide."""
-
-    def compute(self, value: Expression, on_error: OnError, subject: str) -> Column: ...
-
-
-Flow = TypeVar("Flow", bound=Flowing[Any])
+Flow = TypeVar("Flow", bound=BaseFlow[Any, Any])
 
 
 @dataclass(frozen=True)
 class Context(Generic[Rows]):
-    """What an operation can see beside its flow."""
+    """Holds what an operation needs besides its flow."""
 
     schema: Schema
     """The declared columns before the operation. The flow's others are undeclared."""
@@ -44,8 +30,10 @@ class Context(Generic[Rows]):
 
 @dataclass(frozen=True)
 class Walk(Generic[Flow, Rows]):
+    """Calls an engine's function for each operation of a node: `Walk(functions, ...)(plan, flow, others)`."""
+
     operations: Mapping[type[Operation], Callable[[Flow, Any, Context[Rows]], None]]
-    """An engine's own way to do each but `Assign` and `Project`."""
+    """The function for each kind of operation. `Assign` and `Project` need none."""
     columns_of: Callable[[Rows], Iterable[str]]
     before_each: Callable[[Flow], None] = lambda flow: None
 
@@ -62,7 +50,7 @@ class Walk(Generic[Flow, Rows]):
                 schema = operation.schema_after(schema)
 
     def _require_no_collision(self, plan: Plan, flow: Flow, others: Mapping[str, Rows]) -> None:
-        """No undeclared column has a name that the node uses."""
+        """Refuses an undeclared column that has a name which the node uses."""
         node = plan.nodes[flow.name]
         replaceable = node.schema if any(each.sees_extra for *_, each in processes([node])) else ()
         for source in node.extras_from:
@@ -80,3 +68,16 @@ class Walk(Generic[Flow, Rows]):
                 flow.columns = operation.applied(flow.columns, context.schema)
             case _:
                 self.operations[type(operation)](flow, operation, context)
+
+
+def prepare_for_union(other: BaseFlow[Any, Any], operation: Union, context: Context[Any]) -> None:
+    """Gives the rows that a union adds the flow's declared columns. Their undeclared ones pass."""
+    declared = context.plan.schema_of(operation.other)
+    extras = {
+        name: each
+        for name, each in other.columns.items()
+        if name not in declared and not context.schema.find(name)
+    }
+    other.columns = extras | {
+        name: other.compute(each, "fail", name) for name, each in operation.columns.items()
+    }

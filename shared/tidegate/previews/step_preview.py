@@ -12,8 +12,8 @@ import polars as pl
 
 from tidegate.connections.base import Connection, Source
 from tidegate.connections.catalog import Catalog
+from tidegate.engines.accounting import ROW
 from tidegate.engines.frame.memory import Result, result_of, run_nodes
-from tidegate.engines.frame.outcome import ROW
 from tidegate.engines.frame.reading import read_input
 from tidegate.plan.excerpt import RESULT, up_to
 from tidegate.plan.model import Plan

@@ -13,8 +13,9 @@ import pyarrow as pa
 
 from tidegate.connections.base import LONG_ROW_BYTES, Source
 from tidegate.connections.catalog import Entry
+from tidegate.engines.accounting import ROW
 from tidegate.engines.frame.nodes import read_and_run, run_node
-from tidegate.engines.frame.outcome import ROW, Outcome, execute
+from tidegate.engines.frame.outcome import Outcome, execute
 from tidegate.engines.frame.reading import read_input
 from tidegate.engines.frame.sources import scan
 from tidegate.plan.batch import for_batch
@@ -94,13 +95,13 @@ def compute(
         rows_out=counts[-1].rows_out,
         rows_rejected=sum(each.rows_rejected for each in counts),
         rows_filtered=sum(each.rows_filtered for each in counts),
-        rejected_by_step=_added(each.rejects for each in counts),
+        rejected_by_step=_added(each.rejected_by_step for each in counts),
         cells_cleared=_added(each.cells_cleared for each in counts),
         cells_kept=_added(each.cells_kept for each in counts),
         rows_added=counts[-1].rows_added,
         rows_skipped=dict(+skipped),
         checks=counts[-1].checks,
-        matches=counts[-1].reports,
+        matches=counts[-1].matches,
     )
 
 

@@ -16,11 +16,11 @@ from tidegate.connections.catalog import Entry
 from tidegate.connections.sql.types import arrow_type
 from tidegate.connections.sql.warehouse.connection import warehouse_of
 from tidegate.connections.sql.warehouse.session import StagedWrite, WarehouseSession, prefix_of
+from tidegate.engines.accounting import ROW
 from tidegate.engines.sql.abilities import DIALECTS, refusals
 from tidegate.engines.sql.flow import Flow
 from tidegate.engines.sql.nodes import run_steps
 from tidegate.engines.sql.reading import read
-from tidegate.engines.sql.stages import ROW
 from tidegate.engines.sql.tables import Tables
 from tidegate.plan.batch import for_batch
 from tidegate.plan.model import Plan
@@ -103,9 +103,9 @@ def compute(job: Job, node: Computation, entry: Entry) -> tuple[NodeRecord, Seal
     record = NodeRecord(
         rows_in=counts.rows_in,
         rows_out=counts.rows_out,
-        rows_rejected=sum(counts.rejects.values()),
+        rows_rejected=counts.rows_rejected,
         rows_filtered=counts.rows_filtered,
-        rejected_by_step=counts.rejects,
+        rejected_by_step=counts.rejected_by_step,
         cells_cleared=counts.cells_cleared,
         cells_kept=counts.cells_kept,
         rows_added=counts.rows_added,

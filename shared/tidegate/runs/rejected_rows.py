@@ -6,8 +6,9 @@ from pathlib import Path
 
 import polars as pl
 
+from tidegate.engines.accounting import ROW
 from tidegate.engines.failures import ROW_LIMIT
-from tidegate.engines.frame.outcome import ROW, collect
+from tidegate.engines.frame.outcome import collect
 from tidegate.engines.frame.projection import Projection, named
 from tidegate.plan.model import READ
 from tidegate.runs.causes import FIRST_ROWS, MOST_CAUSES, OWN_REASON, Cause, refused_column

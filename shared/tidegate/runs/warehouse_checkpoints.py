@@ -7,9 +7,10 @@ import msgspec
 
 from tidegate.connections.base import Stamp, already_written
 from tidegate.connections.sql.warehouse.session import WarehouseSession
+from tidegate.engines.accounting import ROW
 from tidegate.engines.failures import ROW_LIMIT
 from tidegate.engines.sql.cells import Cell
-from tidegate.engines.sql.stages import ORDER, ROW, Rows, inner_name, live_source
+from tidegate.engines.sql.stages import ORDER, Rows, inner_name, live_source
 from tidegate.engines.sql.tables import Rejects
 from tidegate.runs.causes import FIRST_ROWS, OWN_REASON, Cause
 from tidegate.runs.checkpoints import Checkpoints

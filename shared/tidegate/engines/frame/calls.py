@@ -6,10 +6,10 @@ from contextlib import suppress
 import polars as pl
 
 from tidegate.disk import write_private
+from tidegate.engines.accounting import ROW
 from tidegate.engines.answers import Record
 from tidegate.engines.frame.dtypes import series
 from tidegate.engines.frame.memory import run_nodes
-from tidegate.engines.frame.outcome import ROW
 from tidegate.engines.program import Answer, FurtherInput
 from tidegate.engines.requests import Columns, Requests, Result
 from tidegate.plan.model import Plan

@@ -6,9 +6,10 @@ import polars as pl
 import pyarrow as pa
 
 from tidegate.engines import failures
+from tidegate.engines.accounting import ROW
 from tidegate.engines.frame.dtypes import dtype
 from tidegate.engines.frame.flow import Flow
-from tidegate.engines.frame.outcome import ROW, collect
+from tidegate.engines.frame.outcome import collect
 from tidegate.engines.frame.projection import Projection
 from tidegate.engines.walk import Context
 from tidegate.schema.errors import BadData

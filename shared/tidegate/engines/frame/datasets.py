@@ -8,7 +8,7 @@ from tidegate.engines import failures
 from tidegate.engines.frame.cells import formatted
 from tidegate.engines.frame.flow import Flow
 from tidegate.engines.frame.projection import Projection
-from tidegate.engines.walk import Context
+from tidegate.engines.walk import Context, prepare_for_union
 from tidegate.schema.errors import BadData
 from tidegate.schema.names import fold
 from tidegate.steps.operations import Distinct, Measure, Sort, Union
@@ -32,7 +32,7 @@ def sort(flow: Flow, operation: Sort, context: Context[pl.LazyFrame]) -> None:
 
 def distinct(flow: Flow, operation: Distinct, context: Context[pl.LazyFrame]) -> None:
     keys = [flow.columns[name] for name in operation.keys or flow.columns]
-    flow.stop_where(~flow.let(is_first([flow.let(flow.is_live), *keys])), flow.status("filter"))
+    flow.stop_where(~flow.let(is_first([flow.let(flow.is_live), *keys])), flow.code("filter"))
 
 
 def measure(flow: Flow, operation: Measure, context: Context[pl.LazyFrame]) -> None:
@@ -45,14 +45,8 @@ def measure(flow: Flow, operation: Measure, context: Context[pl.LazyFrame]) -> N
 
 
 def union(flow: Flow, operation: Union, context: Context[pl.LazyFrame]) -> None:
-    other, declared = Flow(operation.other, context.others[operation.other]), context.schema
-    there = context.plan.schema_of(operation.other)
-    extras = {
-        name: each for name, each in other.columns.items() if name not in there and not declared.find(name)
-    }
-    other.columns = extras | {
-        name: other.compute(each, "fail", name) for name, each in operation.columns.items()
-    }
+    other = Flow(operation.other, context.others[operation.other])
+    prepare_for_union(other, operation, context)
     flow.is_original = flow.let(pl.lit(True) if flow.is_original is None else flow.is_original)
     is_added = other.projection.let(pl.lit(True))
     flow.build()

@@ -1,8 +1,4 @@
-"""Rows on their way through the steps of an input, of a node, or of one and then the other.
-
-Each row carries its status: null, or the code of the first thing that stopped it. Stopped rows stay on the
-frame until the stage ends. A flow is one stage, unless a step over the whole dataset materialises its rows.
-"""
+"""The flow of rows on Polars. It has one stage, unless a step over the whole dataset materialises it."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -10,14 +6,15 @@ from dataclasses import replace
 import polars as pl
 
 from tidegate.engines import failures
-from tidegate.engines.accounting import FirstCode, Recovery
+from tidegate.engines.accounting import ROW, Recovery, RowStatus, StatusKind
 from tidegate.engines.failures import ROW_LIMIT
+from tidegate.engines.flow import BaseFlow
 from tidegate.engines.frame.cells import formatted
 from tidegate.engines.frame.expressions import NO_CODE, Translator
-from tidegate.engines.frame.outcome import ROW, Kind, Outcome, RowStatus, rule_counters
+from tidegate.engines.frame.outcome import Outcome
 from tidegate.engines.frame.projection import Projection, named, united
 from tidegate.expressions.tree import Expression
-from tidegate.plan.model import NOTHING_HIDDEN, Hidden
+from tidegate.plan.model import NOTHING_HIDDEN
 from tidegate.plan.secrets import MASKED
 from tidegate.schema.names import fold
 from tidegate.steps.operations import OnError, Rule
@@ -28,42 +25,37 @@ _UNSPLIT = "_run"
 """Names a column beside a rejected row's own, none of which can have this name."""
 
 
-class Flow:
+class Flow(BaseFlow[pl.Expr, pl.Expr]):
     def __init__(
         self, name: str, frame: pl.LazyFrame, is_part: Callable[[str], bool] = lambda name: True
     ) -> None:
-        """`is_part` tells the frame's columns that belong to the row from those that say something of it."""
-        self.name, self.step, self.projection = name, "", Projection(frame)
+        """`is_part` is false for a column that only describes the row, such as why it could not be read."""
+        super().__init__(name)
+        self.projection = Projection(frame)
         self.row = self.projection.given[ROW]
         self.entered = {
             name: value for name, value in self.projection.given.items() if name != ROW and is_part(name)
         }
+        """The row as it entered the present input or node. A rejected row is kept in this form."""
         self.columns = dict(self.entered)
         self.is_original: pl.Expr | None = None
         """True for a row that came from the source, and not for the further ones that a join makes of it."""
         self.is_added: pl.Expr | None = None
-        """The same for a row that came through a union."""
+        """True for a row that came through a union, and not for its copies."""
         self.own_reason: pl.Expr | None = None
-        """Where it is not null, it replaces the status's."""
+        """A reason for each row. Where it is not null, it replaces the reason of the row's status."""
         self.on_rows: Callable[[int], None] | None = None
         """Is told the size of each batch that has passed the flow's first run of row-wise steps."""
-        self.hidden: dict[str, Hidden] = {}
-        self._codes = FirstCode[pl.Expr](
-            lambda codes: self.let(pl.coalesce(codes) if codes[1:] else codes[0])
-        )
         self._live_at: tuple[str, pl.Expr] | None = None
         """A step, and the rows that were live when it began."""
-        self._recoveries: dict[Recovery, int] = {}
-        self._recovered: dict[int, list[pl.Expr]] = {}
+        self._recovered: dict[str, list[pl.Expr]] = {}
         """For the steps of this stage that clear or keep cells, columns that count those in each row."""
-        self._statuses: dict[RowStatus, int] = {}
         self._passed: list[tuple[str, dict[str, pl.Expr], dict[str, pl.Expr]]] = []
-        """The name, and the row as it entered and left, of what came before the present node."""
+        """The input that came before the present node: its name, and the row as it entered and left."""
         self.titles: dict[str, str] = {}
         """What rejected rows call an input, where that is not its name."""
-        self._rules: list[tuple[str, Rule]] = []
-        self._rule_results: dict[int, pl.Expr] = {}
-        """For each rule of this stage, a column of indexes into its counters, or null if not evaluated."""
+        self._rule_results: dict[tuple[str, ...], pl.Expr] = {}
+        """By the counters of each rule of this stage, a column that says which of them counts the row."""
         self.reports: dict[str, dict[str, int]] = {}
         """The counts of the node's `Compute` steps, which each adds while the query runs."""
         self._finished: list[Outcome] = []
@@ -77,34 +69,22 @@ class Flow:
         self._passed.append((self.name, self.entered, dict(self.columns)))
         self.name, self.entered = name, dict(self.columns)
 
-    @property
-    def _status(self) -> pl.Expr | None:
-        return self._codes.value
+    def _constant(self, code: int) -> pl.Expr:
+        return pl.lit(code, pl.Int32)
+
+    def _coalesce(self, codes: Sequence[pl.Expr]) -> pl.Expr:
+        return pl.coalesce(codes) if codes[1:] else codes[0]
 
     @property
     def is_live(self) -> pl.Expr:
-        return pl.lit(True) if self._status is None else self._status.is_null()
+        return pl.lit(True) if self.status is None else self.status.is_null()
 
     @property
     def has_materialised(self) -> bool:
         return bool(self._stages)
 
-    def code(self, status: RowStatus) -> pl.Expr:
-        return pl.lit(self._statuses.setdefault(status, len(self._statuses)), pl.Int32)
-
-    def stop(self, codes: pl.Expr | None) -> None:
-        """Gives these statuses to the rows that have none yet."""
-        if codes is not None:
-            self._codes.add(self.let(codes))
-
-    def stop_where(self, condition: pl.Expr, status: RowStatus) -> None:
-        self.stop(pl.when(condition).then(self.code(status)))
-
-    def status(self, kind: Kind, reason: str = "") -> RowStatus:
-        return RowStatus(kind, self.name, self.step, reason)
-
-    def status_of(self, on_error: OnError, subject: str, reason: str) -> RowStatus:
-        return self.status("fail" if on_error == "fail" else "reject", f"{subject}: {reason}")
+    def stop_where(self, condition: pl.Expr, code: pl.Expr) -> None:
+        self.stop(pl.when(condition).then(code))
 
     def compute(
         self,
@@ -115,7 +95,7 @@ class Flow:
         *,
         is_cell: bool = True,
     ) -> pl.Expr:
-        """The column of values, with failures handled. Only a cell is counted when it is cleared."""
+        """A cleared value is counted only if it `is_cell`. `columns` stand in for the flow's own."""
         is_handled = on_error in ("clear", "keep")
         # A step's columns do not wait for each other's failures, so that they are computed side by side.
         if not self._live_at or self._live_at[0] != self.step:
@@ -123,7 +103,7 @@ class Flow:
         translator = Translator(
             self.projection,
             columns or self.columns,
-            lambda reason: _HANDLED if is_handled else self.code(self.status_of(on_error, subject, reason)),
+            lambda reason: _HANDLED if is_handled else self.code_of(on_error, subject, reason),
             self._live_at[1],
         )
         result, failure = translator.compute(value)
@@ -138,42 +118,42 @@ class Flow:
 
     def count_cells(self, failed: pl.Expr, on_error: OnError) -> None:
         """Counts a cell as cleared or kept in each live row where `failed` is true."""
-        index = self._recoveries.setdefault(Recovery(self.name, self.step, on_error), len(self._recoveries))
-        self._recovered.setdefault(index, []).append(failed & self.is_live)
+        recovery = Recovery(self.name, self.step, on_error)
+        self.accounts.recoveries[counter := f"recovered {recovery}"] = recovery
+        self._recovered.setdefault(counter, []).append(failed & self.is_live)
 
-    def _recovered_sums(self) -> dict[int, pl.Expr]:
+    def _recovered_sums(self) -> dict[str, pl.Expr]:
         """Reduces each step's columns to one."""
         sums = {
-            index: self.let(pl.sum_horizontal(cells) if cells[1:] else cells[0])
-            for index, cells in self._recovered.items()
+            key: self.let(pl.sum_horizontal(cells) if cells[1:] else cells[0])
+            for key, cells in self._recovered.items()
         }
-        self._recovered = {index: [each] for index, each in sums.items()}
+        self._recovered = {key: [each] for key, each in sums.items()}
         return sums
 
     def measure(self, rule: Rule, evaluated: pl.Expr, passed: pl.Expr) -> None:
         result = pl.when(evaluated).then((~passed).cast(pl.Int8).fill_null(2))
-        self._rule_results[len(self._rules)] = self.let(result)
-        self._rules.append((self.step, rule))
+        self._rule_results[self.accounts.add_rule(self.name, self.step, rule)] = self.let(result)
 
     def multiplied(self, is_first: pl.Expr) -> None:
-        """Rows have been repeated. What was counted of each before stays with its first copy."""
+        """Notes that a join has repeated rows. What was counted of a row stays with its first copy."""
         let = self.let
         self.is_original = let(is_first if self.is_original is None else self.is_original & is_first)
         self.is_added = None if self.is_added is None else let(self.is_added & is_first)
         self._rule_results = {
-            index: let(pl.when(is_first).then(each)) for index, each in self._rule_results.items()
+            key: let(pl.when(is_first).then(each)) for key, each in self._rule_results.items()
         }
         self._recovered = {
-            index: [pl.when(is_first).then(each)] for index, each in self._recovered_sums().items()
+            key: [pl.when(is_first).then(each)] for key, each in self._recovered_sums().items()
         }
 
     def build(self, *also: pl.Expr) -> pl.LazyFrame:
-        """The frame with all that the flow still needs on it."""
-        self._codes.restart(self._status)
+        """Returns the frame with every column that the flow still needs, and with `also`."""
+        self._codes.restart(self.status)
         self._live_at = None
         state = [
             each
-            for each in (self._status, self.is_original, self.is_added, self.own_reason)
+            for each in (self.status, self.is_original, self.is_added, self.own_reason)
             if each is not None
         ]
         state += (value for _, *rows in self._passed for row in rows for value in row.values())
@@ -191,21 +171,16 @@ class Flow:
         self._stages.append(stage)
         kept = (self.row, *self.entered.values(), *self.columns.values(), *also)
         live = _keep(frame, self.is_live, *kept)
-        self._codes.restart(None)
-        self.own_reason, self.is_added, self._passed, self._rule_results, self._recovered = (
-            None,
-            None,
-            [],
-            {},
-            {},
-        )
+        self.status = self.own_reason = self.is_added = None
+        self._passed, self._rule_results, self._recovered = [], {}, {}
         self.is_original = pl.lit(False)
         return live.select(sorted({name for each in kept for name in each.meta.root_names()}))
 
     def merged(self, count: pl.LazyFrame, numbers: pl.LazyFrame) -> None:
         """Counts as filtered the rows merged into others since `materialise`. Each frame has one column."""
-        self.code(status := self.status("filter"))
-        tally = count.select(pl.first().cast(pl.Int64).alias(status.counter))
+        self.code("filter")
+        counter = RowStatus("filter", self.name, self.step).counter
+        tally = count.select(pl.first().cast(pl.Int64).alias(counter))
         stage = self._stages[-1]
         self._stages[-1] = replace(
             stage,
@@ -214,7 +189,7 @@ class Flow:
         )
 
     def outcomes(self) -> list[Outcome]:
-        """One for each input or node passed."""
+        """Ends the flow. Returns an outcome for each input or node that it has passed."""
         _, outcomes = self._branch(is_last=True)
         if not self._stages:
             return outcomes
@@ -228,13 +203,12 @@ class Flow:
         return [*self._finished, whole]
 
     def _branch(self, *also: pl.Expr, is_last: bool) -> tuple[pl.LazyFrame, list[Outcome]]:
-        """The stage's frame, and its outcomes, which branch off only after all the work is done."""
-        statuses = list(self._statuses)
-        status = self.let(self._raising(statuses))
-        self._codes.restart(status)
+        """Returns the stage's frame and its outcomes, which branch off only after all the work is done."""
+        statuses = list(self.accounts.codes)
+        status = self.status = self.let(self._raising(statuses))
         frame = self.build(*also).cache()
 
-        def among(node: str, *kinds: Kind) -> pl.Expr:
+        def among(node: str, *kinds: StatusKind) -> pl.Expr:
             codes = [code for code, each in enumerate(statuses) if each.node == node and each.kind in kinds]
             return status.is_in(codes).fill_null(False)
 
@@ -245,9 +219,9 @@ class Flow:
         sums = {
             name: status.is_in(codes) if codes[1:] else status == codes[0] for name, codes in alike.items()
         }
-        for index, result in self._rule_results.items():
-            sums |= {name: result == code for code, name in enumerate(rule_counters(index))}
-        sums |= {f"recovered {index}": each for index, each in self._recovered_sums().items()}
+        for counters, result in self._rule_results.items():
+            sums |= {name: result == code for code, name in enumerate(counters)}
+        sums |= self._recovered_sums()
         if self.is_added is not None:
             sums[f"added {self.name}"] = self.is_added
         parts, every = [], status.is_null() | status.is_not_null()
@@ -262,14 +236,14 @@ class Flow:
             filtered = named(frame.filter(among(name, "filter")), {ROW: self.row})
             parts.append((name, rows, rejected, filtered))
         tally = frame.select(**{name: each.sum().cast(pl.Int64) for name, each in sums.items()})
-        *passed, own = (Outcome(*part, tally, statuses, recoveries=list(self._recoveries)) for part in parts)
-        return frame, [*passed, replace(own, rules=self._rules, reports=self.reports)]
+        *passed, own = (Outcome(*part, tally, self.accounts) for part in parts)
+        return frame, [*passed, replace(own, reports=self.reports)]
 
     def _raising(self, statuses: Sequence[RowStatus]) -> pl.Expr:
-        """The statuses, by way of a check that ends the query at one that fails it."""
+        """Returns the status column, with a check that raises at the first row that fails the run."""
         fatal = [code for code, status in enumerate(statuses) if status.kind == "fail"]
-        if self._status is None or not fatal:
-            return NO_CODE if self._status is None else self._status
+        if self.status is None or not fatal:
+            return NO_CODE if self.status is None else self.status
 
         def check(columns: Sequence[pl.Series]) -> pl.Series:
             codes, is_fatal, rows = columns
@@ -282,7 +256,7 @@ class Flow:
             return codes
 
         return pl.map_batches(
-            [self._status, self._status.is_in(fatal), self.row], check, pl.Int32, is_elementwise=True
+            [self.status, self.status.is_in(fatal), self.row], check, pl.Int32, is_elementwise=True
         )
 
     def _rejected(
@@ -291,10 +265,10 @@ class Flow:
         def text_of(texts: list[str]) -> pl.Expr:
             return status.replace_strict(dict(enumerate(texts)), default=None, return_dtype=pl.String)
 
-        reason = text_of([each.reason for each in self._statuses])
+        reason = text_of([each.reason for each in self.accounts.codes])
         leading = {
             "_node": pl.lit(self.titles.get(node, node)),
-            "_step": text_of([each.step for each in self._statuses]),
+            "_step": text_of([each.step for each in self.accounts.codes]),
             ROW: self.row,
             "_reason": reason if self.own_reason is None else pl.coalesce(self.own_reason, reason),
         }

@@ -6,14 +6,15 @@ from typing import Any
 
 import polars as pl
 
+from tidegate.engines.accounting import ROW
 from tidegate.engines.frame.nodes import run_node
-from tidegate.engines.frame.outcome import ROW, Outcome, collect
+from tidegate.engines.frame.outcome import Outcome, collect
 from tidegate.plan.model import Plan
 
 
 @dataclass(frozen=True)
 class Result:
-    """An `Outcome`, computed."""
+    """Holds the rows of an `Outcome` once they are computed."""
 
     rows: pl.DataFrame
     rejected: Sequence[dict[str, Any]]
@@ -21,7 +22,7 @@ class Result:
 
 
 def result_of(outcome: Outcome) -> Result:
-    demanding = [outcome.tally] if any(rule.demand for _, rule in outcome.rules) else []
+    demanding = [outcome.tally] if any(rule.demand for *_, rule in outcome.accounts.rules) else []
     rows, rejected, filtered, *tallies = collect(
         [outcome.rows, outcome.rejected, outcome.filtered, *demanding]
     )

@@ -72,12 +72,12 @@ def _keep(flow: Flow, operation: Keep, context: Context[pl.LazyFrame]) -> None:
     evaluated = flow.is_live
     condition = flow.compute(operation.condition, operation.on_error, operation.wording, is_cell=False)
     if operation.otherwise == "filter":
-        flow.stop_where(condition.ne_missing(True), flow.status("filter"))
+        flow.stop_where(condition.ne_missing(True), flow.code("filter"))
         return
     flow.measure(
         Rule(operation.wording, operation.condition), evaluated, pl.when(flow.is_live).then(condition)
     )
-    false, null = (flow.code(flow.status_of("reject", operation.wording, why)) for why in ("false", "null"))
+    false, null = (flow.code_of("reject", operation.wording, why) for why in ("false", "null"))
     flow.stop(pl.when(~condition).then(false).when(condition.is_null()).then(null))
 
 
@@ -114,10 +114,10 @@ def _join(flow: Flow, operation: Join, context: Context[pl.LazyFrame], *, in_mem
     if multiplies:
         flow.multiplied(pl.col(mark).fill_null(0) == 0)
     elif operation.how != "anti":
-        flow.stop_where(pl.col(mark) > 1, flow.status("fail", failures.repeated_key(operation.other)))
+        flow.stop_where(pl.col(mark) > 1, flow.code("fail", failures.repeated_key(operation.other)))
     if operation.how != "left":
         goes = pl.col(mark).is_null() if operation.how == "inner" else pl.col(mark).is_not_null()
-        flow.stop_where(goes, flow.status("filter"))
+        flow.stop_where(goes, flow.code("filter"))
 
 
 _run = Walk[Flow, pl.LazyFrame](

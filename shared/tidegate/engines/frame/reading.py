@@ -6,9 +6,10 @@ from typing import Literal
 import polars as pl
 
 from tidegate.connections.base import FAULT
+from tidegate.engines.accounting import ROW
 from tidegate.engines.frame.cells import to_own_type
 from tidegate.engines.frame.flow import Flow
-from tidegate.engines.frame.outcome import ROW, Outcome
+from tidegate.engines.frame.outcome import Outcome
 from tidegate.engines.frame.projection import Projection, named
 from tidegate.expressions.conversion import declared
 from tidegate.expressions.tree import column
@@ -45,7 +46,7 @@ def typed(input_: PlannedInput, frame: pl.LazyFrame, decimal: DecimalMark) -> Fl
     flow.step, flow.titles[input_.name] = READ, input_.reader
     if FAULT in columns:
         flow.own_reason = flow.projection.given[FAULT]
-        flow.stop_where(flow.own_reason.is_not_null(), flow.status("reject"))
+        flow.stop_where(flow.own_reason.is_not_null(), flow.code("reject"))
     flow.hidden[input_.name] = input_.hidden
     if input_.has_secrets or REJECTED_COLUMNS[0] in given.given:
         _stop_masked_rows(flow, input_)
@@ -58,7 +59,7 @@ def _stop_masked_rows(flow: Flow, input_: PlannedInput) -> None:
     """Rejected rows may be fed back, and what stands there for a secret must not pass for its value."""
     for name, cell in flow.entered.items():
         if flow.projection.dtypes[name] == pl.String:
-            flow.stop_where(cell.str.starts_with(MASKED), flow.status_of(input_.on_error, name, STILL_MASKED))
+            flow.stop_where(cell.str.starts_with(MASKED), flow.code_of(input_.on_error, name, STILL_MASKED))
 
 
 def _spellings(input_: PlannedInput, names: list[str]) -> dict[str, str]:
@@ -88,7 +89,7 @@ def _read(flow: Flow, input_: PlannedInput, name: str, type_: Type, has_decimal_
     if not is_lossless and input_.on_error == "clear":
         flow.count_cells(cell.is_not_null() & value.is_null(), "clear")
     elif not is_lossless:
-        unfit = flow.status_of(input_.on_error, name, f"not a valid {type_}")
+        unfit = flow.code_of(input_.on_error, name, f"not a valid {type_}")
         flow.stop_where(cell.is_not_null() & value.is_null(), unfit)
     source = declared(column(name, given), type_, has_decimal_comma)
     return flow.compute(source, input_.on_error, name, {name: value})

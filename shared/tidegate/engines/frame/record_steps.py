@@ -136,5 +136,5 @@ def process(flow: Flow, operation: Process, node: PlannedNode) -> None:
         flow.count_cells(pl.col(work.is_recovered), operation.on_error)
     reason = pl.col(work.reason)
     flow.own_reason = reason if flow.own_reason is None else flow.let(pl.coalesce(flow.own_reason, reason))
-    flow.stop_where(reason.is_not_null(), flow.status("reject"))
-    flow.stop_where(pl.col(work.is_filtered), flow.status("filter"))
+    flow.stop_where(reason.is_not_null(), flow.code("reject"))
+    flow.stop_where(pl.col(work.is_filtered), flow.code("filter"))

@@ -12,6 +12,7 @@ from tidegate.connections.sql.types import arrow_type
 from tidegate.connections.sql.warehouse.dialect import Dialect
 from tidegate.connections.sql.warehouse.session import Batched, WarehouseSession
 from tidegate.engines import failures
+from tidegate.engines.accounting import ROW
 from tidegate.engines.answers import Record
 from tidegate.engines.program import Answer
 from tidegate.engines.requests import EXTRAS, Columns, Requests, Result
@@ -22,7 +23,6 @@ from tidegate.engines.sql.reading import read
 from tidegate.engines.sql.stages import (
     ORDER,
     REASON,
-    ROW,
     STATUS,
     Rows,
     Stage,

@@ -4,10 +4,11 @@ from collections.abc import Iterable, Mapping
 
 from tidegate.connections.sql.warehouse.dialect import when
 from tidegate.engines import failures
+from tidegate.engines.accounting import ROW
 from tidegate.engines.sql.cells import Cell, formatted
 from tidegate.engines.sql.flow import Flow
-from tidegate.engines.sql.stages import ORDER, ROW, Rows
-from tidegate.engines.walk import Context
+from tidegate.engines.sql.stages import ORDER, Rows
+from tidegate.engines.walk import Context, prepare_for_union
 from tidegate.schema.errors import BadData
 from tidegate.schema.names import fold
 from tidegate.schema.types import TEXT
@@ -115,15 +116,7 @@ def join(flow: Flow, operation: Join, context: Context[Rows]) -> None:
 def union(flow: Flow, operation: Union, context: Context[Rows]) -> None:
     flow.materialise()
     other = Flow(flow.runner, flow.name, context.others[operation.other])
-    there = context.plan.schema_of(operation.other)
-    extras = {
-        name: each
-        for name, each in other.columns.items()
-        if name not in there and not context.schema.find(name)
-    }
-    other.columns = extras | {
-        name: other.compute(each, "fail", name) for name, each in operation.columns.items()
-    }
+    prepare_for_union(other, operation, context)
     sides: tuple[dict[str, str], ...] = tuple(
         {ROW: each.row, ORDER: each.order[0][0], "_added": is_added}
         for each, is_added in ((flow, "FALSE"), (other, "TRUE"))

@@ -1,18 +1,17 @@
-"""Rows on their way through the steps of an input, of a node, or of one and then the other.
+"""The flow of rows in a warehouse. Each stage is one query.
 
-Each row carries its status, and stopped rows stay until the stage ends. So no query filters on what it
-computes, which an optimizer would answer by writing each reused value out again.
+Stopped rows stay until their stage ends, so no query filters on what it computes. An optimizer would answer
+such a filter by writing each reused value out again.
 """
 
 from collections import Counter
-from collections.abc import Callable, Mapping
-from typing import Literal, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
 
 from tidegate.connections.sql.types import arrow_type
 from tidegate.connections.sql.warehouse.dialect import when
 from tidegate.engines import failures
-from tidegate.engines.accounting import FirstCode, Recovery, cells_by_step
-from tidegate.engines.checks import CheckResult, judge, require_passed
+from tidegate.engines.accounting import ROW, Counts, Recovery, RowStatus
+from tidegate.engines.flow import BaseFlow
 from tidegate.engines.sql import python
 from tidegate.engines.sql.cells import Cell
 from tidegate.engines.sql.expressions import Translator, first_code
@@ -20,17 +19,15 @@ from tidegate.engines.sql.projection import Projection
 from tidegate.engines.sql.stages import (
     ORDER,
     REASON,
-    ROW,
     STATUS,
     Rows,
-    RowStatus,
     Stage,
     StageResult,
     StageRunner,
     inner_name,
 )
 from tidegate.expressions.tree import Expression
-from tidegate.plan.model import NOTHING_HIDDEN, Hidden
+from tidegate.plan.model import NOTHING_HIDDEN
 from tidegate.plan.secrets import MASKED
 from tidegate.schema.errors import BadData, Failed
 from tidegate.schema.names import fold
@@ -43,34 +40,19 @@ FAULTS = {each.__name__: each for each in (BadData, Failed)}
 """The reasons of statuses that stand for a plug-in's errors, whose messages are the rows' own reasons."""
 
 
-class Counts(NamedTuple):
-    rows_in: int
-    rows_out: int
-    rows_filtered: int
-    rows_added: int
-    rejects: dict[str, int]
-    checks: list[CheckResult]
-    cells_cleared: dict[str, int]
-    cells_kept: dict[str, int]
-
-
-class Flow:
+class Flow(BaseFlow[str, Cell]):
     def __init__(self, runner: StageRunner, name: str, rows: Rows) -> None:
-        self.runner, self.name, self.step = runner, name, ""
+        super().__init__(name)
+        self.runner, self._first_name = runner, name
         self.entered: dict[str, dict[str, Cell]] = {}
-        self.hidden: dict[str, Hidden] = {}
-        self._codes = FirstCode[str](lambda codes: self.let(first_code(*codes) or ""))
-        self._recoveries: dict[str, Recovery] = {}
-        """By the name of the counter."""
+        """The row as it entered each input or node. A rejected row is kept in this form."""
         self.start(rows)
         self.entered = {name: dict(self.columns)}
         self.live_rows = 0
-        """How many came out of the last stage."""
-        self._statuses: dict[RowStatus, int] = {}
+        """How many rows came out of the last stage."""
         self._known_counters: dict[str, bool] = {}
-        self._rules: list[tuple[str, Rule]] = []
-        self._sums, self._stopped = Counter[str](), Counter[RowStatus]()
-        self._came: int | None = None
+        self._sums = Counter[str]()
+        self._rows_in: int | None = None
 
     def start(self, rows: Rows) -> None:
         """Begins a stage. `entered` names columns of these rows."""
@@ -96,30 +78,15 @@ class Flow:
         """Goes on from an input to a node."""
         self.name, self.entered[name] = name, dict(self.columns)
 
-    @property
-    def status(self) -> str | None:
-        return self._codes.value
+    def _constant(self, code: int) -> str:
+        return str(code)
 
-    @status.setter
-    def status(self, codes: str | None) -> None:
-        self._codes.restart(codes)
+    def _coalesce(self, codes: Sequence[str]) -> str:
+        return first_code(*codes) or ""
 
     @property
     def is_live(self) -> str:
         return "TRUE" if self.status is None else self.let(f"{self.status} IS NULL")
-
-    def code(self, kind: Literal["reject", "filter", "fail"], reason: str = "") -> str:
-        return str(
-            self._statuses.setdefault(RowStatus(kind, self.name, self.step, reason), len(self._statuses))
-        )
-
-    def code_of(self, on_error: OnError, subject: str, reason: str) -> str:
-        return self.code("fail" if on_error == "fail" else "reject", f"{subject}: {reason}")
-
-    def stop(self, codes: str | None) -> None:
-        """Gives these statuses to the rows that have none yet."""
-        if codes:
-            self._codes.add(self.let(codes))
 
     def compute(
         self,
@@ -130,7 +97,7 @@ class Flow:
         *,
         is_cell: bool = True,
     ) -> Cell:
-        """The column of values, with failures handled. Only a cell is counted when it is cleared."""
+        """A cleared value is counted only if it `is_cell`. `columns` stand in for the flow's own."""
         is_handled = on_error in ("clear", "keep")
         translator = Translator(
             self.projection,
@@ -153,8 +120,8 @@ class Flow:
     def count_cells(self, failed: str, on_error: OnError) -> None:
         """Counts a cell as cleared or kept in each live row where `failed` is true."""
         if self.runner.counts_cells:
-            name = f"_recovered_{len(self._recoveries)}"
-            self._recoveries[name] = Recovery(self.name, self.step, on_error)
+            name = f"_recovered_{len(self.accounts.recoveries)}"
+            self.accounts.recoveries[name] = Recovery(self.name, self.step, on_error)
             self.counters[name] = f"{self.is_live} AND {failed}"
 
     def _register(self, function: Callable[..., object], type_: Type) -> str:
@@ -164,12 +131,11 @@ class Flow:
     def measure(self, rule: Rule, evaluated: str, passed: str, *, stops: bool = False) -> None:
         """`stops` says that only the rows that pass will go on."""
         passed = self.let(passed)
-        for result, test in {"passed": "{}", "failed": "NOT {}", "null": "{} IS NULL"}.items():
-            name = f"_{result}_{len(self._rules)}"
+        counters = self.accounts.add_rule(self.name, self.step, rule)
+        for name, test in zip(counters, ("{}", "NOT {}", "{} IS NULL"), strict=True):
             self.counters[name] = f"{evaluated} AND {test.format(passed)}"
             if stops:
-                self._known_counters[name] = result == "passed"
-        self._rules.append((self.step, rule))
+                self._known_counters[name] = name == counters[0]
 
     def ordering(self) -> str:
         return ", ".join(sql + direction for sql, direction in self.order)
@@ -178,10 +144,8 @@ class Flow:
         return self.let(f"{function} {over(keys, order)}", apart=True)
 
     def materialise_if_deep(self) -> None:
-        if (
-            self.projection.depth(self.status or "", *(cell.sql for cell in self.columns.values()))
-            > _MOST_LEVELS
-        ):
+        columns = (cell.sql for cell in self.columns.values())
+        if self.projection.depth(self.status or "", *columns) > _MOST_LEVELS:
             self.materialise()
 
     def materialise(self) -> None:
@@ -189,25 +153,15 @@ class Flow:
         self.start(self.end(is_last=False))
 
     def finish(self) -> tuple[Rows, Counts]:
-        """Raises `ChecksFailed` if a rule's demand is not met."""
-        rows, rejects = self.end(is_last=True), Counter[str]()
-        checks = [
-            judge(step, rule, *(self._sums[f"_{each}_{index}"] for each in ("passed", "failed", "null")))
-            for index, (step, rule) in enumerate(self._rules)
-        ]
-        require_passed(self.name, [rule for _, rule in self._rules], checks)
-        for status, count in self._stopped.items():
-            rejects[status.step] += count * (status.kind == "reject")
-        filtered, added = self._stopped.total() - rejects.total(), self._sums["_added"]
-        cells = [(each, self._sums[name]) for name, each in self._recoveries.items()]
-        cleared, kept = cells_by_step(cells, "clear"), cells_by_step(cells, "keep")
-        return rows, Counts(
-            (self._came or 0) + added, self.live_rows, filtered, added, dict(+rejects), checks, cleared, kept
+        """Runs the last stage, and counts the whole flow. Raises `ChecksFailed` for an unmet demand."""
+        rows, sums, names = self.end(is_last=True), self._sums, {self._first_name, self.name}
+        return rows, self.accounts.counts(
+            sums, names, entered=self._rows_in or 0, added=sums["_added"], left=self.live_rows
         )
 
     def end(self, *, is_last: bool) -> Rows:
         """Runs the stage, and gives the rows that go on."""
-        statuses, made = list(self._statuses), dict[str, Cell]()
+        statuses, made = list(self.accounts.codes), dict[str, Cell]()
 
         def column(name: str, sql: str, type_: object) -> Cell:
             made[name] = Cell(sql, type_)
@@ -218,7 +172,7 @@ class Flow:
         rejecting = {status.node for status in statuses if status.kind == "reject"}
 
         def entered(name: str, cell: Cell, node: str) -> Cell:
-            """Unless another stage follows, only a rejected row needs it."""
+            """Keeps a cell as it entered. Unless another stage follows, only a rejected row needs it."""
             if fold(name) in self.hidden.get(node, NOTHING_HIDDEN).secret:
                 cell = Cell(when(f"{cell.sql} IS NOT NULL", self.dialect.text(MASKED)), TEXT)
             if cell.sql not in known:
@@ -274,12 +228,12 @@ class Flow:
                 raise failures.stopped(
                     status.node, status.step, status.reason, tally.first and tally.first % failures.ROW_LIMIT
                 )
-            self._stopped[status] += tally.rows
+            self._sums[status.counter] += tally.rows
         for tally in result.tallies:
             self._sums.update(dict(zip(self.counters, tally.counters, strict=True)))
         self.live_rows = sum(each.rows for each in result.tallies if each.status is None)
-        if self._came is None:
-            self._came = sum(each.rows for each in result.tallies)
+        if self._rows_in is None:
+            self._rows_in = sum(each.rows for each in result.tallies)
 
 
 def over(keys: list[str], order: str = "") -> str:

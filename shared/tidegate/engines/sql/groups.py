@@ -3,10 +3,11 @@
 from functools import cache
 
 from tidegate.connections.sql.warehouse.dialect import when
+from tidegate.engines.accounting import ROW
 from tidegate.engines.sql.cells import Cell
 from tidegate.engines.sql.datasets import is_first
 from tidegate.engines.sql.flow import Flow, over
-from tidegate.engines.sql.stages import ORDER, ROW, Rows
+from tidegate.engines.sql.stages import ORDER, Rows
 from tidegate.engines.walk import Context
 from tidegate.expressions.tree import Expression
 from tidegate.schema.types import FLOAT, INTEGER, Type

@@ -7,12 +7,13 @@ import pyarrow as pa
 from tidegate.connections.columns import select_columns
 from tidegate.connections.sql.warehouse.connection import require_not_own
 from tidegate.connections.sql.warehouse.dialect import when
+from tidegate.engines.accounting import ROW
 from tidegate.engines.sql import casts
 from tidegate.engines.sql.abilities import first_lack
 from tidegate.engines.sql.cells import Cell, to_own_type
 from tidegate.engines.sql.flow import Flow
 from tidegate.engines.sql.projection import Projection
-from tidegate.engines.sql.stages import ORDER, ROW, Rows, StageRunner
+from tidegate.engines.sql.stages import ORDER, Rows, StageRunner
 from tidegate.expressions import build
 from tidegate.expressions.conversion import declared
 from tidegate.expressions.tree import column

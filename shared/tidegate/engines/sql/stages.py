@@ -5,19 +5,20 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from tidegate.connections.sql.warehouse.dialect import Dialect
 from tidegate.connections.sql.warehouse.session import Batched
+from tidegate.engines.accounting import ROW, RowStatus
 from tidegate.engines.sql.cells import Cell
 from tidegate.plan.model import Hidden, Plan
 
-ROW, ORDER, STATUS, REASON = "_row", "_order", "_fate", "_reason"
-"""The columns beside a row's own: its number in its source; a number that ascends in the rows' order; the
-code of the `RowStatus` that stopped it; and a reason that replaces the status's own. The last two are null in
-a live row. Checkpoint tables have these names, so a run can resume only while they stay the same."""
+ORDER, STATUS, REASON = "_order", "_fate", "_reason"
+"""The columns that a row has besides its own and `ROW`: a number that ascends in the rows' order, the code
+of its `RowStatus`, and a reason that replaces that status's own. Checkpoint tables have these names, so a
+stopped run can resume only while they stay the same."""
 
 
 def inner_name(name: str) -> str:
@@ -26,14 +27,6 @@ def inner_name(name: str) -> str:
         return f"c_{name}"
     legible = re.sub("[^a-z0-9]+", "_", name.lower())[:40]
     return f"d_{legible}_{hashlib.sha256(name.encode()).hexdigest()[:12]}"
-
-
-@dataclass(frozen=True)
-class RowStatus:
-    kind: Literal["reject", "filter", "fail"]
-    node: str
-    step: str
-    reason: str = ""
 
 
 class Rows(NamedTuple):

@@ -8,11 +8,11 @@ from msgspec import Struct
 
 from tidegate.connections.sql.warehouse.dialect import Dialect, when
 from tidegate.connections.sql.warehouse.session import Batched, Part, WarehouseSession
+from tidegate.engines.accounting import ROW
 from tidegate.engines.sql.cells import Cell, formatted
 from tidegate.engines.sql.projection import Projection
 from tidegate.engines.sql.stages import (
     REASON,
-    ROW,
     STATUS,
     Stage,
     StageResult,
