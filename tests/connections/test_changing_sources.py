@@ -14,7 +14,7 @@ from tests.file_datasets import Datasets
 from tidegate.connections.base import Read, SourceChanged
 from tidegate.connections.files.local import watching
 from tidegate.connections.kinds import open_connection
-from tidegate.runs.inputs import open_input
+from tidegate.engines.batch.inputs import open_input
 from tidegate.schema.columns import Schema
 from tidegate.spec.dataset import Dataset, Properties
 

@@ -4,8 +4,8 @@ import threading
 
 import pytest
 
-from tidegate.runs import checkpoints as module
-from tidegate.runs.checkpoints import Checkpoints
+from tidegate.engines.batch import checkpoints as module
+from tidegate.engines.batch.checkpoints import Checkpoints
 from tidegate.schema.errors import Failed
 
 

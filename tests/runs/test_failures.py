@@ -25,7 +25,7 @@ from tests.runs.site import (
     waiting_statements,
     workers,
 )
-from tidegate.runs.checkpoints import Checkpoints
+from tidegate.engines.batch.checkpoints import Checkpoints
 
 FROM_FIFO = batch(inputs={"rows": file("fifo.csv")})
 TO_TABLE = batch(outputs={"result": table("t", "append")})

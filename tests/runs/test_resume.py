@@ -4,7 +4,7 @@ import pytest
 
 from tests.databases import sql
 from tests.runs.site import POSITIVE, ROWS, attempts, batch, file, pipeline, statuses, table
-from tidegate.runs.checkpoints import Checkpoints
+from tidegate.engines.batch.checkpoints import Checkpoints
 from tidegate.schema.errors import Conflict
 
 DOUBLE = {"derive": {"column": "twice", "value": "n * 2"}}

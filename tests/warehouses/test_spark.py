@@ -35,15 +35,16 @@ from tidegate.connections.sql.spark.delta_table import DeltaTable
 from tidegate.connections.sql.spark.description import described
 from tidegate.connections.sql.spark.plain_table import PlainTable
 from tidegate.connections.sql.warehouse import stamps
+from tidegate.engines.batch.checkpoints import Checkpoints
+from tidegate.engines.sql import leftovers
+from tidegate.engines.sql.kind import SPARK
 from tidegate.engines.sql.nodes import run_steps
 from tidegate.engines.sql.reading import read as read_table
 from tidegate.engines.sql.tables import Tables
 from tidegate.plugins.snapshot import take_snapshot
 from tidegate.protocol.messages import Proposal
-from tidegate.runs import in_warehouse, leftovers, runs
-from tidegate.runs.checkpoints import Checkpoints
+from tidegate.runs import jobs, runs
 from tidegate.runs.graph import graph_of
-from tidegate.runs.jobs import Job
 from tidegate.schema.errors import BadData, Conflict, Failed, Invalid, TimedOut
 from tidegate.services.responder import Responder
 from tidegate.spec.batch import Target
@@ -134,9 +135,9 @@ def crash(monkeypatch):
 def test_what_follows_a_crash_between_the_renamings_finds_the_table(target, crash, tmp_path):
     target.write(people(OLD))
     rows, checkpoints = writing(tmp_path, people(NEW), "truncate"), Checkpoints(tmp_path)
-    crash(leftovers.write, checkpoints, Dataset(**table("people")), target.connection, rows)
+    crash(SPARK.receive, checkpoints, Dataset(**table("people")), target.connection, rows)
     (note,) = tmp_path.glob("session.*.json")
-    leftovers._end(target.connection, note)
+    leftovers.end_session(target.connection, note)
     assert target.rows() == OLD
 
     aside = target.connection.pooled(lambda session: PlainTable(session, "people", "", None)._aside)
@@ -330,8 +331,9 @@ def test_a_checkpoint_becomes_the_target_with_no_copy_and_once(site):
 
     # As a rerun would, after the answer to the commit was lost.
     graph = graph_of(order := site.orders[failed.id], None)
-    job = Job(order, graph, Checkpoints(folder.with_name("copy")))
-    in_warehouse.write(job, graph.deliveries["write:result"], site.catalog.entry("lake"))
+    lake = site.catalog.entry("lake")
+    job = jobs.job_of(order, graph, Checkpoints(folder.with_name("copy")), lake)
+    jobs.write(job, graph.deliveries["write:result"], lake)
     assert sorted((row["id"] for row in site.read("result")), key=repr) == sorted(awkward, key=repr)
 
 

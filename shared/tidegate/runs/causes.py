@@ -2,17 +2,12 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
-from tidegate.plan.model import READ
+from tidegate.engines.batch.causes import MOST_CAUSES, Cause, refused_column
+from tidegate.engines.batch.graph import Graph
 from tidegate.plan.secrets import MASKED
-from tidegate.runs.graph import Computation, Graph
 from tidegate.schema.names import counted, quoted
 from tidegate.schema.types import Type
-
-MOST_CAUSES, FIRST_ROWS = 8, 3
-OWN_REASON = "a reason of the plug-in's own"
-"""Stands for any reason that a plug-in gives, since that may quote a cell."""
 
 _FOR_NULL = re.compile(r"n\.?/?a\.?|null|none|nan|nil|missing|unknown|not available|\\n|#n/a|[-?.]+", re.I)
 _WITH_COMMA = re.compile(r"[+-]?[0-9.]*[0-9],[0-9]+")
@@ -25,30 +20,8 @@ _PARSERS = {
 }
 
 
-@dataclass(frozen=True)
-class Cause:
-    """The rows that one step rejected for one reason."""
-
-    node: Computation
-    step: str
-    reason: str
-    rows: int
-    first_rows: Sequence[int]
-    cells: Sequence[str] = ()
-    """Some of the cells that `read` refused, if they are at the site. They only choose the remedy."""
-
-
-def refused_column(graph: Graph, cause: Cause) -> tuple[str, Type] | None:
-    """The declared column that `read` could not give its type, if that is the cause."""
-    if cause.step != READ or not cause.node.input:
-        return None
-    declared = graph.pipeline.inputs[cause.node.input].declared()
-    name = max((each for each in declared if cause.reason.startswith(f"{each}: ")), key=len, default=None)
-    return None if name is None else (name, declared[name])
-
-
 def explanation(graph: Graph, causes: Sequence[Cause], total: int) -> list[str]:
-    """A line for each of the commonest causes of `total` rejections, then one for each remedy for those."""
+    """Returns a line for each of the commonest causes of `total` rejections, and one for each remedy."""
     shown = sorted(causes, key=lambda each: (-each.rows, list(each.first_rows)))[:MOST_CAUSES]
     lines = list(map(_line, shown))
     if rest := total - sum(each.rows for each in shown):
@@ -73,7 +46,7 @@ def _line(cause: Cause) -> str:
 
 
 def _remedies(graph: Graph, cause: Cause, type_: Type) -> Iterator[str]:
-    """Each has a place for the names of columns."""
+    """Yields advice in which `{}` stands for the names of columns."""
     if not (parser := _PARSERS.get(type_.kind)):
         return
     by_step = f'For other spellings in {{}}, declare the type text and add the step "{parser}".'

@@ -1,4 +1,4 @@
-"""One round of a run: from its start or a resume until it ends."""
+"""Executes one round of a run: from its start or a resume until it ends."""
 
 import asyncio
 import logging
@@ -11,14 +11,16 @@ from datetime import UTC, datetime
 from functools import partial
 
 from tidegate.connections.catalog import Catalog
+from tidegate.engines.base import Job
+from tidegate.engines.batch.graph import Computation, Delivery, Graph
 from tidegate.engines.checks import ChecksFailed
 from tidegate.engines.failures import location
+from tidegate.engines.registry import engine_connection
 from tidegate.plan.batch import require_apart
-from tidegate.runs import jobs
+from tidegate.runs import jobs, rereading
 from tidegate.runs.ending import Ending, conclude
-from tidegate.runs.graph import Computation, Delivery, Graph
 from tidegate.runs.in_place import Overlaps
-from tidegate.runs.record import COUNTS, Attempt, NodeRecord
+from tidegate.runs.record import Attempt, NodeRecord
 from tidegate.runs.saved_run import SavedRun
 from tidegate.schema.errors import BadData, Failed, NotFound, TidegateError
 from tidegate.schema.names import quoted
@@ -45,7 +47,7 @@ class Execution:
         """`deadline` is on the wall clock, which also runs while the machine sleeps."""
         self._saved, self._nodes, self._graph = saved, saved.record.nodes, graph
         self._catalog, self._workers, self._deadline, self._sealed = catalog, workers, deadline, sealed
-        self._job = jobs.Job(saved.state.order, graph, saved.checkpoints)
+        self._job = jobs.job_of(saved.state.order, graph, saved.checkpoints)
         self._ending: asyncio.Future[Ending] = asyncio.get_running_loop().create_future()
         self._failures = Counter[str]()
         self._errors: dict[str, list[str]] = {}
@@ -57,7 +59,7 @@ class Execution:
         self._is_committing = self._guard_objects = False
 
     def stop(self, ending: Ending) -> None:
-        """No commit begins after this."""
+        """Ends the run. No commit begins after this."""
         if not self._ending.done():
             self._ending.set_result(ending)
 
@@ -136,7 +138,7 @@ class Execution:
     async def _keep_trying(
         self, node: Computation | Delivery, work: Callable[[Worker], Awaitable[None]], *, counts: bool = True
     ) -> bool:
-        """Whether the work got done. Work that does not count is an attempt only if it fails."""
+        """Returns whether the work got done. Unless it `counts`, it is recorded only if it fails."""
         record = self._nodes[node.name]
         while True:
             async with (
@@ -183,18 +185,22 @@ class Execution:
         self._errors.setdefault(f"failed{times}{futile}: {error}", []).append(node.name)
         return False
 
+    def _current_job(self) -> Job:
+        """Looks up the engine's connection for each attempt, since its owner may have changed it."""
+        connection = engine_connection(self._graph.batch.warehouse, self._catalog, "write")
+        return replace(self._job, connection=connection)
+
     async def _compute(self, node: Computation, worker: Worker) -> None:
         async def on_progress(rows: int) -> None:
             self._saved.progress(node.name, rows)
 
-        batch = self._graph.batch
-        connection = batch.warehouse or (node.input and batch.inputs[node.input].connection)
-        source = self._catalog.entry(connection, "write" if batch.warehouse else None) if connection else None
+        job = self._current_job()
+        source = self._catalog.entry(self._graph.batch.inputs[node.input].connection) if node.input else None
         record = self._nodes[node.name]
         record.rows_in = 0
         inputs = [node.input] if node.input else []
         replaced = await self._overlaps.replaced(inputs, worker, if_unknown=lambda _: True)
-        job = replace(self._job, replaced=replaced)
+        job = replace(job, replaced=replaced)
         try:
             counts, seal = await worker.run(
                 jobs.compute, job, node, source, self._sealed, listener=on_progress
@@ -203,7 +209,7 @@ class Execution:
             record.checks = error.checks if isinstance(error, ChecksFailed) else []
             await asyncio.to_thread(self._saved.checkpoints.discard, node.name)
             raise
-        for name in COUNTS:
+        for name in counts.__struct_fields__:
             setattr(record, name, getattr(counts, name))
         self._saved.state.seals[node.name] = seal
         self._note_no_matches(node.name, record)
@@ -223,15 +229,16 @@ class Execution:
         await self._require_apart(node, worker)
         inputs = [each.input for each in self._graph.computations.values() if each.input]
         replaced = await self._overlaps.replaced(
-            inputs, worker, if_unknown=lambda name: self._job.reading_of(name).exists()
+            inputs, worker, if_unknown=lambda name: rereading.file_of(self._job, name).exists()
         )
         self._job = replace(self._job, replaced=replaced)
-        if objection := await worker.run(jobs.check, self._job, node, target, self._nodes):
+        if objection := await worker.run(jobs.check, self._current_job(), node, target, self._nodes):
             self._guard_objects = True
             raise BadData(objection)
 
     async def _require_apart(self, node: Delivery, worker: Worker) -> None:
-        """Only its connection can tell that a dataset has two names. One out of reach is not this target."""
+        """Refuses a target that is also another dataset of the batch. Only a connection can tell that one
+        dataset has two names. A dataset that is out of reach is taken not to be this target."""
         batch = self._graph.batch
         others = [*batch.inputs.values(), *batch.outputs.values()] if node.of_rejected else []
         for dataset in (node.target, *others):
@@ -258,7 +265,7 @@ class Execution:
         state, record = self._saved.state, self._nodes[node.name]
         target = self._catalog.entry(node.target.connection, "write")
         try:
-            await worker.run(jobs.write, self._job, node, target, listener=allow_commit)
+            await worker.run(jobs.write, self._current_job(), node, target, listener=allow_commit)
         finally:
             self._is_committing = False
         state.in_doubt.discard(node.name)

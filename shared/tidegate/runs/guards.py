@@ -1,27 +1,26 @@
-"""What keeps a broken source from losing rows or emptying a good dataset."""
+"""The guards, which keep a broken source from losing rows or emptying a good dataset."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from functools import cache
 
-from tidegate.runs.causes import Cause, explanation
-from tidegate.runs.graph import Computation, Delivery, Graph
+from tidegate.engines.base import Findings
+from tidegate.engines.batch.graph import Computation, Delivery, Graph
+from tidegate.runs.causes import explanation
 from tidegate.runs.record import NodeRecord
 from tidegate.schema.names import counted, quoted
 from tidegate.spec.batch import most_rejected
+from tidegate.spec.dataset import replaces_rows
 
 DEFAULT_LIMIT = "10%"
 
 
 def objection(
-    graph: Graph,
-    output: Delivery,
-    counts: Mapping[str, NodeRecord],
-    *,
-    replaces_rows: bool,
-    rejected_by_input: Callable[[], Mapping[frozenset[str], int]],
-    causes_of: Callable[[Computation], Sequence[Cause]],
+    graph: Graph, output: Delivery, counts: Mapping[str, NodeRecord], findings: Findings
 ) -> str | None:
-    """Why the output must not be written. Each reason says what to set."""
+    """Returns why the output must not be written, or None. Each reason says what to set."""
+    if output.of_rejected:
+        return None
+    replaces = replaces_rows(output.target.mode) and findings.target_has_rows()
     batch, reasons = graph.batch, []
     rejecting = [each for each in graph.computations.values() if counts[each.name].rows_rejected]
     at_fault: list[Computation] = []
@@ -37,12 +36,12 @@ def objection(
         for each in graph.computations.values()
         if each.input
     }
-    by_input = cache(rejected_by_input)
+    by_input = cache(findings.rejected_by_input)
     for name in output.inputs:
         limit = batch.inputs[name].max_rejected or batch.max_rejected
         nodes = [each for each in rejecting if name in each.origins]
         most = most_rejected(limit or DEFAULT_LIMIT, sizes[name])
-        if not (limit or replaces_rows) or sum(counts[each.name].rows_rejected for each in nodes) <= most:
+        if not (limit or replaces) or sum(counts[each.name].rows_rejected for each in nodes) <= most:
             continue
         # A row that was made of several inputs' rows counts against the largest of them.
         lost = sum(rows for of, rows in by_input().items() if name == max(sorted(of), key=sizes.__getitem__))
@@ -54,9 +53,9 @@ def objection(
                 f"which is more than {limit or default}; "
                 'mend the source and start a new run, or raise "max_rejected" (run-local: --max-rejected)'
             )
-    causes = [cause for each in at_fault for cause in causes_of(each)]
+    causes = [cause for each in at_fault for cause in findings.causes_of(each)]
     reasons += explanation(graph, causes, sum(counts[each.name].rows_rejected for each in at_fault))
-    if replaces_rows and not counts[output.reads[0]].rows_out and not output.target.allow_empty:
+    if replaces and not counts[output.reads[0]].rows_out and not output.target.allow_empty:
         reasons.append(
             f"the output {quoted(output.output)} has no rows, "
             f"and would empty {quoted(output.target.dataset)}; "

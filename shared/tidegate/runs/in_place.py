@@ -7,7 +7,7 @@ from contextlib import closing
 from typing import TYPE_CHECKING
 
 from tidegate.connections.catalog import Catalog, Entry
-from tidegate.runs.graph import Graph
+from tidegate.engines.batch.graph import Graph
 from tidegate.schema.errors import TidegateError
 from tidegate.spec.dataset import Dataset, replaces_rows
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 class Overlaps:
-    """Only an input and a target of one kind of connection cost a question to their connections."""
+    """Remembers which inputs and targets share rows. It asks only connections of the same kind."""
 
     def __init__(self, graph: Graph, catalog: Catalog) -> None:
         self._graph, self._catalog = graph, catalog
@@ -25,7 +25,7 @@ class Overlaps:
     async def replaced(
         self, inputs: Iterable[str], worker: Worker, *, if_unknown: Callable[[str], bool]
     ) -> dict[str, dict[str, Entry]]:
-        """For each output's write, those of the inputs that it replaces, with their connections.
+        """Returns, for each output's write, the inputs that it replaces, with their connections.
         `if_unknown` answers for an input when a connection is out of reach."""
         found: dict[str, dict[str, Entry]] = {}
         for name in inputs:
@@ -38,7 +38,7 @@ class Overlaps:
         return found
 
     async def overlap(self, input_: str, write: str, worker: Worker) -> bool | None:
-        """Whether the input has rows of the write's target. None if a connection is out of reach."""
+        """Tells whether the input has rows of the target. Returns None if a connection is out of reach."""
         read, written = self._graph.batch.inputs[input_], self._graph.deliveries[write].target
         if (input_, write) not in self._known:
             try:

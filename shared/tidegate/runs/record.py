@@ -29,7 +29,7 @@ class Attempt(Struct):
 class NodeRecord(Struct):
     status: NodeStatus = "pending"
     attempts: int = 0
-    """Over the start and all resumes."""
+    """The attempts in all rounds."""
     rows_in: int = 0
     rows_out: int = 0
     rows_rejected: int = 0
@@ -44,7 +44,7 @@ class NodeRecord(Struct):
     rows_skipped: dict[str, int] = {}
     """Rows of its dataset that are not among `rows_in`, by reason."""
     checks: list[CheckResult] = []
-    """What came of each rule."""
+    """The result of each rule."""
     matches: dict[str, dict[str, int]] = {}
     """By `match` step that had rows: `groups`, `rows_matched`, `largest_group` and `doubtful_pairs`, and
     `decisions_ignored` and `new_ids` where the step has decisions or lasting ids."""
@@ -52,39 +52,23 @@ class NodeRecord(Struct):
     """The nodes whose results it takes."""
     history: list[Attempt] = []
     in_doubt: bool = False
-    """Of a write in a run that has stopped: nobody could find out whether it committed."""
-
-
-COUNTS = (
-    "rows_in",
-    "rows_out",
-    "rows_rejected",
-    "rows_filtered",
-    "rejected_by_step",
-    "cells_cleared",
-    "cells_kept",
-    "rows_added",
-    "rows_skipped",
-    "checks",
-    "matches",
-)
-"""The fields of a node's record that come of its rows."""
+    """True for a write of a stopped run, if nobody could find out whether it committed."""
 
 
 class RunRecord(Struct):
-    """The whole of what is known of a run. Of two, the one with the greater (`round`, `revision`) holds."""
+    """Holds all that is known of a run. Of two records, the greater (`round`, `revision`) is the newer."""
 
     id: str
     status: RunStatus = "queued"
     error: str | None = None
     nodes: dict[str, NodeRecord] = field(default_factory=dict)
-    """In an order in which they can run."""
+    """The nodes, in an order in which they can run."""
     notes: list[str] = []
     """What its user should know besides: that checkpoints were gone, or that a late commit landed."""
     started: datetime | None = None
     ended: datetime | None = None
     round: int = 1
-    """One more with each resume."""
+    """It goes up by one with each resume."""
     revision: int = 0
 
     def is_half_written(self, outputs: Iterable[str]) -> bool:
@@ -121,11 +105,11 @@ class RunOrder(Struct, frozen=True):
     id: str
     round: int
     configuration_id: str
-    """Unique for all time, unlike the name. Writes are stamped with it."""
+    """It is unique for all time, unlike the name. Writes are stamped with it."""
     created: datetime
     """When the run was first asked for, by the gateway's clock. It orders runs at their targets."""
     seconds: float
-    """Left until the deadline. Time in the queue counts."""
+    """The time left until the deadline. Time in the queue counts."""
     configuration: dict[str, Any]
     """Today's batch document."""
     pipeline: dict[str, Any]

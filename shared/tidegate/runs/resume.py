@@ -3,10 +3,11 @@
 import msgspec
 
 from tidegate.connections.catalog import Catalog
+from tidegate.engines.batch.checkpoints import Checkpoints
+from tidegate.engines.batch.graph import Graph
+from tidegate.engines.registry import engine_connection
 from tidegate.plan.batch import targets_of
 from tidegate.runs import jobs
-from tidegate.runs.checkpoints import Checkpoints
-from tidegate.runs.graph import Graph
 from tidegate.runs.record import WRITE, NodeRecord, RunOrder, RunRecord
 from tidegate.runs.saved_run import State
 from tidegate.runs.targets import last_write, mark_landed
@@ -19,7 +20,7 @@ from tidegate.workers.run_workers import RunWorkers
 
 
 def where_it_stood(known: State | None, order: RunOrder) -> State:
-    """A copy of the site's own state, unless it has none or another instance has had the run since."""
+    """Copies the site's state of the run. Takes the gateway's if there is none, or if that is newer."""
     earlier = order.earlier
     if known and not (earlier and earlier.record.round > known.record.round):
         state = known
@@ -43,7 +44,7 @@ async def resumed(
     workers: RunWorkers,
     catalog: Catalog,
 ) -> State:
-    """The state that the next round starts from. Raises `Conflict` if there must be none."""
+    """Returns the state that the next round starts from. Raises `Conflict` if there must be none."""
     if Pipeline.parse(state.order.pipeline).versioned() != graph.pipeline.versioned():
         raise Conflict("a run resumes only with the version of the pipeline that it started with")
     before, nodes = Batch.parse(state.order.configuration), state.record.nodes
@@ -56,8 +57,8 @@ async def resumed(
         if graph.deliveries_of(name) <= done:  # Its target may have taken the file.
             seal.pop(checkpoints.file(name, "output").name, None)
     async with workers.worker() as worker:
-        warehouse = catalog.entry(graph.batch.warehouse) if graph.batch.warehouse else None
-        intact = await worker.run(jobs.intact, checkpoints, state.seals, warehouse)
+        job = jobs.job_of(order, graph, checkpoints, engine_connection(graph.batch.warehouse, catalog))
+        intact = await worker.run(jobs.intact, job, state.seals)
     is_outdated = checkpoints.outdated.exists()
     fault = "out of date" if is_outdated else "gone or damaged"
     done -= _to_recompute(state, graph, done, set() if is_outdated else intact, fault)
@@ -79,7 +80,7 @@ async def _ask_targets(
     state: State, before: Batch, today: Batch, workers: RunWorkers, catalog: Catalog
 ) -> None:
     order, old, new = state.order, targets_of(before), targets_of(today)
-    asked = [*old.items(), *(each for each in new.items() if _place(each[1]) != _place(old.get(each[0])))]
+    asked = [*old.items(), *(each for each in new.items() if _address(each[1]) != _address(old.get(each[0])))]
     for output, target in asked:
         name, was_used = WRITE + output, target is old.get(output)
         is_done = name in _succeeded(state)
@@ -97,7 +98,7 @@ async def _ask_targets(
             mark_landed(state, name)
 
 
-def _place(dataset: Dataset | None) -> object:
+def _address(dataset: Dataset | None) -> object:
     return dataset and (fold(dataset.connection), dataset.dataset)
 
 
@@ -107,7 +108,7 @@ def _is_unmasked(batch: Batch) -> bool:
 
 def _require_same_datasets(done: set[str], before: Batch, graph: Graph) -> None:
     def reading(dataset: Dataset | None) -> object:
-        return dataset and (_place(dataset), dataset.properties.model_dump(exclude={"description"}))
+        return dataset and (_address(dataset), dataset.properties.model_dump(exclude={"description"}))
 
     today = graph.batch
     changed = [
@@ -118,7 +119,7 @@ def _require_same_datasets(done: set[str], before: Batch, graph: Graph) -> None:
     changed += [
         (WRITE + output, f"the target of {quoted(output)}")
         for output, target in targets_of(before).items()
-        if _place(target) != _place(targets_of(today).get(output))
+        if _address(target) != _address(targets_of(today).get(output))
     ]
     if _is_unmasked(before) != _is_unmasked(today):  # A node's checkpoints hide cells, or do not.
         changed += [(name, '"unmasked"') for name in graph.computations]
@@ -131,8 +132,8 @@ def _require_same_datasets(done: set[str], before: Batch, graph: Graph) -> None:
 
 
 def _to_recompute(state: State, graph: Graph, done: set[str], intact: set[str], fault: str) -> set[str]:
-    """Nodes that succeeded, and whose checkpoints are needed but gone. A source may have changed since it
-    was read, so if one must be read again, nothing that came of the first reading is kept."""
+    """Returns the nodes that succeeded, and whose checkpoints are needed but gone. A source may have changed
+    since it was read, so if one must be read again, nothing that came of the first reading is kept."""
     unwritten = [node for name, node in graph.deliveries.items() if name not in done]
     if not unwritten:
         return set()

@@ -16,11 +16,12 @@ from weakref import WeakValueDictionary
 import msgspec
 
 from tidegate.connections.catalog import Catalog
+from tidegate.engines.batch.graph import Graph
 from tidegate.plugins.snapshot import LOAD_SECONDS, Snapshot
 from tidegate.runs import leftovers
 from tidegate.runs.ending import Ending, conclude
 from tidegate.runs.execution import Execution
-from tidegate.runs.graph import Graph, graph_of
+from tidegate.runs.graph import graph_of
 from tidegate.runs.record import ACTIVE, KEPT_FOR, NodeRecord, RunOrder, RunRecord
 from tidegate.runs.resume import resumed, where_it_stood
 from tidegate.runs.saved_run import SavedRun, State, checkpoints_in, read_state
@@ -68,7 +69,7 @@ class Runs:
         self._folder, self._catalog, self._on_change = home.absolute() / "runs", catalog, on_change
         self._turns, self._temporary = asyncio.Semaphore(at_once), temporary
         self._runs: dict[str, _Run] = {}
-        """Those that are active or unreported. The others are only on the disk."""
+        """The runs that are active or unreported. The others are only on the disk."""
         self._locks = WeakValueDictionary[str, asyncio.Lock]()
         self._tasks = Tasks()
         self._is_open = False
@@ -106,7 +107,7 @@ class Runs:
         await asyncio.shield(self._tasks.spawn(self._start(order, time.time() + order.seconds)))
 
     async def cancel(self, run_id: str) -> bool:
-        """Whether the run is known. No commit begins afterwards; its record says when it has stopped."""
+        """Returns whether the run is known. No commit begins afterwards; its record says when it stops."""
         async with self._lock(run_id):
             run = self._runs.get(run_id)
             if run and run.execution:
@@ -168,7 +169,7 @@ class Runs:
     async def _prepare(
         self, known: State | None, order: RunOrder, workers: RunWorkers
     ) -> tuple[State, Graph | None]:
-        """There is no graph for a run that is invalid, and has thus failed."""
+        """Returns the round's state and graph. An invalid run has failed already, and has no graph."""
         kept = msgspec.structs.replace(order, earlier=None)
         try:
             graph = await self._graph(order, workers)
@@ -214,7 +215,7 @@ class Runs:
             await asyncio.sleep(_SWEEP_SECONDS)
 
     async def _expire(self, folder: Path) -> None:
-        """A record stays for as long as the gateway has not acknowledged it."""
+        """Deletes a run's old checkpoints. Its record stays until the gateway has acknowledged it."""
         state, checkpoints = await asyncio.to_thread(read_state, folder), checkpoints_in(folder)
         ended = state.record.ended if state else datetime.fromtimestamp(folder.stat().st_mtime, UTC)
         if not ended:
@@ -250,7 +251,7 @@ class Runs:
         return self._temporary or RunWorkers(first, background=True)
 
     def _head_start(self) -> Worker | None:
-        """Only on an idle site, so that no queued run holds one. A node reports a failed start."""
+        """Starts a worker early, if the site is idle. If that fails, the first node will report it."""
         if self._temporary is None and len(self._tasks) == 1:
             with suppress(OSError):
                 return Worker(background=True, preload=["tidegate.runs.head_start"])

@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from tidegate.disk import sync, write_private
-from tidegate.runs.checkpoints import Checkpoints, Seal, disk_failure
+from tidegate.engines.batch.checkpoints import Checkpoints, Seal, disk_failure
 from tidegate.runs.record import RunOrder, RunRecord
 from tidegate.schema.errors import Failed
 
@@ -24,7 +24,7 @@ class State(Struct):
     order: RunOrder
     record: RunRecord
     seals: dict[str, Seal] = {}
-    """Of the computing nodes that succeeded."""
+    """The checksums of the checkpoints of each node that succeeded."""
     in_doubt: set[str] = set()
     """Writes that were allowed to commit, and are not known to have."""
     acknowledged: bool = False

@@ -28,7 +28,7 @@ async def last_write(
 
 
 def mark_landed(state: State, name: str) -> None:
-    """For a write whose target has this run's stamp, though no worker said so."""
+    """Records a write as done because its target has this run's stamp, though no worker said so."""
     node = state.record.nodes[name]
     node.status, node.rows_out, node.in_doubt = "succeeded", node.rows_in, False
     for attempt in node.history:

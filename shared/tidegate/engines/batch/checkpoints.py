@@ -1,10 +1,11 @@
-"""The Parquet files that a run keeps at its site."""
+"""The files that a run keeps at its site: each node's result, and notes of what it has in warehouses."""
 
 import errno
 import hashlib
 import os
 import shutil
 import threading
+import time
 import zlib
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -13,6 +14,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
+
+import msgspec
 
 from tidegate.disk import sync
 from tidegate.schema.errors import Failed, TidegateError
@@ -24,8 +27,32 @@ that reading rejected, and `rejected` those that steps did."""
 Seal = dict[str, int]
 """The checksum of each of a node's files."""
 
+NO_ROWS = "no rows"
+"""The digest of an empty dataset. It is also that of a missing one, which the write itself may have made."""
+
 _FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _FOLLOW_SECONDS = 0.2
+
+
+class Reading(msgspec.Struct):
+    """The digest of an input's rows, and how long it took to read them."""
+
+    digest: str
+    seconds: float
+
+
+class SessionNote(msgspec.Struct):
+    """Says how to find a warehouse session that a killed worker may have left running."""
+
+    connection: str
+    handle: str
+    run: str
+    target: str | None
+    """The table that it may write."""
+
+    @classmethod
+    def read(cls, file: Path) -> "SessionNote":
+        return msgspec.json.decode(file.read_bytes(), type=cls)
 
 
 @dataclass(frozen=True)
@@ -36,25 +63,38 @@ class Checkpoints:
         return self.folder / f"{self.stem(node)}.{part}.parquet"
 
     def listing(self, node: str) -> Path:
-        """Of the tables that hold the node's rows, where a warehouse computes."""
+        """Names the file that lists the node's tables, where a warehouse computes."""
         return self.folder / f"{self.stem(node)}.tables.json"
 
     def reading(self, node: str) -> Path:
-        """Holds the digest of the input that the node read, if an output replaces that input."""
+        """Names the file with the `Reading` of the node's input. It exists if an output replaces that."""
         return self.folder / f"{self.stem(node)}.reading.json"
+
+    def keep_digest(self, node: str, started: float, digest: str) -> None:
+        """`started` is when the node began to read, by `time.monotonic`."""
+        self.reading(node).write_bytes(msgspec.json.encode(Reading(digest, time.monotonic() - started)))
+
+    @property
+    def engine_note(self) -> Path:
+        """This file holds the name of the connection in which the run keeps checkpoints, if it does."""
+        return self.folder / "warehouse"
+
+    def session_notes(self, node: str | None = None) -> list[Path]:
+        """Lists the files that each hold a `SessionNote`, of one node or of all."""
+        return list(self.folder.glob(f"session.{self.stem(node) if node else '*'}.*.json"))
 
     @property
     def outdated(self) -> Path:
-        """Exists once such an input has changed. No checkpoint is of use after that."""
+        """This file exists once a replaced input has changed. No checkpoint is of use after that."""
         return self.folder / "outdated"
 
     @staticmethod
     def stem(node: str) -> str:
-        """A node's name may be too long for a file's."""
+        """Begins the names of a node's files. The node's own name may be too long for that."""
         return hashlib.sha256(node.encode()).hexdigest()[:16]
 
     def seal(self, node: str) -> Seal:
-        """Puts the node's files safely on the disk."""
+        """Flushes the node's files to the disk, and returns their checksums."""
         files = self._files(node)
         for path in (*files, self.folder):
             sync(path)
@@ -62,8 +102,8 @@ class Checkpoints:
 
     @contextmanager
     def making(self, node: str, *, sealed: bool) -> Iterator[Seal]:
-        """For files that only grow. They are flushed and summed as they do, so that little is left for a seal
-        or a commit to wait for. The seal is whole at the end, and empty unless `sealed`."""
+        """Flushes and checksums the node's files while they are being written, so that little is left to wait
+        for at the end. They must only grow. The seal is complete on exit, and empty unless `sealed`."""
         seal: Seal = {}
         sizes, ended = Counter[Path](), threading.Event()
 
@@ -92,6 +132,7 @@ class Checkpoints:
             sync(self.folder)
 
     def intact(self, seals: Mapping[str, Seal]) -> set[str]:
+        """Returns the nodes whose files still have their checksums."""
         found = set()
         for node, seal in seals.items():
             with suppress(OSError):
@@ -134,7 +175,7 @@ def disk_failure(code: int | None) -> Failed:
 
 
 def _checksum(path: Path, checksum: int = 0, start: int = 0) -> tuple[int, int]:
-    """Goes on from that of the bytes before `start`. Also gives where the file ended."""
+    """Continues the checksum of the bytes before `start`. Returns it, and where the file ended."""
     with path.open("rb") as file:
         file.seek(start)
         while block := file.read(1 << 20):

@@ -60,17 +60,22 @@ def _still_empty(source: Source, columns: set[str], dataset: str) -> Source:
     return replace(source, batches=batches())
 
 
+def origins_of(plan: Plan) -> dict[str, set[str]]:
+    """Returns, for each input and node, the inputs whose rows it can reject."""
+    return {name: plan.feeders(name) & plan.inputs.keys() for name in (*plan.inputs, *plan.nodes)}
+
+
 def _own_rows(source: Source, plan: Plan, input_: str) -> Source:
-    """Of rejected rows, skips those of other inputs, and refuses one that would go in twice."""
-    spellings = {fold(name): name for name in source.schema.names}
-    if not {"_run", "_node", "_row"} <= spellings.keys():
+    """Where the source is rejected rows, skips those of other inputs and refuses one that is there twice."""
+    names = {fold(name): name for name in source.schema.names}
+    if not {"_run", "_node", "_row"} <= names.keys():
         return source
-    origins = {name: plan.feeders(name) & plan.inputs.keys() for name in (*plan.inputs, *plan.nodes)}
+    origins = origins_of(plan)
 
     def batches() -> Iterator[pa.RecordBatch]:
         seen, number = set[tuple[object, object]](), 0
         for batch in source.batches:
-            runs, nodes, rows = (batch[spellings[name]].to_pylist() for name in ("_run", "_node", "_row"))
+            runs, nodes, rows = (batch[names[name]].to_pylist() for name in ("_run", "_node", "_row"))
             for run, node, row in zip(runs, nodes, rows, strict=True):
                 number += 1
                 if origins.get(node) == {input_} and row not in (None, ""):
@@ -88,13 +93,14 @@ def _own_rows(source: Source, plan: Plan, input_: str) -> Source:
 
 
 def _taken(batch: pa.RecordBatch, indexes: list[int]) -> pa.RecordBatch:
-    """Arrow selects no rows of text views."""
+    """Takes these rows. Arrow cannot do that with text views, so those are cast and cast back."""
     plain = [each.with_type(pa.string()) if each.type == pa.string_view() else each for each in batch.schema]
     return batch.cast(pa.schema(plain)).take(pa.array(indexes, pa.int64())).cast(batch.schema)
 
 
 def of_earlier_steps(plan: Plan, name: str, columns: list[str]) -> tuple[set[str], set[str]]:
-    """If these are the columns of rejected rows: those to leave out, and those to leave out if empty."""
+    """Finds the columns that fed-back rejected rows have from steps or from other inputs. Returns those to
+    leave out, and those to leave out only if they are empty."""
     extras = {fold(column): column for column in columns if not plan.inputs[name].schema.find(column)}
     if not extras.keys() & REJECTED_COLUMNS:
         return set(), set()
@@ -103,7 +109,7 @@ def of_earlier_steps(plan: Plan, name: str, columns: list[str]) -> tuple[set[str
 
 
 def _known(plan: Plan, input_: str) -> tuple[set[str], set[str]]:
-    """The folded names of columns in the nodes that the input's extras pass, and in all the rest."""
+    """Returns the folded names of columns in the nodes that the input's extras pass, and in all the rest."""
     carriers, beside = {input_}, set[str]()
     elsewhere = {fold(column) for each in plan.inputs.values() for column in each.schema}
     for node in plan.nodes.values():

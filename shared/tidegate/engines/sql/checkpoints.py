@@ -8,14 +8,14 @@ import msgspec
 from tidegate.connections.base import Stamp, already_written
 from tidegate.connections.sql.warehouse.session import WarehouseSession
 from tidegate.engines.accounting import ROW
+from tidegate.engines.base import Job
+from tidegate.engines.batch.causes import FIRST_ROWS, OWN_REASON, Cause
+from tidegate.engines.batch.checkpoints import Checkpoints
+from tidegate.engines.batch.graph import Computation, rejected_columns
 from tidegate.engines.failures import ROW_LIMIT
 from tidegate.engines.sql.cells import Cell
 from tidegate.engines.sql.stages import ORDER, Rows, inner_name, live_source
 from tidegate.engines.sql.tables import Rejects
-from tidegate.runs.causes import FIRST_ROWS, OWN_REASON, Cause
-from tidegate.runs.checkpoints import Checkpoints
-from tidegate.runs.graph import Computation
-from tidegate.runs.jobs import Job
 from tidegate.schema.names import fold
 from tidegate.schema.types import INTEGER, TEXT, parse_type
 
@@ -33,11 +33,13 @@ class StagedOutput(msgspec.Struct):
 
 
 class TableListing(msgspec.Struct):
+    """Says which tables hold a node's result."""
+
     tables: list[str]
-    """The last has the rows that go on, unless there is a staged."""
+    """The last has the rows that go on, unless those are `staged`."""
     staged: StagedOutput | None = msgspec.field(name="spare")
     columns: dict[str, str | None]
-    """Each with its type, if it is declared."""
+    """The type of each column, if it is declared."""
     rejects: list[Rejects]
 
 
@@ -45,15 +47,14 @@ def listing_of(checkpoints: Checkpoints, node: str) -> TableListing:
     return msgspec.json.decode(checkpoints.listing(node).read_bytes(), type=TableListing)
 
 
-def _marked(number: str, node: Computation, job: Job) -> str:
-    """Adds its input's multiple of `ROW_LIMIT` to the number of each of the node's rows that lacks one."""
-    if node.input is None and len(node.origins) > 1:
+def _with_offset(number: str, node: Computation, job: Job) -> str:
+    """Adds the node's `row_offset` to the number of each row that has no offset yet."""
+    if (offset := job.graph.row_offset(node)) is None:
         return number
-    mark = ROW_LIMIT * (1 + sorted(job.graph.batch.inputs).index(node.input or min(node.origins)))
-    return f"CASE WHEN {number} < {ROW_LIMIT} THEN {number} + {mark} ELSE {number} END"
+    return f"CASE WHEN {number} < {ROW_LIMIT} THEN {number} + {offset} ELSE {number} END"
 
 
-def rows_of(job: Job, session: WarehouseSession, node: str, *, marked: bool = False) -> Rows:
+def rows_of(job: Job, session: WarehouseSession, node: str, *, offset: bool = False) -> Rows:
     kept = listing_of(job.checkpoints, node)
     if kept.staged:
         staged = kept.staged.table
@@ -66,28 +67,23 @@ def rows_of(job: Job, session: WarehouseSession, node: str, *, marked: bool = Fa
         name: Cell(inner_name(name), parse_type(type_) if type_ else stored[inner_name(name)])
         for name, type_ in kept.columns.items()
     }
-    number = _marked(ROW, job.graph.computations[node], job) if marked else ROW
+    number = _with_offset(ROW, job.graph.computations[node], job) if offset else ROW
     columns = ", ".join([*(cell.sql for cell in cells.values()), ORDER, f"{number} AS {ROW}"])
     return Rows(lambda: f"(SELECT {columns} FROM {live_source(session.path(kept.tables[-1]))} AS _m)", cells)
 
 
 def rejected_rows(job: Job, session: WarehouseSession) -> Rows:
-    """Nodes that rejected nothing give their columns too, so that every run has the same ones."""
-    nodes, syntax = job.graph.computations.values(), session.syntax
-    delivered = {name for node in nodes if node.is_output for name in node.origins}
-    in_order = sorted(nodes, key=lambda node: not node.origins <= delivered)
-    parts = [part for node in in_order for part in listing_of(job.checkpoints, node.name).rejects]
-    spellings = {"_run": "_run"}
-    for part in parts:
-        for name in part.columns:
-            spellings.setdefault(fold(name), name)
+    """Returns the rejected rows of all nodes, as one query."""
+    syntax, nodes = session.syntax, job.graph.outputs_first()
+    parts = [part for node in nodes for part in listing_of(job.checkpoints, node.name).rejects]
+    names = rejected_columns(name for part in parts for name in part.columns)
     cells = {
         name: Cell(f"_y{index}", INTEGER if name == "_row" else TEXT)
-        for index, name in enumerate(spellings.values())
+        for index, name in enumerate(names.values())
     }
 
     def widened(columns: Mapping[str, str]) -> str:
-        given = {"_run": syntax.text(job.order.id), **{fold(name): sql for name, sql in columns.items()}}
+        given = {"_run": syntax.text(job.run), **{fold(name): sql for name, sql in columns.items()}}
         if ROW in given:
             given[ROW] = syntax.cast(f"MOD({given[ROW]}, {ROW_LIMIT})", INTEGER)
         values = (
@@ -102,7 +98,7 @@ def rejected_rows(job: Job, session: WarehouseSession) -> Rows:
 
 
 def causes_of(job: Job, session: WarehouseSession, node: Computation) -> list[Cause]:
-    """The reasons for the node's rejected rows. No cell leaves the warehouse."""
+    """Counts the reasons for the node's rejected rows. No cell leaves the warehouse."""
     text, selects = session.syntax.text, []
     for part in listing_of(job.checkpoints, node.name).rejects:
         step, reason = part.columns["_step"], part.columns["_reason"]
@@ -125,19 +121,19 @@ def causes_of(job: Job, session: WarehouseSession, node: Computation) -> list[Ca
 
 
 def count_by_input(job: Job, session: WarehouseSession) -> Counter[frozenset[str]]:
-    """As `rejected_rows.count_by_input`."""
-    inputs, found, numbers = sorted(job.graph.batch.inputs), Counter[frozenset[str]](), []
+    """Answers `Findings.rejected_by_input`."""
+    found, numbers = Counter[frozenset[str]](), []
     for node in job.graph.computations.values():
         for part in listing_of(job.checkpoints, node.name).rejects:
             if part.query:
-                number, source = _marked(part.columns[ROW], node, job), f"({part.query}) AS _w"
+                number, source = _with_offset(part.columns[ROW], node, job), f"({part.query}) AS _w"
                 numbers.append(f"SELECT {number} AS _p FROM {source}")
                 found[node.origins] += int(
                     session.run(f"SELECT COUNT(*) - COUNT({number}) FROM {source}")[0][0]
                 )
-    marks = (
+    offsets = (
         f"SELECT _p, _p - MOD(_p, {ROW_LIMIT}) AS _m FROM ({' UNION ALL '.join(numbers)}) AS _a WHERE _p > 0"
     )
-    for mark, rows in session.run(f"SELECT _m, COUNT(DISTINCT _p) FROM ({marks}) AS _b GROUP BY _m"):
-        found[frozenset([inputs[int(mark) // ROW_LIMIT - 1]])] += int(rows)
+    for offset, rows in session.run(f"SELECT _m, COUNT(DISTINCT _p) FROM ({offsets}) AS _b GROUP BY _m"):
+        found[frozenset([job.graph.input_at(int(offset))])] += int(rows)
     return found

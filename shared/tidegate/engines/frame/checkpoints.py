@@ -77,10 +77,10 @@ class StreamingPass:
     """One streaming pass: `scan` what it reads, then run its `sinks`, and `finish`."""
 
     def __init__(self, source: Path | None = None) -> None:
-        """`source` is the file whose rows go through the steps, if only they read it."""
+        """`source` is the file whose rows go through the steps, unless a step also looks in it."""
         self.has_long_rows, self._source = False, source
         self.window: Window | None = None
-        """Is there if the source has long rows. It must then be told of the rows that have passed."""
+        """It is set if the source has long rows, and must then be told of the rows that have passed."""
         self._writers: list[_Writer] = []
         self._writing, self._idle_at = threading.Lock(), 0.0
 
@@ -165,6 +165,6 @@ class _Writer:
 
 
 def _arrow(rows: pl.DataFrame) -> pa.Table:
-    """Polars would cut a name at a NUL."""
+    """Converts column by column, since Polars would cut a name at a NUL."""
     columns = [each.alias("").to_arrow() for each in rows.get_columns()]
     return pa.Table.from_arrays(columns, rows.columns)

@@ -7,14 +7,14 @@ from pathlib import Path
 import polars as pl
 
 from tidegate.engines.accounting import ROW
+from tidegate.engines.batch.causes import FIRST_ROWS, MOST_CAUSES, OWN_REASON, Cause, refused_column
+from tidegate.engines.batch.checkpoints import Checkpoints, Part
+from tidegate.engines.batch.graph import Computation, Graph, rejected_columns
 from tidegate.engines.failures import ROW_LIMIT
+from tidegate.engines.frame.checkpoints import StreamingPass
 from tidegate.engines.frame.outcome import collect
 from tidegate.engines.frame.projection import Projection, named
 from tidegate.plan.model import READ
-from tidegate.runs.causes import FIRST_ROWS, MOST_CAUSES, OWN_REASON, Cause, refused_column
-from tidegate.runs.checkpoint_frames import StreamingPass
-from tidegate.runs.checkpoints import Checkpoints, Part
-from tidegate.runs.graph import Computation, Graph
 from tidegate.schema.names import fold
 
 _LOCATION_IN_FILE = r"^(?:line|record|row|cell) [A-Z]*[0-9]+"
@@ -22,31 +22,30 @@ _LOCATION_IN_FILE = r"^(?:line|record|row|cell) [A-Z]*[0-9]+"
 _CELLS_SEEN = 100
 
 
-def _marked(frame: pl.LazyFrame, node: Computation, graph: Graph) -> pl.LazyFrame:
-    """Adds its input's multiple of `ROW_LIMIT` to the `ROW` of each of the node's rows that lacks one."""
-    if node.input is None and len(node.origins) > 1:
+def _with_offset(frame: pl.LazyFrame, node: Computation, graph: Graph) -> pl.LazyFrame:
+    """Adds the node's `row_offset` to the number of each row that has no offset yet."""
+    if (offset := graph.row_offset(node)) is None:
         return frame
-    mark = ROW_LIMIT * (1 + sorted(graph.batch.inputs).index(node.input or min(node.origins)))
     row = pl.col(ROW)
-    return frame.with_columns(pl.when(row < ROW_LIMIT).then(row + mark).otherwise(row).alias(ROW))
+    return frame.with_columns(pl.when(row < ROW_LIMIT).then(row + offset).otherwise(row).alias(ROW))
 
 
 def rows_for(
     reader: Computation, graph: Graph, checkpoints: Checkpoints, name: str, streaming: StreamingPass
 ) -> pl.LazyFrame:
-    """The result of the node `name`. For a reader that mixes inputs, each row says which it is of."""
+    """Scans the result of the node `name`. For a reader that mixes inputs, each row gets its offset."""
     frame = streaming.scan(checkpoints.file(name, "rows"))
-    return _marked(frame, graph.computations[name], graph) if len(reader.origins) > 1 else frame
+    return _with_offset(frame, graph.computations[name], graph) if len(reader.origins) > 1 else frame
 
 
 def _parts(checkpoints: Checkpoints, node: Computation, streaming: StreamingPass) -> list[pl.LazyFrame]:
-    """The rows that reading rejected, and those that steps did."""
+    """Scans the rows that reading rejected, and those that steps did."""
     parts: dict[Part, bool] = {"unread": node.input is not None, "rejected": node.input != node.name}
     return [streaming.scan(checkpoints.file(node.name, part)) for part, has in parts.items() if has]
 
 
 def _in_order(parts: list[pl.LazyFrame]) -> list[pl.LazyFrame]:
-    """One, in the order of the source, unless a step over the whole dataset has changed it."""
+    """Merges the two parts in the source's order, unless a step over the whole dataset has changed it."""
     if len(parts) == 2 and parts[0].collect_schema() == parts[1].collect_schema():
         numbers = collect([parts[1].select(ROW)])[0].to_series()
         if not numbers.has_nulls() and numbers.is_sorted():
@@ -55,23 +54,20 @@ def _in_order(parts: list[pl.LazyFrame]) -> list[pl.LazyFrame]:
 
 
 def unite(checkpoints: Checkpoints, graph: Graph, run: str, file: Path) -> None:
-    """Nodes that rejected nothing give their columns too, so that every run has the same ones."""
+    """Writes the rejected rows of all nodes into one Parquet file."""
     nodes, streaming = list(graph.computations.values()), StreamingPass()
     projections = {
         node: [*map(Projection, _in_order(_parts(checkpoints, node, streaming)))] for node in nodes
     }
-    delivered = {name for node in nodes if node.is_output for name in node.origins}
-    spellings = {"_run": "_run"}
-    for node in sorted(nodes, key=lambda node: not node.origins <= delivered):
-        for projection in projections[node]:
-            for name in projection.given:
-                spellings.setdefault(fold(name), name)
+    names = rejected_columns(
+        name for node in graph.outputs_first() for each in projections[node] for name in each.given
+    )
 
     def widened(projection: Projection) -> pl.LazyFrame:
         cells = {"_run": pl.lit(run), **{fold(name): value for name, value in projection.given.items()}}
         cells[ROW] %= ROW_LIMIT
         absent = pl.lit(None, pl.String)
-        return named(projection.frame, {name: cells.get(key, absent) for key, name in spellings.items()})
+        return named(projection.frame, {name: cells.get(key, absent) for key, name in names.items()})
 
     united = pl.concat(widened(projection) for node in nodes for projection in projections[node])
     collect(streaming.sinks({file: united}))
@@ -79,7 +75,7 @@ def unite(checkpoints: Checkpoints, graph: Graph, run: str, file: Path) -> None:
 
 
 def causes_of(checkpoints: Checkpoints, graph: Graph, node: Computation) -> list[Cause]:
-    """The commonest reasons for the node's rejected rows. Of those that differ only in a line, the first."""
+    """Finds the commonest reasons for the node's rejections. Those that differ only in a line are one."""
     step, row = pl.col("_step"), pl.col(ROW) % ROW_LIMIT
     reason = pl.when(step.is_in(node.plugin_steps)).then(pl.lit(OWN_REASON)).otherwise("_reason")
     kind = pl.when(step == READ).then(reason.str.replace(_LOCATION_IN_FILE, "")).otherwise(reason)
@@ -101,18 +97,17 @@ def causes_of(checkpoints: Checkpoints, graph: Graph, node: Computation) -> list
 
 
 def count_by_input(checkpoints: Checkpoints, graph: Graph) -> Counter[frozenset[str]]:
-    """How many rows of each input were rejected, in however many branches. A row that was made of several
-    has no place, and counts under all the inputs of its node."""
-    inputs, found = sorted(graph.batch.inputs), Counter[frozenset[str]]()
+    """Answers `Findings.rejected_by_input`."""
+    found = Counter[frozenset[str]]()
     numbers = {
         node: pl.concat(
-            _marked(part.select(ROW), node, graph) for part in _parts(checkpoints, node, StreamingPass())
+            _with_offset(part.select(ROW), node, graph) for part in _parts(checkpoints, node, StreamingPass())
         )
         for node in graph.computations.values()
     }
-    placed = pl.concat(numbers.values()).drop_nulls().unique().group_by(pl.col(ROW) // ROW_LIMIT).len()
-    for mark, rows in collect([placed])[0].rows():
-        found[frozenset([inputs[mark - 1]])] += rows
+    numbered = pl.concat(numbers.values()).drop_nulls().unique().group_by(pl.col(ROW) // ROW_LIMIT).len()
+    for multiple, rows in collect([numbered])[0].rows():
+        found[frozenset([graph.input_at(multiple * ROW_LIMIT)])] += rows
     for node, frame in numbers.items():
         found[node.origins] += collect([frame.null_count()])[0].item()
     return found

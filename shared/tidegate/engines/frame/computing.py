@@ -2,8 +2,9 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from functools import lru_cache, partial
 from itertools import chain, islice
 from pathlib import Path
@@ -13,24 +14,22 @@ import pyarrow as pa
 
 from tidegate.connections.base import LONG_ROW_BYTES, Source
 from tidegate.connections.catalog import Entry
-from tidegate.engines.accounting import ROW
+from tidegate.engines.accounting import ROW, Counts
+from tidegate.engines.base import Job
+from tidegate.engines.batch.checkpoints import NO_ROWS, Checkpoints, Part
+from tidegate.engines.batch.graph import Computation
+from tidegate.engines.batch.inputs import open_input
+from tidegate.engines.frame.checkpoints import StreamingPass, Window
 from tidegate.engines.frame.nodes import read_and_run, run_node
 from tidegate.engines.frame.outcome import Outcome, execute
 from tidegate.engines.frame.reading import read_input
-from tidegate.engines.frame.sources import scan
+from tidegate.engines.frame.rejected_rows import rows_for
+from tidegate.engines.frame.sources import frame_of, scan
 from tidegate.plan.batch import for_batch
 from tidegate.plan.model import Plan
 from tidegate.plugins.loader import plan_of
 from tidegate.plugins.step import processes, running
-from tidegate.runs.checkpoint_frames import StreamingPass, Window
-from tidegate.runs.checkpoints import Checkpoints, Part
-from tidegate.runs.graph import Computation, Graph
-from tidegate.runs.inputs import open_input
-from tidegate.runs.record import NodeRecord
-from tidegate.runs.rejected_rows import rows_for
-from tidegate.runs.rereading import digested, remember
 from tidegate.spec.pipeline import Pipeline
-from tidegate.workers.child import tell
 
 _SLICE_ROWS = 5000
 _TELL_SECONDS = 0.5
@@ -41,10 +40,9 @@ def _plan(pipeline: str) -> Plan:
     return plan_of(Pipeline.model_validate_json(pipeline), None)
 
 
-def compute(
-    graph: Graph, checkpoints: Checkpoints, node: Computation, entry: Entry | None, *, is_replaced: bool
-) -> NodeRecord:
-    """The record has only the counts. `is_replaced` says that an output replaces the node's input."""
+def compute(job: Job, node: Computation, entry: Entry | None, on_read: Callable[[int], None]) -> Counts:
+    """Writes the node's checkpoints. `on_read` is told now and then how many rows have been read."""
+    graph, checkpoints = job.graph, job.checkpoints
     plan = (
         plan_of(graph.pipeline, graph.plugins) if graph.plugins else _plan(graph.pipeline.model_dump_json())
     )
@@ -59,9 +57,9 @@ def compute(
         if node.input and entry:
             dataset = graph.batch.inputs[node.input]
             connection = stack.enter_context(closing(entry.open()))
-            on_digest = partial(remember, checkpoints, node.name, time.monotonic())
+            on_digest = partial(checkpoints.keep_digest, node.name, time.monotonic())
             source = stack.enter_context(open_input(connection, dataset, plan, node.input))
-            source = digested(source, on_digest) if is_replaced else source
+            source = digested(source, on_digest) if job.replaces(node.input) else source
             first, skipped = list(islice(source.batches, 1)), source.skipped
             is_long = any(each.nbytes > LONG_ROW_BYTES * len(each) for each in first)
             streaming.has_long_rows |= is_long or source.may_swell()
@@ -69,7 +67,7 @@ def compute(
             window = Window() if is_long else None
             source = Source(source.schema, window.admitted(batches) if window else batches)
             decimal, on_rows = dataset.properties.decimal, window.passed if window else None
-            rows = scan(_counted(_sliced(source) if any(processes(planned)) else source))
+            rows = scan(_counted(_sliced(source) if any(processes(planned)) else source, on_read))
             if node.name in plan.nodes:
                 outcomes = read_and_run(plan, node.name, rows, frames, decimal, on_rows)
             else:
@@ -90,7 +88,7 @@ def compute(
         files = {checkpoints.file(node.name, part): frame for part, frame in parts.items()}
         counts = execute(outcomes, streaming.sinks(files))
         streaming.finish()
-    return NodeRecord(
+    return Counts(
         rows_in=counts[0].rows_in + sum(each.rows_added for each in counts[1:]),
         rows_out=counts[-1].rows_out,
         rows_rejected=sum(each.rows_rejected for each in counts),
@@ -106,7 +104,7 @@ def compute(
 
 
 def _source_file(plan: Plan, checkpoints: Checkpoints, node: Computation) -> Path | None:
-    """The checkpoint that the node's rows come from, unless a step also looks in it."""
+    """Returns the checkpoint that the node's rows come from, unless a step also looks in it."""
     if node.input or (planned := plan.nodes[node.name]).source in planned.others:
         return None
     return checkpoints.file(planned.source, "rows")
@@ -116,8 +114,23 @@ def _added(counts: Iterable[Mapping[str, int]]) -> dict[str, int]:
     return dict(sum(map(Counter, counts), Counter[str]()))
 
 
+def digested(source: Source, on_end: Callable[[str], None]) -> Source:
+    """Passes the rows on. After the last, `on_end` gets a digest that does not depend on their order."""
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        rows, total = 0, 0
+        for batch in source.batches:
+            rows += batch.num_rows
+            if batch.num_columns:
+                total += int(frame_of(batch).hash_rows().cast(pl.Int128).sum())
+            yield batch
+        on_end(f"{rows} {total} {source.schema.names}" if rows else NO_ROWS)
+
+    return replace(source, batches=batches())
+
+
 def _sliced(source: Source) -> Source:
-    """Polars reads some dozens of batches ahead of a record step, however large they are."""
+    """Cuts the batches small, since Polars reads dozens ahead of a record step, however large they are."""
     slices = (
         batch.slice(start, _SLICE_ROWS)
         for batch in source.batches
@@ -126,14 +139,14 @@ def _sliced(source: Source) -> Source:
     return Source(source.schema, slices)
 
 
-def _counted(source: Source) -> Source:
+def _counted(source: Source, on_read: Callable[[int], None]) -> Source:
     def batches() -> Iterator[pa.RecordBatch]:
         rows, due = 0, 0.0
         for batch in source.batches:
             rows += batch.num_rows
             if time.monotonic() >= due:
                 due = time.monotonic() + _TELL_SECONDS
-                tell(rows)
+                on_read(rows)
             yield batch
 
     return Source(source.schema, batches())

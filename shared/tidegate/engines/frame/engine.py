@@ -1,0 +1,73 @@
+"""Runs a batch on Polars. Its checkpoints are Parquet files, which the targets' connections then write."""
+
+from collections.abc import Callable
+from contextlib import closing, nullcontext
+from functools import partial
+from pathlib import Path
+
+from tidegate.connections.base import Write
+from tidegate.connections.catalog import Entry
+from tidegate.engines.accounting import Counts
+from tidegate.engines.base import Commit, Engine, Findings, Guards
+from tidegate.engines.batch.checkpoints import Seal
+from tidegate.engines.batch.graph import Computation, Delivery
+from tidegate.engines.batch.inputs import open_input
+from tidegate.engines.frame import computing, rejected_rows
+from tidegate.engines.registry import engine_of, is_engine
+from tidegate.plugins.loader import plan_of
+
+
+class FrameEngine(Engine):
+    def compute(
+        self, node: Computation, source: Entry | None, on_rows: Callable[[int], None], *, sealed: bool
+    ) -> tuple[Counts, Seal]:
+        # Without a seal, only a file that may become its target is worth putting on the disk.
+        targets = (self.graph.deliveries[name].target.dataset for name in self.graph.deliveries_of(node.name))
+        is_kept = sealed or any(each.lower().endswith(".parquet") for each in targets)
+        making = self.checkpoints.making(node.name, sealed=sealed) if is_kept else nullcontext(Seal())
+        with self.checkpoints.in_use(), making as seal:
+            counts = computing.compute(self.job, node, source, on_rows)
+        return counts, seal
+
+    def check(self, node: Delivery, target: Entry, commit: Commit, guards: Guards) -> str | None:
+        with self.checkpoints.in_use(), closing(target.open()) as connection:
+            findings = Findings(
+                partial(connection.has_rows, node.target.dataset, node.target.properties),
+                partial(rejected_rows.count_by_input, self.checkpoints, self.graph),
+                partial(rejected_rows.causes_of, self.checkpoints, self.graph),
+            )
+            if objection := guards(findings):
+                return objection
+            if node.of_rejected:
+                rejected_rows.unite(self.checkpoints, self.graph, self.job.run, self._rows(node))
+            connection.check_write(node.target.dataset, self._write(node, commit))
+        return None
+
+    def write(self, node: Delivery, target: Entry, commit: Commit) -> None:
+        with self.checkpoints.in_use(), closing(target.open()) as connection:
+            receiver = engine_of(target if is_engine(target.kind()) else None)
+            receiver.receive(self.checkpoints, node.target, connection, self._write(node, commit))
+
+    def digest(self, input_: str, source: Entry) -> str:
+        plan, digests = plan_of(self.graph.pipeline, self.graph.plugins), list[str]()
+        with (
+            closing(source.open()) as connection,
+            open_input(connection, self.graph.batch.inputs[input_], plan, input_) as rows,
+        ):
+            for _ in computing.digested(rows, digests.append).batches:
+                pass
+        return digests[0]
+
+    def _rows(self, node: Delivery) -> Path:
+        return self.checkpoints.file(node.name if node.of_rejected else node.reads[0], "output")
+
+    def _write(self, node: Delivery, commit: Commit) -> Write:
+        return Write(
+            self._rows(node),
+            node.target.mode,
+            self.job.stamp(node),
+            node.target.properties,
+            before_commit=commit.before_commit,
+            can_take_rows=self.graph.deliveries_of(node.reads[0]) == {node.name},
+            require_unchanged=commit.require_unchanged,
+        )
