@@ -7,7 +7,7 @@ from typing import Any
 
 import typer
 
-from tidegate.engines.sql.abilities import steps_by_engine
+from tidegate.engines.sql.step_table import steps_by_engine
 from tidegate.expressions.functions import TOPICS
 from tidegate.spec.batch import Batch, BatchInput, RejectedTarget, Target
 from tidegate.spec.dataset import Properties

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.engines.running import ENGINES, plan_of
-from tidegate.engines.sql.abilities import DIALECTS, refusals
+from tidegate.engines.sql.kind import SNOWFLAKE
 
 engines = pytest.mark.parametrize("run", ENGINES)
 
@@ -52,5 +52,5 @@ def test_very_long_text_is_rejected_without_being_compared(run, name):
 
 @pytest.mark.parametrize("value", ["levenshtein(a, b)", "jaro_winkler(a, b)", "soundex(a)"])
 def test_a_warehouse_without_python_says_that_it_cannot(value):
-    (refusal,) = refusals(DIALECTS["snowflake"], plan(value), ["main"])
+    (refusal,) = SNOWFLAKE.refusals(plan(value), ["main"])
     assert refusal.endswith("Snowflake cannot call a Python function")

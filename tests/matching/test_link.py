@@ -8,9 +8,9 @@ from tidegate.engines.frame.master_index import MasterIndex
 from tidegate.engines.frame.nodes import run_node
 from tidegate.engines.frame.outcome import execute
 from tidegate.engines.frame.sources import streamed
+from tidegate.engines.registry import connection_engines
 from tidegate.engines.row.program import RowProgram
 from tidegate.engines.service import compile_service
-from tidegate.engines.sql.abilities import DIALECTS, refusals
 from tidegate.plan.masters import without_masters
 from tidegate.plan.secrets import hiding_secrets
 from tidegate.schema.errors import Invalid
@@ -182,9 +182,9 @@ def test_wrong_options_are_refused_with_their_place(options, here, message):
 
 def test_warehouses_say_that_they_cannot():
     plan = plan_of(PERSON, [{"link": LINK}], {"master": MASTER})
-    for dialect in DIALECTS.values():
-        assert refusals(dialect, plan, ["main"]) == [
-            f'step "link#1" of "main": {dialect.title} cannot link rows by likeness'
+    for engine in connection_engines().values():
+        assert engine.refusals(plan, ["main"]) == [
+            f'step "link#1" of "main": {engine.title} cannot link rows by likeness'
         ]
 
 

@@ -1,20 +1,17 @@
 """What is known of a warehouse without reaching it."""
 
-import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from tests.docs.pages import PAGES
 from tests.runs.site import batch, file, pipeline
 from tests.warehouses.suite import table
 from tidegate.connections.catalog import Catalog
 from tidegate.connections.sql.snowflake.address import arguments
 from tidegate.connections.sql.spark.address import SparkAddress
-from tidegate.engines.sql.abilities import steps_by_engine
+from tidegate.engines.sql.step_table import steps_by_engine
 from tidegate.protocol.messages import Proposal
 from tidegate.schema.errors import Invalid
 from tidegate.spec import yaml_text
@@ -104,15 +101,9 @@ def test_the_manual_s_table_of_steps_is_current():
     assert steps_by_engine() in MANUAL
 
 
-def test_the_manual_s_new_warehouse_is_an_engine_by_its_one_file(tmp_path):
-    shutil.copytree(ROOT / "shared", tmp_path / "shared")
-    [block] = [each for each in PAGES["contributing.md"].blocks if "IS_ENGINE" in each.text]
-    (tmp_path / block.file).write_text(block.text)
+def test_the_registered_engines_load_no_driver_and_no_dataframe():
     code = (
-        "import sys; from tidegate.engines.sql.abilities import steps_by_engine; print(steps_by_engine()); "
-        "assert not {'pyspark', 'snowflake', 'sqlalchemy', 'pyarrow'} & {*sys.modules}"
+        "import sys; from tidegate.engines.registry import ENGINES; print(*ENGINES.all()); "
+        "assert not {'pyspark', 'snowflake', 'sqlalchemy', 'pyarrow', 'polars'} & {*sys.modules}"
     )
-    environment = os.environ | {"PYTHONPATH": str(tmp_path / "shared")}
-    found = subprocess.check_output([sys.executable, "-c", code], env=environment, text=True)
-    assert "| step | Snowflake | Spark | Spark without Python |" in found
-    assert "| in Python | no: cannot call a Python function |" in found
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "site snowflake spark\n"

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from tidegate.connections.sql.warehouse.dialect import Dialect
-from tidegate.engines.sql.abilities import DIALECTS, refusals
+from tidegate.engines.base import EngineKind
+from tidegate.engines.registry import connection_engines
 from tidegate.plugins.step import Plugin
 from tidegate.plugins.use import foreign_steps
 from tidegate.schema.errors import Invalid
@@ -14,14 +14,14 @@ from tidegate_gateway.store import pipelines
 from tidegate_gateway.store.database import Db
 
 
-def _of_plugins(dialect: type[Dialect], pipeline: Pipeline, nodes: list[str]) -> Iterator[str]:
+def _of_plugins(engine: EngineKind, pipeline: Pipeline, nodes: list[str]) -> Iterator[str]:
     """An outline leaves these steps out."""
     for node in nodes:
         for place, entry in enumerate(pipeline.all_nodes()[node].steps, 1):
             step = Plugin.parse(entry[Plugin.keyword]) if Plugin.keyword in entry else None
-            if step and step.enabled and (step.table is not None or not dialect.runs_python):
+            if step and step.enabled and (step.table is not None or not engine.runs_python):
                 name = quoted(step.name or f"{Plugin.keyword}#{place}")
-                yield f"step {name} of {quoted(node)}: {dialect.title} cannot run this plug-in"
+                yield f"step {name} of {quoted(node)}: {engine.title} cannot run this plug-in"
 
 
 def by_kind(db: Db, name: str, version: int | None) -> dict[str, dict[str, list[str]]]:
@@ -35,8 +35,8 @@ def by_kind(db: Db, name: str, version: int | None) -> dict[str, dict[str, list[
     nodes = {output: [each for each in plan.nodes if each in needed] for output, needed in needs.items()}
     return {
         kind: {
-            output: [*refusals(dialect, plan, needed), *_of_plugins(dialect, pipeline, needed)]
+            output: [*engine.refusals(plan, needed), *_of_plugins(engine, pipeline, needed)]
             for output, needed in nodes.items()
         }
-        for kind, dialect in DIALECTS.items()
+        for kind, engine in connection_engines().items()
     }

@@ -4,7 +4,7 @@ import asyncio
 from contextlib import suppress
 from dataclasses import dataclass
 
-from tidegate.engines.sql.abilities import DIALECTS
+from tidegate.engines.registry import is_engine
 from tidegate.protocol import requests
 from tidegate.protocol.messages import ConnectionSummary, Json, Proposal, StepSummary
 from tidegate.schema.errors import Conflict, Invalid, NotFound, Problem, TidegateError, TimedOut
@@ -42,7 +42,7 @@ def site_of(db: Db, engine: str) -> str:
 
 
 def warehouses_among(reported: list[ConnectionSummary]) -> list[ConnectionSummary]:
-    return [each for each in reported if each.kind in DIALECTS]
+    return [each for each in reported if is_engine(each.kind)]
 
 
 def usable_sites(db: Db) -> list[str]:

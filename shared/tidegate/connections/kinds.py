@@ -33,8 +33,6 @@ class Kind:
     """What pip should install if its driver is missing."""
     changes_in_place: bool = False
     """Whether a reader can find a dataset half-written. Its connections then have `seconds_unchanged`."""
-    is_engine: bool = False
-    """Whether it is a warehouse, in which a pipeline can run."""
 
     def load(self) -> Any:
         """Imports the class that `path` names, and with it the driver."""
@@ -98,12 +96,10 @@ SPARK = Kind(
     "tidegate.connections.sql.spark.connection:Spark",
     modes=_MODES,
     requirement="tidegate[spark]",
-    is_engine=True,
 )
 SNOWFLAKE = Kind(
     "snowflake",
     "tidegate.connections.sql.snowflake.connection:Snowflake",
     modes=_MODES,
     requirement="tidegate[snowflake]",
-    is_engine=True,
 )

@@ -4,6 +4,8 @@ An `EngineKind` is what a package registers. It imports neither Polars nor a dri
 can ask it what the engine cannot do. In a run's worker it opens an `Engine`, which handles the rows.
 """
 
+# ruff: noqa: B027 - an engine that leaves nothing in its connection needs only the empty defaults.
+
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field

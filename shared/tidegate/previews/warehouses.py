@@ -1,12 +1,15 @@
 """Shows the SQL that a warehouse would run, and tries steps in it. These functions run in workers."""
 
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
 
 from tidegate.connections.catalog import Catalog
-from tidegate.connections.sql.warehouse.connection import Warehouse, warehouse_of
-from tidegate.engines.sql.abilities import DIALECTS
+from tidegate.connections.sql.warehouse.connection import warehouse_of
+from tidegate.connections.sql.warehouse.dialect import Dialect
+from tidegate.connections.sql.warehouse.session import WarehouseSession
+from tidegate.engines.sql.kind import dialect_of
 from tidegate.plan.service import bind_service
 from tidegate.plugins.loader import plan_of
 from tidegate.plugins.snapshot import Snapshot
@@ -19,8 +22,11 @@ from tidegate.spec.service import Service
 from tidegate.steps.catalog import built_in_steps
 
 
-def _opened(home: Path, connection: str) -> closing[Warehouse]:
-    return closing(warehouse_of(Catalog(home).entry(connection).open()))
+@contextmanager
+def _opened(home: Path, connection: str) -> Iterator[tuple[WarehouseSession, type[Dialect]]]:
+    entry = Catalog(home).entry(connection)
+    with closing(warehouse_of(entry.open())) as warehouse, closing(warehouse.connect()) as session:
+        yield session, dialect_of(entry)
 
 
 def explain(home: Path, proposal: Proposal, plugins: Snapshot | None) -> list[Query]:
@@ -34,8 +40,7 @@ def explain(home: Path, proposal: Proposal, plugins: Snapshot | None) -> list[Qu
         [bind_service(plan, configuration).output] if isinstance(configuration, Service) else plan.outputs
     )
     wanted = [plan.outputs[each] for each in outputs]
-    with _opened(home, configuration.warehouse or "") as warehouse, closing(warehouse.connect()) as session:
-        dialect = DIALECTS[warehouse.kind]
+    with _opened(home, configuration.warehouse or "") as (session, dialect):
         stages = stages_of(plan, wanted, session, dialect, configuration.inputs, replan if plugins else None)
     return [Query(name, annotated(stage, dialect)) for name, stage in stages.items()]
 
@@ -46,11 +51,11 @@ def try_examples(home: Path, trial: EngineTrial) -> list[ExampleResult]:
     if trial.step not in built_in_steps():
         raise Invalid(unknown("step", trial.step, built_in_steps()))
     results = []
-    with _opened(home, trial.connection) as warehouse, closing(warehouse.connect()) as session:
+    with _opened(home, trial.connection) as (session, dialect):
         for example in built_in_steps()[trial.step].examples:
             result = partial(ExampleResult, trial.step, example.title)
             try:
-                found = list(differences(session, DIALECTS[warehouse.kind], trial.step, example))
+                found = list(differences(session, dialect, trial.step, example))
                 results.append(result("differs" if found else "same", found))
             except TidegateError as error:
                 results.append(result("refused" if isinstance(error, Invalid) else "failed", [str(error)]))

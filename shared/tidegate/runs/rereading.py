@@ -47,7 +47,7 @@ def require_unchanged(engine: Engine, inputs: Mapping[str, Entry]) -> None:
 
 def _digest_within(seconds: float, engine: Engine, name: str, entry: Entry) -> str | None:
     """Reads the input again, but gives up in time. The write holds a lock meanwhile. If an `ALTER TABLE`
-    waits for that lock, this reading waits behind it, and no database sees that the three are deadlocked."""
+    waits for that lock, this reading waits behind it, and no database can see the deadlock."""
     result = Future[str | None]()
 
     def read() -> None:
@@ -62,7 +62,8 @@ def _digest_within(seconds: float, engine: Engine, name: str, entry: Entry) -> s
     try:
         return result.result(seconds)
     except TimeoutError:
+        dataset = engine.graph.batch.inputs[name].dataset
         raise Failed(
-            f"{quoted(engine.graph.batch.inputs[name].dataset)} could not be read again within {seconds:.0f} s, "
+            f"{quoted(dataset)} could not be read again within {seconds:.0f} s, "
             "to see whether it has changed; something else may be waiting to lock it"
         ) from None

@@ -10,10 +10,11 @@ import msgspec
 from tidegate.connections.caller import Caller, TooManyRows
 from tidegate.connections.catalog import Catalog
 from tidegate.engines.answers import answer as finished
+from tidegate.engines.base import BoundService
 from tidegate.engines.checks import ChecksFailed
-from tidegate.engines.program import Found, FurtherInput, Program, Search
+from tidegate.engines.program import Found, FurtherInput, Search
+from tidegate.engines.registry import program_for
 from tidegate.engines.row.program import RowProgram
-from tidegate.engines.service import compile_service
 from tidegate.plan.masters import BoundMaster, without_masters
 from tidegate.plan.model import Plan, PlannedNode
 from tidegate.plan.service import bind_service
@@ -33,9 +34,12 @@ from tidegate.services.lookups.further_inputs import (
     MasterNeeds,
     caller,
 )
-from tidegate.services.warehouse_program import WarehouseProgram
 from tidegate.spec.pipeline import Pipeline
 from tidegate.spec.service import Service
+
+
+def _seconds_left() -> float:
+    return caller.get().seconds_left()
 
 
 class Responder:
@@ -50,20 +54,17 @@ class Responder:
         plan = plan_of(pipeline, plugins)
         binding = bind_service(plan, service)
         request = plan.inputs[binding.request]
-        self.program: Program
         self.nodes: list[PlannedNode] = []
         """The nodes whose plug-ins must be set up at the site."""
         self.masters: dict[str, BoundMaster] = {}
         self._paths: Mapping[str, Path] = {}
-        if service.warehouse:
-            replan = partial(plan_of, pipeline, plugins) if plugins else None
-            self.program = WarehouseProgram(plan, binding, service, catalog, replan)
-        else:
+        if not service.warehouse:
             node = plan.outputs[binding.output]
             plan, self.masters = without_masters(plan, binding.request, node, lambda name: self._paths[name])
-            self.program = compile_service(plan, binding.request, binding.output)
             needed = plan.needs(node)
             self.nodes = [node for node in plan.nodes.values() if node.name in needed]
+        replan = partial(plan_of, pipeline, plugins) if plugins else None
+        self.program = program_for(BoundService(plan, binding, service, catalog, replan, _seconds_left))
         self.signature = Signature(
             request=request.schema.as_text(),
             answer=plan.schema_of(plan.outputs[binding.output]).as_text(),

@@ -4,8 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from tidegate.connections.catalog import Catalog
-from tidegate.connections.sql.warehouse.connection import warehouse_of
-from tidegate.engines.sql.abilities import DIALECTS, refusals
+from tidegate.engines.registry import ENGINES, SITE, engine_of, is_engine
 from tidegate.plan.batch import bind_batch
 from tidegate.plan.engine import require_own_datasets
 from tidegate.plan.model import Plan
@@ -60,18 +59,14 @@ def _problems(
     except Invalid as error:
         return error.problems
     nodes = [name for name in plan.nodes if name in needed]
-    return (
-        [Problem(each, ("engine",)) for each in refusals(DIALECTS[warehouse], plan, nodes)]
-        if warehouse
-        else []
-    )
+    return [Problem(each, ("engine",)) for each in ENGINES.get(warehouse or SITE).refusals(plan, nodes)]
 
 
 def warehouse_kind(proposal: Proposal, catalog: Catalog) -> str | None:
     """Returns None for the site's own engine, and for an engine that `connection_problems` refuses."""
     name = parse_configuration(proposal.configuration).warehouse
     with suppress(Invalid):
-        if name and (kind := catalog.entry(name).kind()) in DIALECTS:
+        if name and is_engine(kind := catalog.entry(name).kind()):
             return kind
     return None
 
@@ -83,7 +78,7 @@ def connection_problems(proposal: Proposal, catalog: Catalog) -> list[Problem]:
     if name := configuration.warehouse:
         with problems.at("engine"):
             entry = catalog.entry(name, None if isinstance(configuration, Batch) else "serve")
-            if entry.kind() not in DIALECTS:
+            if not is_engine(entry.kind()):
                 raise Invalid(
                     f"{quoted(name)} is no engine: only a Spark, Databricks or Snowflake connection is"
                 )
@@ -93,7 +88,7 @@ def connection_problems(proposal: Proposal, catalog: Catalog) -> list[Problem]:
             if isinstance(dataset, Target) and entry.kind() != "unknown":
                 with problems.at(*path, "mode"):
                     entry.require_mode(dataset.mode, dataset.dataset)
-            if need == "write" and entry.kind() in DIALECTS:
+            if need == "write" and is_engine(entry.kind()):
                 with problems.at(*path, "dataset"):
-                    warehouse_of(entry.open()).require_target(dataset.dataset)
+                    engine_of(entry).require_target(entry, dataset.dataset)
     return problems.found

@@ -63,4 +63,4 @@ def link(flow: Flow, operation: Link, context: Context[pl.LazyFrame]) -> None:
         flow.columns |= {name: pl.col(each) for name, each in zip(operation.adds, dtypes, strict=True)}
     if operation.how != "left":
         goes = pl.col(score).is_null() if operation.how == "inner" else pl.col(score).is_not_null()
-        flow.stop_where(goes, flow.status("filter"))
+        flow.stop_where(goes, flow.code("filter"))

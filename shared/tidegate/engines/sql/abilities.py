@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import fields, is_dataclass
 
-from tidegate.connections.sql.warehouse.connection import warehouse_kinds
 from tidegate.connections.sql.warehouse.dialect import Dialect
 from tidegate.expressions.tree import Expression, parts_of
 from tidegate.plan.model import Plan
@@ -12,11 +11,7 @@ from tidegate.plugins.step import Process
 from tidegate.schema.names import quoted
 from tidegate.spec.pipeline import Pipeline
 from tidegate.steps.base import Example
-from tidegate.steps.catalog import built_in_steps
 from tidegate.steps.operations import Compute, Link, Operation
-
-DIALECTS = {name: warehouse.dialect for name, warehouse in warehouse_kinds().items()}
-"""By the kind of connection."""
 
 
 def _expressions(part: object) -> Iterator[Expression]:
@@ -35,12 +30,12 @@ def first_lack(dialect: type[Dialect], expressions: Iterable[Expression]) -> str
 
 
 def needs_python(dialect: type[Dialect], operation: Operation) -> str | None:
-    """What its SQL cannot do, if anything."""
+    """Returns what the dialect's SQL cannot do for the operation, if anything."""
     return "run a plug-in" if isinstance(operation, Process) else first_lack(dialect, _expressions(operation))
 
 
 def refusal(dialect: type[Dialect], operation: Operation) -> str | None:
-    """Words that follow "cannot"."""
+    """Returns what the engine cannot do for the operation, as words that follow "cannot", or None."""
     if isinstance(operation, Compute):
         return "hand all the rows to one Python function"
     if isinstance(operation, Link):
@@ -65,30 +60,8 @@ def refusals(dialect: type[Dialect], plan: Plan, nodes: Iterable[str]) -> list[s
 
 
 def plan_of_example(keyword: str, example: Example) -> Plan:
-    """Its inputs are `rows` and the example's others."""
+    """Makes a plan whose inputs are `rows` and the example's others."""
     tables = {"rows": example.given, **example.others}
     inputs = {name: {"columns": table.columns} for name, table in tables.items()}
     steps = [{keyword: example.options}]
     return resolve(Pipeline.parse({"kind": "pipeline", "name": keyword, "inputs": inputs, "steps": steps}))
-
-
-def steps_by_engine() -> str:
-    """A Markdown table of the steps of which some example needs more than a warehouse's SQL."""
-
-    def support(dialect: type[Dialect], examples: list[list[Operation]]) -> str:
-        lacks = [[lack for each in example if (lack := refusal(dialect, each))] for example in examples]
-        if refused := dict.fromkeys(lack for each in lacks for lack in each):
-            return f"{'no' if all(lacks) else 'partly'}: cannot {' or '.join(refused)}".replace("*", "\\*")
-        return "in Python" if any(needs_python(dialect, each) for one in examples for each in one) else "yes"
-
-    rows, plain = [["step", *(each.title for each in DIALECTS.values())], ["---"] * (len(DIALECTS) + 1)], []
-    for keyword, step in sorted(built_in_steps().items()):
-        plans = [plan_of_example(keyword, example) for example in step.examples]
-        examples = [list(plan.nodes["main"].operations()) for plan in plans]
-        cells = [support(dialect, examples) for dialect in DIALECTS.values()]
-        if set(cells) == {"yes"}:
-            plain.append(f"`{keyword}`")
-        else:
-            rows.append([f"`{keyword}`", *cells])
-    rows.insert(2, [", ".join(plain), *["yes"] * len(DIALECTS)])
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)

@@ -14,8 +14,10 @@ from tidegate.connections.sql.warehouse.session import prefix_of
 from tidegate.engines.base import BoundService, Engine, EngineKind, Job
 from tidegate.engines.batch.checkpoints import Checkpoints
 from tidegate.engines.program import Program
+from tidegate.engines.registry import engine_of
 from tidegate.engines.sql import abilities, leftovers
 from tidegate.plan.model import Plan
+from tidegate.schema.errors import Invalid
 from tidegate.spec.dataset import Dataset
 
 
@@ -55,6 +57,13 @@ class SqlKind(EngineKind):
     def drop_checkpoints(self, connection: Entry, run: str) -> None:
         with closing(warehouse_of(connection.open())) as warehouse, closing(warehouse.connect()) as session:
             leftovers.drop_tables(session, prefix_of(run))
+
+
+def dialect_of(connection: Entry) -> type[Dialect]:
+    """Raises `Invalid` unless the connection's engine computes as SQL."""
+    if not isinstance(engine := engine_of(connection), SqlKind):
+        raise Invalid(f"{engine.title} takes no SQL")
+    return engine.dialect
 
 
 SPARK, SNOWFLAKE = SqlKind(SparkSql), SqlKind(SnowflakeSql)

@@ -8,10 +8,10 @@ from pathlib import Path
 import polars as pl
 
 from tidegate.engines import failures
+from tidegate.engines.accounting import ROW
 from tidegate.engines.frame.dtypes import series
 from tidegate.engines.frame.links import index_of
 from tidegate.engines.frame.memory import run_nodes
-from tidegate.engines.frame.outcome import ROW
 from tidegate.plan.masters import BoundMaster
 from tidegate.plugins.step import running
 from tidegate.schema.cells import Row

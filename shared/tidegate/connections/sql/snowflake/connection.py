@@ -2,14 +2,11 @@
 
 from contextlib import closing
 
-from tidegate.connections.sql.snowflake.dialect import SnowflakeSql
 from tidegate.connections.sql.warehouse.connection import Warehouse
 from tidegate.connections.sql.warehouse.session import WarehouseSession
 
 
 class Snowflake(Warehouse):
-    dialect = SnowflakeSql
-
     def _connect(self) -> WarehouseSession:
         from tidegate.connections.sql.snowflake.session import SnowflakeSession
 

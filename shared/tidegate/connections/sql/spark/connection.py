@@ -3,7 +3,6 @@
 from contextlib import closing, suppress
 
 from tidegate.connections.sql.spark.address import SparkAddress
-from tidegate.connections.sql.spark.dialect import SparkSql
 from tidegate.connections.sql.warehouse.connection import Warehouse
 from tidegate.connections.sql.warehouse.session import SessionLost, WarehouseSession
 from tidegate.schema.errors import Invalid
@@ -11,8 +10,6 @@ from tidegate.schema.names import quoted
 
 
 class Spark(Warehouse):
-    dialect = SparkSql
-
     def _connect(self, handle: str | None = None) -> WarehouseSession:
         address = SparkAddress.parse(self.url)
         from tidegate.connections.sql.spark.session import SparkConnect

@@ -5,11 +5,11 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING
 
 from tidegate.connections.base import Connection, Read, Source, Write
 from tidegate.connections.columns import select_columns
-from tidegate.connections.kinds import KINDS, kind_of
+from tidegate.connections.kinds import kind_of
 from tidegate.connections.sql.connection import Result, SqlConnection
 from tidegate.connections.sql.table import OWN_PREFIX
 from tidegate.connections.sql.warehouse.session import SessionLost, StagedWrite, WarehouseSession
@@ -19,16 +19,13 @@ from tidegate.schema.names import fold, quoted
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from tidegate.connections.sql.warehouse.dialect import Dialect
 
 _BATCH_ROWS = 50_000
 _MOST_IDLE = 4
 
 
 class Warehouse(SqlConnection[WarehouseSession]):
-    """A connection in which a pipeline can also run, if its `Kind` sets `is_engine`."""
-
-    dialect: ClassVar[type[Dialect]]
+    """A connection in which a pipeline can also run, if an engine is registered under its kind's name."""
 
     def __init__(self, url: str) -> None:
         super().__init__(url, most_idle=_MOST_IDLE)
@@ -116,11 +113,6 @@ class Warehouse(SqlConnection[WarehouseSession]):
 def require_not_own(dataset: str) -> None:
     if fold(dataset.rpartition(".")[2]).lstrip('"').startswith(OWN_PREFIX):
         raise Invalid(f"{quoted(dataset)} begins with {OWN_PREFIX}, which is kept for Tidegate's own tables")
-
-
-def warehouse_kinds() -> dict[str, type[Warehouse]]:
-    """Returns the class of each kind that is an engine, by the kind's name."""
-    return {kind.name: kind.load() for kind in KINDS.all().values() if kind.is_engine}
 
 
 def warehouse_of(connection: Connection) -> Warehouse:
