@@ -93,3 +93,5 @@ def test_the_editor_follows_the_inputs_that_the_step_names(page):
         return editor.readsOf(editor.nodesOf(document).get("main"));
     }"""
     assert page.evaluate(script, json.dumps(PIPELINE)) == ["rows", "reviewed", "earlier"]
+    linking = PIPELINE | {"steps": [{"link": {"with": "known", "on": ["id"]}}]}
+    assert page.evaluate(script, json.dumps(linking)) == ["rows", "earlier"]

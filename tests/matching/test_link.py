@@ -8,6 +8,7 @@ from tidegate.engines.frame.master_index import MasterIndex
 from tidegate.engines.frame.nodes import run_node
 from tidegate.engines.frame.outcome import execute
 from tidegate.engines.frame.sources import streamed
+from tidegate.engines.pipeline_tests import differences
 from tidegate.engines.registry import connection_engines
 from tidegate.engines.row.program import RowProgram
 from tidegate.engines.service import compile_service
@@ -16,6 +17,7 @@ from tidegate.plan.secrets import hiding_secrets
 from tidegate.schema.errors import Invalid
 from tidegate.services.lookups.copy_file import Layout, write_copy
 from tidegate.services.lookups.index_file import write_index
+from tidegate.spec.pipeline import PipelineTest
 
 PERSON = {"name": "text", "email": "text"}
 MASTER = {"id": "integer", **PERSON}
@@ -178,6 +180,17 @@ def test_the_master_may_come_from_any_steps(run):
 def test_wrong_options_are_refused_with_their_place(options, here, message):
     with pytest.raises(Invalid, match=message):
         plan_of({**PERSON, **here}, [{"link": {**LINK, **options}}], {"master": MASTER})
+
+
+def test_a_pipelines_own_tests_can_link():
+    plan = plan_of(PERSON, [{"link": LINK}], {"master": MASTER})
+    for expected, count in ((1, 0), (2, 1)):
+        test = {
+            "name": "t",
+            "given": {"rows": [SLIP], "master": KNOWN},
+            "expect": {"result": [{"id": expected}]},
+        }
+        assert len(differences(plan, PipelineTest.parse(test))) == count
 
 
 def test_warehouses_say_that_they_cannot():

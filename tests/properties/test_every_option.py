@@ -63,6 +63,12 @@ def step(keyword, options, given, gives, **others):
     return Case(inputs, gives, steps=[{keyword: options}])
 
 
+def linking(options, ids, given=ADA, **more):
+    """The master has the first row of `ADA`, with more cells. `ids` are those that the rows get."""
+    master = {"id": ["1"], **{name: cells[:1] for name, cells in ADA.items()}, **more}
+    return step("link", {"with": "master", "on": [*given], **options}, given, {"id": ids}, master=master)
+
+
 def reading(properties, content, gives, suffix="csv", type_="text"):
     return Case({"rows": (dict.fromkeys(gives, type_), suffix, content)}, gives, properties=properties)
 
@@ -142,6 +148,16 @@ OPTIONS = {
         {"columns": ["s"], "method": "hash", "key": KEY},
         {"s": ["x"]},
         {"s": [hmac.digest(KEY.encode(), b"x", "sha256").hex()]},
+    ),
+    "link.compare": linking({"compare": {"name": "exact"}, "must_agree": ["name"]}, ["1", None]),
+    "link.keys": linking({"keys": ["name"]}, ["1", None]),
+    "link.threshold": linking({"threshold": 1}, [None], {name: cells[1:] for name, cells in ADA.items()}),
+    "link.one_to_one": linking({"one_to_one": True}, ["1", None]),
+    "link.must_agree": linking(
+        {"must_agree": ["town"]}, ["1", None], {**ADA, "town": ["Leeds", None]}, town=["Leeds"]
+    ),
+    "link.may_differ": linking(
+        {"may_differ": ["email"]}, ["1"], {"name": ADA["name"][:1], "email": ["countess@post.example"]}
     ),
     "mask.keep_first": step("mask", {"columns": ["s"], "keep_first": 1}, {"s": ["abcd"]}, {"s": ["a***"]}),
     "mask.with": step("mask", {"columns": ["s"], "with": "#"}, {"s": ["ab"]}, {"s": ["##"]}),

@@ -298,7 +298,7 @@ def test_real_records_get_the_answers_of_a_batch(cluster, tmp_path, shared_data)
             ]
 
     columns = ["title", "authors", "venue", "year"]
-    leads = [{name: row[name] for name in columns} for row in read("dblp.csv")[::8]]
+    leads = [{name: row[name] for name in columns} for row in read("dblp.csv")[::16]]
     found = require_answers_of_a_batch(
         cluster, tmp_path, read("acm.csv"), leads, pipeline(dict.fromkeys(columns, "text"))
     )

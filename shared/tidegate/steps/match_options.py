@@ -29,11 +29,16 @@ Keys = Annotated[list[ColumnList], Field(min_length=1)]
 
 
 class MatchOptions(Protocol):
-    compare: Comparisons
-    must_agree: list[str] | None
-    may_differ: list[str] | None
-    keys: Keys | None
-    threshold: float | None
+    @property
+    def compare(self) -> Comparisons: ...
+    @property
+    def must_agree(self) -> list[str] | None: ...
+    @property
+    def may_differ(self) -> list[str] | None: ...
+    @property
+    def keys(self) -> Keys | None: ...
+    @property
+    def threshold(self) -> float | None: ...
 
 
 def criteria_of(options: MatchOptions, scope: Scope, compared: Sequence[str], listed_in: str) -> Criteria:
