@@ -18,7 +18,8 @@ from tests.expressions.written_times import SPELLINGS
 from tests.runs.site import Site, batch, pipeline
 from tidegate.connections.kinds import open_connection
 from tidegate.connections.sql.warehouse.syntax import Syntax
-from tidegate.engines.sql.abilities import DIALECTS, refusals
+from tidegate.engines.registry import ENGINES
+from tidegate.engines.sql.abilities import refusals
 from tidegate.engines.sql.calls import Calls
 from tidegate.engines.sql.examples import differences
 from tidegate.engines.sql.reading import read as read_table
@@ -48,7 +49,7 @@ class Warehouse:
         self._new_url, self.gaps, self.modes = new_url, gaps, modes
         self.url = self.new_url()
         self.connection = open_connection(self.url)
-        self.dialect = DIALECTS[self.connection.kind]
+        self.dialect = ENGINES.get(self.connection.kind).dialect
 
     def new_url(self):
         """Of an empty schema."""

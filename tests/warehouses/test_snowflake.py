@@ -26,7 +26,7 @@ from tidegate.schema.types import decimal
 from tidegate.services.responder import Responder
 
 REFUSED = [
-    *("match", "parse_address", "parse_email", "parse_name"),
+    *("link", "match", "parse_address", "parse_email", "parse_name"),
     *("standardize_country", "standardize_phone", "standardize_postal_code", "standardize_state"),
     "parse_date: Another language",
     "replace: Between two markers",

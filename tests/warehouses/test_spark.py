@@ -59,7 +59,7 @@ def warehouse(spark_url):
             server.pooled(lambda session: session.run(f"CREATE SCHEMA {schema}"))
             return f"{spark_url}/;schema={schema}"
 
-        warehouse = Warehouse(new_url, {"match": Refused}, ["truncate", "append", "drop"])
+        warehouse = Warehouse(new_url, {"link": Refused, "match": Refused}, ["truncate", "append", "drop"])
         with closing(warehouse.connection):
             yield warehouse
 
