@@ -14,7 +14,7 @@ def location(node: str, step: str, row: int | None) -> str:
 
 
 def stopped(node: str, step: str, reason: str, row: int | None) -> BadData:
-    """For `on_error: fail`."""
+    """Returns the error for a row that fails under `on_error: fail`."""
     return BadData(f"{location(node, step, row)}: {reason}")
 
 
@@ -32,7 +32,7 @@ def require_few_matches(node: str, step: str, rows: int, matches: int) -> None:
 
 
 def rejected_further_row(node: str, step: str, reason: str, row: int | None) -> BadData:
-    """An answer has no place for a rejected row that the caller did not send."""
+    """Returns the error for a rejected row that the caller did not send, which an answer cannot list."""
     return BadData(f"{location(node, step, row)}: {reason}; a service cannot reject rows of a bound dataset")
 
 

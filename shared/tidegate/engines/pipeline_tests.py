@@ -22,7 +22,7 @@ Rows = Sequence[Mapping[str, Any]]
 
 
 def differences(plan: Plan, test: PipelineTest) -> list[Problem]:
-    """How the results differ from what the test expects, with paths inside the test. None if it passes."""
+    """Runs the test, and returns how its results differ from what it expects, with paths inside it."""
     try:
         read = {
             name: result_of(read_input(input_, _frame(input_.schema, test.given.get(name, ()))))
@@ -48,7 +48,7 @@ def differences(plan: Plan, test: PipelineTest) -> list[Problem]:
 
 
 def _frame(declared: Schema, rows: Rows) -> pl.LazyFrame:
-    """As a CSV file of the rows would be read. A declared column that a row leaves out is null."""
+    """Gives the rows as if read from a CSV file. A declared column that a row leaves out is null."""
     spellings = {fold(name): name for row in (*rows, declared) for name in row}
     folded = [{fold(name): to_text(cell) for name, cell in row.items() if cell is not None} for row in rows]
     columns = {

@@ -28,7 +28,7 @@ Found = Mapping[Row, Sequence[Row]]
 
 
 def indexed(rows: Iterable[Row], schema: Schema, columns: tuple[str, ...]) -> Found:
-    """Without the rows whose key holds a null, which match nothing."""
+    """Groups rows by key. It leaves out those whose key holds a null, which match nothing."""
     positions = [list(schema).index(name) for name in columns]
     index: dict[Row, list[Row]] = {}
     for row in rows:
@@ -46,10 +46,10 @@ class FurtherInput(Protocol):
     deleted when the rows change. None if they may change at any time."""
 
     def rows(self) -> Sequence[Row]:
-        """All of them."""
+        """Returns all the rows."""
 
     def find(self, columns: tuple[str, ...], keys: Collection[Row]) -> Found:
-        """Rows by key: at least those of `keys`, which hold no null and have the columns' types."""
+        """Returns rows by key: at least those of `keys`, which hold no null and have the columns' types."""
 
 
 class Program(Protocol):

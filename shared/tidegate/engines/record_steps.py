@@ -39,7 +39,7 @@ class Unfit(Exception):
 
 
 def fitted(name: str, type_: Type, value: object) -> Value:
-    """The same value in the column's own Python type, such as 2.0 for 2."""
+    """Returns the same value in the column's own Python type, such as 2.0 for 2."""
     match type_.kind, value:
         case _, None:
             return None
@@ -91,7 +91,7 @@ def _without_secrets(reason: str, cells: Sequence[Value]) -> str:
 
 
 class _SlowPath:
-    """What the generated function leaves to others: all but a plain result."""
+    """Handles all but a plain result, so that the generated function stays short."""
 
     def __init__(self, operation: Process, node: str, step: str, on_recovery: Callable[[], object]) -> None:
         self._operation, self._node, self._step = operation, node, step

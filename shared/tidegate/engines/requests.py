@@ -14,11 +14,11 @@ EXTRAS = "_run"
 it holds the index of the first record that has the same ones."""
 
 Columns = dict[str, list[Any]]
-"""The declared ones, typed; `EXTRAS` if undeclared fields pass; and `_row`, each record's index from 1."""
+"""The typed declared columns, `EXTRAS` if undeclared fields pass, and each record's number as `_row`."""
 
 
 class Result(NamedTuple):
-    """Of one node. The indexes of a bound dataset's rows are negative."""
+    """Holds one node's result. The numbers of a bound dataset's rows are negative."""
 
     rows: list[Record]
     """With `_row`. Only those of the node that answers are needed."""
@@ -28,7 +28,7 @@ class Result(NamedTuple):
 
 
 def _identity(value: object) -> Hashable:
-    """Equal only for JSON values that are spelt the same."""
+    """Returns a key that two JSON values share only if they are written the same."""
     if isinstance(value, dict):
         return frozenset((name, _identity(each)) for name, each in value.items())
     return (list, *map(_identity, value)) if isinstance(value, list) else (type(value), value)

@@ -72,7 +72,7 @@ class RunRecord(Struct):
     revision: int = 0
 
     def is_half_written(self, outputs: Iterable[str]) -> bool:
-        """Whether it stopped after it wrote, or may have written, one of these outputs."""
+        """Tells whether it stopped after it wrote, or may have written, one of these outputs."""
         writes = (self.nodes.get(WRITE + output) for output in outputs)
         return self.status in STOPPED and any(
             write and (write.status == "succeeded" or write.in_doubt) for write in writes
@@ -80,7 +80,7 @@ class RunRecord(Struct):
 
 
 def datasets_of(batch: dict[str, Any]) -> dict[str, Any]:
-    """What a run of this batch document reads and writes, as the run's JSON shows it."""
+    """Returns what a run of this batch document reads and writes, as the run's JSON shows it."""
 
     def named(dataset: dict[str, Any]) -> dict[str, Any]:
         return {key: dataset[key] for key in ("connection", "dataset", "mode") if key in dataset}

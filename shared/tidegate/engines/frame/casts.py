@@ -25,7 +25,7 @@ def _time(text: pl.Expr, layout: str, type_: Type) -> pl.Expr:
 
 
 def _from_text(projection: Projection, text: pl.Expr, type_: Type) -> pl.Expr:
-    """Null where Polars cannot be sure."""
+    """Reads text as the type, and gives null where Polars cannot be sure."""
     match type_.kind:
         case "integer":
             return text.cast(pl.Int64, strict=False)

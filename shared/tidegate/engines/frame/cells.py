@@ -1,4 +1,4 @@
-"""Columns of any Polars type as columns of ours, the way `schema.cells` reads and spells single values."""
+"""Converts columns of any Polars type to ours, as `schema.cells` reads and formats single values."""
 
 import json
 from datetime import date
@@ -65,7 +65,7 @@ def _converted_time(ticks: pl.Expr, per_second: int, has_zone: bool) -> Converte
 
 
 def formatted(projection: Projection, value: pl.Expr, dtype: pl.DataType) -> pl.Expr:
-    """Any column as text: bytes in hexadecimal, and lists and records as JSON."""
+    """Formats any column as text: bytes in hexadecimal, and lists and records as JSON."""
     converted = to_own_type(value, dtype)
     translator = Translator(projection, {"": projection.let(converted.value)}, lambda reason: NO_CODE)
     text = translator.compute(build.cast(column("", converted.type), TEXT)).value

@@ -14,7 +14,7 @@ _INDEXES = pl.when(pl.first().is_not_null()).then(pl.first().cum_count() - 1)
 
 
 def deletion(text: pl.Expr, pattern: str) -> pl.Expr | None:
-    """The text without the pattern's matches. None unless the pattern is one class, spelt in ASCII."""
+    """Removes the pattern's matches. Returns None unless the pattern is one class of ASCII characters."""
     if not _ASCII_CLASS.fullmatch(pattern):
         return None
     unwanted = b"".join(re.findall(pattern.encode(), bytes(range(1, 256))))

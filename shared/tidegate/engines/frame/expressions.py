@@ -112,7 +112,7 @@ class Translator:
         return Computed(both.struct["value"], both.struct["failure"] if codes else None)
 
     def _until(self, arguments: Sequence[Computed], decides: Callable[[pl.Expr], pl.Expr]) -> pl.Expr | None:
-        """The first failure up to the argument that decides the result."""
+        """Finds the first failure up to the argument that decides the result."""
         later = None
         for value, failure in reversed(arguments):
             if later is not None:

@@ -45,9 +45,9 @@ def link(flow: Flow, operation: Link, context: Context[pl.LazyFrame]) -> None:
         with counting:
             counts["rows_linked"] += found[-1].count()
             counts["rows_not_linked"] += found[-1].null_count()
-        places = frame.select(pl.when(is_live).then(is_live.cum_sum() - 1)).to_series()
+        indexes = frame.select(pl.when(is_live).then(is_live.cum_sum() - 1)).to_series()
         return frame.hstack(
-            [each.gather(places).alias(name) for name, each in zip(dtypes, found, strict=True)]
+            [each.gather(indexes).alias(name) for name, each in zip(dtypes, found, strict=True)]
         )
 
     frame = flow.build(is_live, *here)

@@ -57,9 +57,9 @@ class MasterIndex:
             self.master.link(table.slice(start, step), one_to_one=link.one_to_one)
             for start in range(0, count, step)
         ]
-        places = pl.Series(pa.concat_arrays([each.row for each in parts]))
+        indexes = pl.Series(pa.concat_arrays([each.row for each in parts]))
         scores = pl.Series(pa.concat_arrays([each.score for each in parts]), dtype=pl.Float64)
-        return [*(each.gather(places) for each in self.added), scores]
+        return [*(each.gather(indexes) for each in self.added), scores]
 
     def find_rows(self, link: Link, asked: Sequence[Row]) -> list[Row]:
         """Does what `find` does, for rows of Python values."""

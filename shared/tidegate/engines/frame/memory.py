@@ -32,7 +32,7 @@ def result_of(outcome: Outcome) -> Result:
 
 
 def run_nodes(plan: Plan, inputs: Mapping[str, pl.DataFrame], wanted: Collection[str]) -> dict[str, Result]:
-    """The results of these nodes and of those that they need. `inputs` are as `read_input` gives them."""
+    """Computes these nodes and those that they need. `inputs` are as `read_input` gives them."""
     frames, results, needed = {name: rows.lazy() for name, rows in inputs.items()}, {}, plan.needs(*wanted)
     for name in plan.nodes:
         if name in needed:

@@ -26,7 +26,7 @@ def _power(exponent: int) -> pl.Expr:
 def _units(
     projection: Projection, value: pl.Expr, type_: Type, shift: int = 0, digits: int = _SAFE_DIGITS
 ) -> pl.Expr:
-    """The count times `10 ** shift`, or null where that has more than so many digits."""
+    """Returns the count times `10 ** shift`, or null where that has more than so many digits."""
     if shift > digits:
         return pl.lit(None, pl.Int128)
     count = value.to_physical()

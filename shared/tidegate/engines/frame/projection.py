@@ -12,6 +12,8 @@ from tidegate.schema.names import fold
 
 
 class Projection:
+    """Collects expressions with `let`, and puts those that are needed on the frame with `build`."""
+
     def __init__(self, frame: pl.LazyFrame) -> None:
         self._numbers = count()
         self._pending: list[dict[str, pl.Expr]] = []
@@ -28,7 +30,7 @@ class Projection:
         return f"c{next(self._numbers)}"
 
     def let(self, value: pl.Expr) -> pl.Expr:
-        """A column that holds the value, and that costs nothing to use again."""
+        """Returns a column that holds the value, and that costs nothing to use again."""
         if value.meta.is_column():
             return value
         level = 1 + max((self._levels.get(name, -1) for name in value.meta.root_names()), default=-1)
@@ -56,7 +58,7 @@ class Projection:
 
 
 def named(frame: pl.LazyFrame, columns: Mapping[str, pl.Expr]) -> pl.LazyFrame:
-    """Exactly these columns, under users' names."""
+    """Selects exactly these columns, under users' names."""
     inner = {f"column {index}": name for index, name in enumerate(columns)}
     return frame.select(columns[name].alias(each) for each, name in inner.items()).rename(inner)
 

@@ -14,7 +14,7 @@ from tidegate.schema.types import MAX_PRECISION
 
 
 def scan(source: Source) -> pl.LazyFrame:
-    """It can be collected once. UUIDs, and decimals that Polars cannot hold, become their exact text."""
+    """Returns a frame that can be collected once. UUIDs and too wide decimals become their exact text."""
     names = source.schema.names
     if len(set(names)) < len(names):
         raise BadData(
@@ -26,7 +26,7 @@ def scan(source: Source) -> pl.LazyFrame:
 
 
 def frame_of(batch: pa.RecordBatch) -> pl.DataFrame:
-    """Its columns are named by their indexes."""
+    """Converts a batch to a frame whose columns are named by their indexes."""
     return pl.DataFrame(pa.record_batch([*map(_holdable, batch.columns)], _by_index(batch.num_columns)))
 
 
@@ -36,14 +36,14 @@ def _by_index(width: int) -> list[str]:
 
 
 def streamed(frames: Iterator[pl.DataFrame], schema: Mapping[str, pl.DataType]) -> pl.LazyFrame:
-    """It can be collected once."""
+    """Returns a frame of these batches, which can be collected once."""
     return streamed_again([frames].pop, schema)
 
 
 def streamed_again(
     frames: Callable[[], Iterator[pl.DataFrame]], schema: Mapping[str, pl.DataType]
 ) -> pl.LazyFrame:
-    """Each reader calls `frames`."""
+    """Returns a frame that calls `frames` anew each time that it is read."""
 
     def batches(
         columns: list[str] | None, predicate: pl.Expr | None, limit: int | None, size: int | None

@@ -30,7 +30,7 @@ def _matching(pattern: str, parse: Callable[[str], Value], otherwise: Meaning) -
 
 
 def with_fast_path(type_: Type, otherwise: Meaning) -> Meaning:
-    """For a text, gives what `otherwise` does."""
+    """Returns a function that gives the same for a text as `otherwise`, but sooner for the usual form."""
     match type_.kind:
         case "date":
             return _date(otherwise)

@@ -55,7 +55,7 @@ class _Recovered(Exception):
 
 
 def over_records(plan: Plan, name: str) -> Chain:
-    """From a request's JSON records to those of the input or node."""
+    """Writes the chain from a request's JSON records to those of the input or node."""
     writer = _ChainWriter(plan, name)
     writer.read_records()
     writer.steps()
@@ -76,7 +76,7 @@ def over_structs(plan: Plan, name: str, result: type) -> Chain:
 
 
 def over_whole_records(plan: Plan, name: str, to_json: Callable[[Any, str, int], None]) -> Chain:
-    """Through steps that see every field. `to_json` gets each resulting field that is not plain JSON."""
+    """Writes a chain of steps that see every field. `to_json` gets each field that is not plain JSON."""
     writer = _ChainWriter(plan, name)
     code = writer.code
     writer.read_records()
@@ -92,7 +92,7 @@ def over_whole_records(plan: Plan, name: str, to_json: Callable[[Any, str, int],
 
 
 def over_rows(plan: Plan, name: str) -> Chain:
-    """From typed tuples to typed tuples."""
+    """Writes the chain from typed tuples to typed tuples."""
     writer = _ChainWriter(plan, name)
     writer.columns = {column: writer.code.variable() for column in writer.input.schema}
     writer.code.add(f"{_tuple(writer.columns.values())} = record")

@@ -1,4 +1,4 @@
-"""Python source in the making. Users' names and values never enter it: they are bound as constants."""
+"""Builds Python source. Users' names and values never enter it: they are bound as constants."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

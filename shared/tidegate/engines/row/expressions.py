@@ -22,7 +22,7 @@ _INLINE = {
 
 
 def _early_part(separator: Expression, number: Expression) -> int | None:
-    """That of a part which is quicker to reach by cutting at each separator before it than by splitting."""
+    """Returns the part's number if it is so early that cutting at each separator beats splitting."""
     is_known = separator.is_constant and separator.option and number.is_constant
     return number.option if is_known and number.option in (1, 2, 3) else None
 

@@ -17,7 +17,7 @@ from tidegate.steps.operations import Join, Link
 
 
 def can_run(plan: Plan, request: str, node: str) -> bool:
-    """Whether the request's rows go straight to the node, and look only in what is known without them."""
+    """Tells whether the request's rows go straight to the node, and join only what needs none of them."""
     root, nodes = plan.chain(node)
     needed = [plan.nodes[name] for name in plan.needs(node) if name in plan.nodes]
     return (

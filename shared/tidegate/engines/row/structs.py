@@ -13,7 +13,7 @@ _ONLY_AS_TEXT = ("text", "date", "timestamp", "timestamptz")
 
 
 def struct_of(columns: Mapping[str, Type]) -> type[msgspec.Struct] | None:
-    """It takes a JSON object with exactly these fields, as `f0`, `f1` and so on. None if none can."""
+    """Returns a struct with exactly these fields, as `f0`, `f1` and so on, or None if none can hold them."""
     if not 0 < len(columns) <= _MAX_FIELDS:
         return None
     fields: list[Any] = [

@@ -20,13 +20,13 @@ _FIRST, _LAST = (
 
 
 def _whole(dialect: Dialect, text: str, pattern: str) -> str:
-    """The text if all of it has that shape."""
+    """Gives the text if all of it matches the pattern, and else null."""
     plain = pattern.replace("\\.", "\\x2e").replace("[+-]", "[\\x2b\\x2d]")
     return when(dialect.matches(text, f"^(?:{plain})\\z"), text)
 
 
 def _number(dialect: Dialect, digits: str) -> str:
-    """Of a few digits, with or without a sign. None at all are 0."""
+    """Reads a few digits, with or without a sign. Empty text is 0."""
     return "COALESCE({}, 0)".format(dialect.cast(f"NULLIF({digits}, '')", INTEGER))
 
 
@@ -43,7 +43,7 @@ def _date(dialect: Dialect, text: str) -> str:
 
 
 def _offset(dialect: Dialect, zone: str) -> str:
-    """In minutes."""
+    """Reads a time zone's offset in minutes."""
     digits = dialect.let(f"REPLACE({zone}, ':', '')")
     hours, minutes = (_number(dialect, f"SUBSTR({digits}, {start}, 2)") for start in (2, 4))
     return f"CASE WHEN SUBSTR({digits}, 1, 1) = '-' THEN -1 ELSE 1 END * ({hours} * 60 + {minutes})"
@@ -106,7 +106,7 @@ def from_text(dialect: Dialect, text: str, type_: Type) -> str:
 
 
 def to_text(dialect: Dialect, value: str, type_: Type) -> str:
-    """Of any type but float."""
+    """Formats a value of any type but float."""
     if type_.kind == "date":
         return dialect.call("date text", value)
     if type_.kind in ("timestamp", "timestamptz"):
@@ -145,10 +145,10 @@ def parse_time(dialect: Dialect, text: str, layout: TimeFormat) -> str:
     text = dialect.let(when(dialect.matches(text, pattern), text))
     if sorted(layout.directives) == ["%Y", "%d", "%m"]:  # The usual ones take fewer searches.
         if layout.layout != "%Y-%m-%d":
-            places = [layout.directives.index(each) + 1 for each in ("%Y", "%m", "%d")]
-            text = dialect.substitute(text, pattern, (places[0], "-", places[1], "-", places[2]))
+            groups = [layout.directives.index(each) + 1 for each in ("%Y", "%m", "%d")]
+            text = dialect.substitute(text, pattern, (groups[0], "-", groups[1], "-", groups[2]))
         return dialect.cast(_date(dialect, text), layout.type)
-    parts = {each: dialect.capture(text, pattern, place) for place, each in enumerate(layout.directives, 1)}
+    parts = {each: dialect.capture(text, pattern, group) for group, each in enumerate(layout.directives, 1)}
 
     def number(directive: str) -> str:
         return _number(dialect, parts[directive]) if directive in parts else "0"
@@ -162,7 +162,7 @@ def parse_time(dialect: Dialect, text: str, layout: TimeFormat) -> str:
         full = dialect.let(f"{first} + MOD({number('%y')} + {100 - first % 100}, 100)")
         year = padded(dialect.cast(when(f"{full} <= 9999", full), TEXT), 4)
     if month is None:
-        numbers = {name[:3]: str(place) for place, name in enumerate(MONTHS, 1)}
+        numbers = {name[:3]: str(month) for month, name in enumerate(MONTHS, 1)}
         month = dialect.entry(f"LOWER(SUBSTR({parts.get('%b') or parts['%B']}, 1, 3))", numbers)
     day = _date(dialect, f"{year} || '-' || {padded(month, 2)} || '-' || {padded(parts['%d'], 2)}")
     hour = number("%H")

@@ -1,4 +1,4 @@
-"""A table's columns as columns of ours, the way `schema.cells` reads and spells single values."""
+"""Converts a table's columns to our types, as `schema.cells` reads and formats single values."""
 
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from tidegate.schema.types import FLOAT, INTEGER, TEXT, Type
 class Cell(NamedTuple):
     sql: str
     type: Type | pa.DataType
-    """Arrow's for a column that is as its table holds it."""
+    """It is an Arrow type while the column is still as its table holds it."""
 
 
 class Converted(NamedTuple):
@@ -47,7 +47,7 @@ def to_own_type(dialect: Dialect, cell: Cell) -> Converted:
 
 
 def formatted(dialect: Dialect, cell: Cell) -> str:
-    """Any column as text. A float has the warehouse's own spelling, which reads back as the same value."""
+    """Formats any column as text. A float gets the warehouse's own digits, which read back the same."""
     value, type_, is_lossless = to_own_type(dialect, cell)
     if type_ == FLOAT:
         return dialect.call("float text", cell.sql)

@@ -16,7 +16,7 @@ from tidegate.steps.operations import Distinct, Join, Measure, Sort, Union
 
 
 def live_keys(flow: Flow, names: Iterable[str]) -> list[str]:
-    """They put no stopped row with one that goes on."""
+    """Returns keys to partition by, which keep stopped rows apart from live ones."""
     return [*([flow.is_live] if flow.status else []), *(flow.columns[name].sql for name in names)]
 
 

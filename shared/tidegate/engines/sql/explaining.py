@@ -40,7 +40,7 @@ def stages_of(
     bound: Mapping[str, Dataset],
     replan: Callable[[], Plan] | None,
 ) -> dict[str, Stage]:
-    """By the name that later queries call each. An input that is not bound is a service's request."""
+    """Returns the stages by the names that later queries use. An unbound input is a service's request."""
     runner, rows, needed = _Recorder(dialect, replan), dict[str, Rows](), plan.needs(*wanted)
     is_batch = plan.inputs.keys() <= bound.keys()
 
@@ -66,7 +66,7 @@ def stages_of(
 
 
 def annotated(stage: Stage, dialect: type[Dialect]) -> str:
-    """The query with its values in place, below a key to its statuses."""
+    """Returns the query with its values in place, below a key to its statuses."""
     notes = (
         f"-- _fate {code}: {status.kind}, by {status.step}" + (f": {status.reason}" if status.reason else "")
         for code, status in enumerate(stage.statuses)

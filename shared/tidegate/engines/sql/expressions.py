@@ -14,7 +14,7 @@ from tidegate.schema.types import TEXT, Type
 
 class Register(Protocol):
     def __call__(self, function: Callable[..., object], type_: Type, /) -> str:
-        """The name in SQL of a Python function of values that are not null."""
+        """Returns the name in SQL of a Python function of values that are not null."""
 
 
 class Computed(NamedTuple):
@@ -101,7 +101,7 @@ class Translator:
 
 
 def _until(arguments: Sequence[Computed], decides: str) -> str | None:
-    """The first failure up to the argument that decides the result."""
+    """Finds the first failure up to the argument that decides the result."""
     last = max((index for index, each in enumerate(arguments) if each.failure), default=None)
     if last is None:
         return None

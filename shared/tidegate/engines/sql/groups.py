@@ -55,7 +55,7 @@ def group(flow: Flow, operation: Group, context: Context[Rows]) -> None:
 
 
 def _start_with_nulls(flow: Flow) -> None:
-    """One row, of which every aggregate is that of no rows."""
+    """Starts a stage with one row of nulls, whose aggregates are those of an empty dataset."""
     syntax = flow.dialect.syntax
     typed = {name: cell.type for name, cell in flow.columns.items() if isinstance(cell.type, Type)}
     cells = {name: Cell(f"_n{index}", type_) for index, (name, type_) in enumerate(typed.items())}

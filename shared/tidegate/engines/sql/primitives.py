@@ -19,7 +19,7 @@ def _clipped(number: str) -> str:
 
 
 def _unsigned(dialect: Dialect, number: str) -> str:
-    """Zero has no sign."""
+    """Turns -0.0 into 0.0."""
     return f"{number} + {dialect.syntax.constant(0.0, FLOAT)}"
 
 

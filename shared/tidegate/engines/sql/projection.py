@@ -49,11 +49,11 @@ class Projection:
         return self._known[value.sql]
 
     def depth(self, *wanted: str) -> int:
-        """How many inner `SELECT`s these values take."""
+        """Returns how many inner `SELECT`s these values take."""
         return max(self._arranged(" ".join(wanted))[1].values(), default=0)
 
     def _arranged(self, wanted: str) -> tuple[dict[int, str], dict[int, int]]:
-        """The SQL of each value that is needed, and the level of each that is a column."""
+        """Returns the SQL of each value that is needed, and the level of each that is a column."""
         counts = Counter(_uses(wanted))
         for number in reversed(range(len(self._values))):
             if counts[number]:
@@ -101,7 +101,7 @@ class Projection:
 
 
 def _written(sql: str, texts: Mapping[int, str], columns: Mapping[int, int]) -> str:
-    """With every value that is no column written out."""
+    """Writes out in the SQL each value that is not a column."""
     return _REFERENCE.sub(
         lambda each: each[0] if int(each[1]) in columns else f"({texts[int(each[1])]})", sql
     )

@@ -1,4 +1,4 @@
-"""One query's worth of a node's work, and where its rows are kept."""
+"""A stage is the part of a node's work that one query does. A `StageRunner` runs it and keeps its rows."""
 
 import hashlib
 import re
@@ -22,7 +22,7 @@ stopped run can resume only while they stay the same."""
 
 
 def inner_name(name: str) -> str:
-    """One that any warehouse takes without quotes, and in any case."""
+    """Returns a column name that any warehouse takes without quotes, and in any letter case."""
     if re.fullmatch("[a-z0-9_]{1,100}", name):
         return f"c_{name}"
     legible = re.sub("[^a-z0-9]+", "_", name.lower())[:40]
@@ -41,7 +41,7 @@ class Rows(NamedTuple):
 class Stage:
     query: str
     columns: Mapping[str, Cell]
-    """All of the query's, each with its own name as its SQL."""
+    """All the query's columns, each with its own name as its SQL."""
     statuses: Sequence[RowStatus]
     counters: Sequence[str]
     """The boolean columns whose true cells are counted."""
@@ -53,11 +53,11 @@ class Stage:
     outgoing: Mapping[str, Cell]
     """The columns of the rows that go on, by their own names."""
     hidden: Mapping[str, Hidden]
-    """By input or node. The secret cells of `entered` are replaced already."""
+    """The hidden columns of each input or node. The secret cells of `entered` are replaced already."""
 
 
 class Tally(NamedTuple):
-    """Of the rows with one status."""
+    """Counts the rows that have one status. `first` is the lowest of their numbers."""
 
     status: int | None
     rows: int
@@ -72,7 +72,7 @@ class StageResult(NamedTuple):
 
 
 def tally_query(stage: Stage, source: str, *, with_first: bool = False) -> str:
-    """Its rows are read by `tallies_of`."""
+    """Returns the query that counts a stage's rows by status. `tallies_of` reads its result."""
     sums = "".join(f", COUNT(CASE WHEN {name} THEN 1 END)" for name in stage.counters)
     with_first = with_first or any(status.kind == "fail" for status in stage.statuses)
     first = f"MIN(CASE WHEN {STATUS} IS NOT NULL THEN ABS({ROW}) END)" if with_first else "0"
@@ -97,7 +97,7 @@ def tallies_of(rows: Sequence[Sequence[object]]) -> list[Tally]:
 
 
 def tally_measures(stage: Stage) -> list[str]:
-    """Aggregates that tell what `tally_query` does, with no grouping. `measured_tallies` reads them."""
+    """Returns aggregates that count what `tally_query` does, but with no grouping."""
     measures = [f"COUNT_IF({name})" for name in stage.counters]
     for code, status in enumerate(stage.statuses):
         measures.append(f"COUNT_IF({STATUS} = {code})")
@@ -111,7 +111,7 @@ def tally_measures(stage: Stage) -> list[str]:
 
 
 def measured_tallies(stage: Stage, live_rows: int, measures: Sequence[Any]) -> list[Tally]:
-    """The first has the counters' sums over all rows."""
+    """Reads the results of `tally_measures`. The first tally has the counters' sums over all rows."""
     values = iter(measures)
     tallies = [Tally(None, live_rows, None, None, [next(values) for _ in stage.counters])]
     for code, status in enumerate(stage.statuses):
@@ -137,7 +137,7 @@ class StageRunner(ABC):
         self.dialect, self.replan = dialect, replan
 
     def ask(self, query: str) -> Sequence[object] | None:
-        """The one row of a query, or None if this runner does not look at the data beforehand."""
+        """Returns a query's one row, or None if this runner does not look at the data beforehand."""
         return None
 
     @abstractmethod
