@@ -21,6 +21,7 @@ from tidegate.schema.columns import Schema
 from tidegate.schema.errors import BadData, Invalid
 from tidegate.schema.types import TEXT
 from tidegate.spec.dataset import Dataset, Properties
+from tidegate.spec.pipeline import Input
 
 
 def request_of(name, declared, properties):
@@ -178,6 +179,12 @@ def test_what_closes_a_table_is_rejected_or_skipped_as_stated(ending, count):
     stated = Reading(TABLE + ending, footer_rows=count)
     assert (stated.rows, stated.faults, stated.skipped["footer"]) == (found.rows, [], count)
     assert len(Reading(TABLE + ending, footer_rows=0).rows) == 3 + ("Average" in ending)
+
+
+@pytest.mark.parametrize("ending", [",,15.00\n", "Total sales,,15.00\n", "Source: our shop,,\n"])
+def test_what_closes_a_table_that_starts_in_the_second_column_is_rejected(ending):
+    found = Reading("".join(f",{line}" for line in (TABLE + ending).splitlines(keepends=True)))
+    assert (found.names, len(found.rows), len(found.faults)) == (["id", "name", "sum"], 2, 1)
 
 
 def test_a_table_with_no_rows_may_have_totals():
@@ -371,6 +378,6 @@ def test_random_tables_in_random_layouts_give_their_rows_or_a_refusal():
 
 
 def test_a_sample_with_no_header_takes_the_declared_names():
-    upload = read_upload("a.csv", b"1,Ann,x\n", Properties(header_row=0))
+    upload = read_upload("a.csv", b"1,Ann,x\n", Properties(header_row=0), Input(columns={}))
     frame, _ = frame_of(upload, Schema({"id": TEXT, "name": TEXT}), None, None)
     assert frame.drop(FAULT).collect().to_dicts() == [{"id": "1", "name": "Ann", "column_3": "x"}]

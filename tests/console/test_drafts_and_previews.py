@@ -125,6 +125,21 @@ def test_an_upload_in_another_format_gives_the_same_rows(cluster, file):
     assert preview(cluster, document, 0)["rows"][0]["cells"] == ["7", "007"]
 
 
+@pytest.mark.parametrize(
+    ("file", "content"),
+    [
+        ("title.csv", b"Customers\nid,name\nx,y\n7,007\n"),
+        ("object.json", b'{"id": 7, "name": "007", "orders": [{"no": 5}, {"no": 6}]}'),
+    ],
+)
+def test_an_upload_is_read_with_the_declared_columns_as_in_a_run(cluster, file, content):
+    document = save(cluster, pipeline(file))["document"]
+    body = {"file": file, "content": base64.b64encode(content).decode()}
+    cluster.api("PUT", f"pipelines/{file}/samples/rows/upload", body)
+    shown = preview(cluster, document, 0)
+    assert (shown["rows_out"], shown["rows"][0]["cells"][:2]) == (1, ["7", "007"])
+
+
 def test_a_row_that_cannot_be_split_shows_as_rejected(cluster):
     document = save(cluster, pipeline("ragged"))["document"]
     body = {"file": "a.csv", "content": base64.b64encode(b"id,name\n1,a\n2,b,c\n").decode()}

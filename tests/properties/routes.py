@@ -11,6 +11,7 @@ from tidegate.previews.samples import read_upload
 from tidegate.previews.step_preview import preview
 from tidegate.protocol.previews import DatasetSample, PreviewQuery
 from tidegate.spec.dataset import Properties
+from tidegate.spec.pipeline import Input
 
 
 def _document(pipeline):
@@ -41,10 +42,11 @@ class Folder:
         return self.read("out.csv"), [row["_reason"] for row in self.read("rejected.csv")]
 
     def upload(self, pipeline, files, properties):
-        def sample(file):
-            return read_upload(file, (self.path / file).read_bytes(), Properties.parse(properties))
+        def sample(name, file):
+            input_ = Input.parse(pipeline["inputs"][name])
+            return read_upload(file, (self.path / file).read_bytes(), Properties.parse(properties), input_)
 
-        return self._preview(pipeline, {name: sample(file) for name, file in files.items()})
+        return self._preview(pipeline, {name: sample(name, file) for name, file in files.items()})
 
     def sample(self, pipeline, files, properties):
         def sample(file):

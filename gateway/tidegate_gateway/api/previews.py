@@ -22,7 +22,7 @@ from tidegate.spec.run_configuration import CLOUD
 from tidegate_gateway.api.access import OPERATE, Body, PathName, TheGateway, within
 from tidegate_gateway.api.authoring import Place
 from tidegate_gateway.registry.validation import site_of
-from tidegate_gateway.store import reference, samples
+from tidegate_gateway.store import drafts, reference, samples
 from tidegate_gateway.store.database import Db
 
 router = APIRouter(prefix="/pipelines/{name}", tags=["previews"], dependencies=[OPERATE])
@@ -73,8 +73,10 @@ async def upload_sample(
     """The gateway keeps the file's first 1,000 rows."""
     cloud = gateway.router.require_online(CLOUD)[0].link
     assert isinstance(cloud, Site)
+    draft = await gateway.database.read(drafts.get, name)
+    input_ = draft.document["inputs"].get(input_name, {"columns": {}})
     async with within(_SECONDS, "the file was not read"):
-        upload = await cloud.read_upload(new.file, new.content, new.properties.as_written())
+        upload = await cloud.read_upload(new.file, new.content, new.properties.as_written(), input_)
     await gateway.database.write(samples.keep, name, input_name, upload)
     return _view(upload)
 

@@ -42,6 +42,9 @@ class Read:
     """The columns that the dataset must have."""
     extra: bool = True
     """Whether its other columns are read too."""
+    clears: bool = False
+    """Whether the input has `on_error: clear`. It matters for a bad cell that only the format can tell from
+    text, such as a workbook's error."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,8 @@ class Source:
     """Whether later rows may average over `LONG_ROW_BYTES`, however short the first ones are."""
     layout: LayoutNote | None = None
     """None for a dataset that states its own columns, as a table does."""
+    cleared: Counter[str] = field(default_factory=Counter)
+    """How many bad cells the format made null, by column. It is complete once `batches` has ended."""
 
 
 class NoDataset(NotFound):

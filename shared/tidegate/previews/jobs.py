@@ -5,6 +5,7 @@ from pathlib import Path
 from tidegate.protocol.messages import Json
 from tidegate.protocol.previews import Preview, PreviewQuery, Upload
 from tidegate.spec.dataset import Properties
+from tidegate.spec.pipeline import Input
 from tidegate.spec.run_configuration import Permission
 
 
@@ -14,7 +15,7 @@ def preview(home: Path, query: PreviewQuery, need: Permission | None) -> Preview
     return step_preview.preview(home, query, need)
 
 
-def read_upload(file: str, content: bytes, properties: Json) -> Upload:
+def read_upload(file: str, content: bytes, properties: Json, input_: Json) -> Upload:
     from tidegate.previews import samples
 
-    return samples.read_upload(file, content, Properties.parse(properties))
+    return samples.read_upload(file, content, Properties.parse(properties), Input.parse(input_))

@@ -1,6 +1,8 @@
 """The first rows of an upload or a dataset. It loads Polars and drivers, so it runs in a worker."""
 
 import io
+from contextlib import suppress
+from dataclasses import replace
 
 import polars as pl
 
@@ -14,7 +16,10 @@ from tidegate.engines.frame.sources import scan
 from tidegate.protocol.previews import SAMPLE_ROWS, Cells, Sample, Upload
 from tidegate.schema.cells import BadCell, to_text
 from tidegate.schema.columns import Schema
+from tidegate.schema.errors import BadData
+from tidegate.schema.types import TEXT
 from tidegate.spec.dataset import Dataset, Properties
+from tidegate.spec.pipeline import Input
 from tidegate.spec.run_configuration import Permission
 
 
@@ -34,16 +39,34 @@ def _head(source: Source) -> pl.DataFrame:
     return collect([scan(Source(source.schema, iter(batches)))])[0]
 
 
-def read_upload(file: str, content: bytes, properties: Properties) -> Upload:
+def read_upload(file: str, content: bytes, properties: Properties, input_: Input) -> Upload:
+    """Reads the file as a run would with the input's declared columns.
+
+    A file that does not fit them is read without them, since its own columns may be about to replace them.
+    """
     formats.require_name(file)
-    source = formats.read(io.BytesIO(content), Read(file, properties, Schema(), True))
+    if declared := input_.declared():
+        request = Read(file, properties, declared, clears=input_.on_error == "clear")
+        with suppress(BadData):
+            upload = _upload(content, request)
+            if properties.decimal != ",":
+                return upload
+            # A workbook's numbers get their comma only in declared columns, and any may be declared later.
+            others = [(name, TEXT) for name in upload.columns if name != FAULT and not declared.find(name)]
+            return _upload(content, replace(request, declared=Schema([*declared.items(), *others])))
+    return _upload(content, Read(file, properties))
+
+
+def _upload(content: bytes, request: Read) -> Upload:
+    file, properties = request.dataset, request.properties
+    source = formats.read(io.BytesIO(content), request)
     rows: list[Cells] = [[cell_text(cell) for cell in row] for row in _head(source).iter_rows()]
     columns = {field.name: type_name(field.type) for field in source.schema}
     return Upload(file, columns, rows, properties.decimal, has_header=properties.header_row != 0)
 
 
 def frame_of(
-    sample: Sample, declared: Schema, catalog: Catalog, need: Permission | None
+    sample: Sample, declared: Schema, catalog: Catalog, need: Permission | None, clears: bool = False
 ) -> tuple[pl.LazyFrame, Properties]:
     """A dataset is read with its declared columns, so that a preview finds the layout that a run will."""
     if isinstance(sample, Upload):
@@ -54,5 +77,5 @@ def frame_of(
         return frame, Properties(decimal=sample.decimal)
     wanted = Dataset.parse(sample.dataset)
     connection = catalog.open(wanted.connection, need)
-    with connection.read(Read(wanted.dataset, wanted.properties, declared, extra=True)) as source:
+    with connection.read(Read(wanted.dataset, wanted.properties, declared, clears=clears)) as source:
         return _head(source).lazy(), wanted.properties

@@ -194,8 +194,8 @@ class Site:
     async def preview(self, query: PreviewQuery) -> Preview:
         return await self._samplers.run(preview_jobs.preview, self._home, query, self._preview_needs)
 
-    async def read_upload(self, file: str, content: bytes, properties: Json) -> Upload:
-        return await self._samplers.run(preview_jobs.read_upload, file, content, properties)
+    async def read_upload(self, file: str, content: bytes, properties: Json, input_: Json) -> Upload:
+        return await self._samplers.run(preview_jobs.read_upload, file, content, properties, input_)
 
     async def call_counts(self, identifier: str) -> CallCounts:
         return self._services.counts.get(identifier) or CallCounts()

@@ -99,6 +99,8 @@ class _Columns:
         }
         # In a column of another type, an error's text is a bad cell, which the input's `on_error` handles.
         self._texts = {index for index in self.indexes if kinds.get(index, "text") == "text"}
+        self._clearable = self._texts & kinds.keys() if request.clears else set()
+        self.cleared = Counter[str]()
         self._nulls = request.properties.null_values or []
         # A read with no declarations is a profile's or a sample's, which types the columns afterwards.
         has_comma = request.properties.decimal == ","
@@ -110,13 +112,16 @@ class _Columns:
         for index in self._commas & row.numbers:
             row.cells[index] = row.cells[index].replace(".", ",")
         for index in sorted(row.errors & self._texts):
-            if row.cells[index] not in self._nulls:
+            if row.cells[index] not in self._nulls and index not in self._clearable:
                 fault = fault or self._error(row, index)
         cells = list(map(row.cells.get, self.indexes))
         if strays := sorted(line.filled.keys() - self._names.keys()):
             fault = fault or f"{_cell(row, strays[0])} is in a column that has no name in the header"
             if cells:  # As in CSV, the rejected row keeps them in its last column.
                 cells[-1] = ",".join([cells[-1] or "", *(row.cells[index] for index in strays)])
+        for index in () if fault else row.errors & self._clearable:
+            cells[self.indexes.index(index)] = None
+            self.cleared[self._names[index]] += row.cells[index] not in self._nulls
         return [*cells, fault]
 
     def _error(self, row: Row, index: int) -> str:
@@ -151,5 +156,5 @@ def read(file: BinaryIO, request: Read) -> Source:
         return book.longest_text() * len(columns.indexes) > LONG_ROW_BYTES
 
     return with_properties(
-        Source(schema, batches(), table.skipped, may_swell, layout=table.layout.note()), request
+        Source(schema, batches(), table.skipped, may_swell, table.layout.note(), columns.cleared), request
     )

@@ -82,7 +82,9 @@ class Layout:
 
     def closing_faults(self, last: Sequence[Line]) -> list[str | None]:
         """Returns the reason to reject each of the table's last rows, if it is a totals row or a note."""
-        found = closing_rows(last, [row for row in self.sample if not self.repeats_header(row.cells)])
+        left = min(self.names)  # A table may start to the right of the first column.
+        first = [row for row in self.sample if not self.repeats_header(row.cells)]
+        found = closing_rows(*([Line(0, row.cells[left:]) for row in rows] for rows in (last, first)))
         if found:
             self.needed["footer_rows"] = len(last) - min(found)
         count = self.needed.get("footer_rows")
