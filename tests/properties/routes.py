@@ -31,6 +31,7 @@ class Folder:
         command = [*TIDEGATE, "run-local", "p.yaml", "--max-rejected", "100%", *arguments]
         done = subprocess.run(command, cwd=self.path, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
+        return done.stdout
 
     def read(self, file):
         return pl.read_csv(self.path / file, infer_schema=False).to_dicts()

@@ -20,3 +20,11 @@ def test_on_error_clears_an_error_in_a_text_column(workbook, route):
     inputs = {"rows": {"columns": {"id": "text", "note": "text"}, "on_error": "clear"}}
     found = route(Folder(workbook.parent), {"inputs": inputs, "steps": []}, {"rows": workbook.name}, {})
     assert found == ([{"id": "a", "note": "fine"}, {"id": "b", "note": None}], [])
+
+
+def test_a_run_counts_the_error_that_it_clears(workbook):
+    inputs = {"rows": {"columns": {"note": "text"}, "on_error": "clear"}}
+    shown = Folder(workbook.parent).run_local(
+        {"inputs": inputs, "steps": []}, "-i", "in.xlsx", "-o", "out.csv"
+    )
+    assert "Cells cleared by on_error, by node and step:\n  main, read: 1" in shown

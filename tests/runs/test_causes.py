@@ -27,6 +27,7 @@ def test_the_error_names_columns_reasons_counts_and_first_rows(site):
     [
         ("float", '"1,5"', ["`decimal`"]),
         ("float", '"1,500"', ["`decimal`", "parse_number"]),
+        ("float", "#DIV/0!", ["`null_values`"]),
         ("date", "N/A", ["`null_values`"]),
         ("date", "03/04/2024", ["parse_date"]),
         ("decimal(5,1)", "1.25", ["wider"]),

@@ -10,7 +10,7 @@ from typing import Any, cast
 import msgspec
 import polars as pl
 
-from tidegate.connections.base import Connection, Source
+from tidegate.connections.base import Connection, Read, Source
 from tidegate.connections.catalog import Catalog
 from tidegate.engines.accounting import ROW
 from tidegate.engines.frame.memory import Result, result_of, run_nodes
@@ -38,7 +38,7 @@ def preview(home: Path, query: PreviewQuery, need: Permission | None) -> Preview
     plan = resolve(up_to(pipeline, query.source, query.steps))
     with closing(Catalog(home)) as catalog:
         given = {
-            name: frame_of(query.samples[name], each.schema, catalog, need)
+            name: frame_of(query.samples[name], each.schema, catalog, need, each.on_error == "clear")
             for name, each in plan.inputs.items()
         }
     read = {
@@ -136,7 +136,7 @@ class _FrameConnection:
         self._table = rows.to_arrow(compat_level=pl.CompatLevel.oldest())
 
     @contextmanager
-    def read(self, *_: object, extra: bool) -> Iterator[Source]:
+    def read(self, request: Read) -> Iterator[Source]:
         yield Source(self._table.schema, iter(self._table.to_batches()))
 
 

@@ -10,6 +10,7 @@ from tidegate.schema.names import counted, quoted
 from tidegate.schema.types import Type
 
 _FOR_NULL = re.compile(r"n\.?/?a\.?|null|none|nan|nil|missing|unknown|not available|\\n|#n/a|[-?.]+", re.I)
+_SHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]")
 _WITH_COMMA = re.compile(r"[+-]?[0-9.]*[0-9],[0-9]+")
 _WITH_FRACTION = re.compile(r"[+-]?[0-9]*\.[0-9]+")
 _SET = "set the input's property `{}` (run-local: --property)."
@@ -58,6 +59,8 @@ def _remedies(graph: Graph, cause: Cause, type_: Type) -> Iterator[str]:
     for cell in cells:
         if _FOR_NULL.fullmatch(cell):
             yield "For words in {} that mean null, " + _SET.format("null_values")
+        elif _SHEET_ERROR.fullmatch(cell):
+            yield "For a spreadsheet's errors in {}, mend the formulas, or " + _SET.format("null_values")
         elif is_number and not has_comma and _WITH_COMMA.fullmatch(cell):
             yield "If the commas in {} are decimal marks, " + _SET.format("decimal")
             if re.search(",[0-9]{3}$", cell):  # It may group thousands instead.

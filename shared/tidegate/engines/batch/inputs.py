@@ -22,7 +22,8 @@ def open_input(connection: Connection, dataset: BatchInput, plan: Plan, name: st
     pipeline knows, unless it holds a value: finding that out takes a second reading.
     """
     declared = plan.inputs[name].schema
-    request = Read(dataset.dataset, dataset.properties, declared, plan.reads_extra(name))
+    clears = plan.inputs[name].on_error == "clear"
+    request = Read(dataset.dataset, dataset.properties, declared, plan.reads_extra(name), clears)
     with ExitStack() as stack:
         try:
             source = stack.enter_context(connection.read(request))

@@ -26,7 +26,7 @@ from tidegate.engines.frame.reading import read_input
 from tidegate.engines.frame.rejected_rows import rows_for
 from tidegate.engines.frame.sources import frame_of, scan
 from tidegate.plan.batch import for_batch
-from tidegate.plan.model import Plan
+from tidegate.plan.model import READ, Plan
 from tidegate.plugins.loader import plan_of
 from tidegate.plugins.step import processes, running
 from tidegate.spec.pipeline import Pipeline
@@ -49,7 +49,7 @@ def compute(job: Job, node: Computation, entry: Entry | None, on_read: Callable[
     plan = for_batch(plan, graph.batch)
     streaming = StreamingPass(_source_file(plan, checkpoints, node))
     frames = {name: rows_for(node, graph, checkpoints, name, streaming) for name in node.reads}
-    skipped = Counter[str]()
+    skipped, cleared = Counter[str](), Counter[str]()
     outcomes: Sequence[Outcome]
     with ExitStack() as stack:
         planned = [plan.nodes[node.name]] if node.name in plan.nodes else []
@@ -60,7 +60,7 @@ def compute(job: Job, node: Computation, entry: Entry | None, on_read: Callable[
             on_digest = partial(checkpoints.keep_digest, node.name, time.monotonic())
             source = stack.enter_context(open_input(connection, dataset, plan, node.input))
             source = digested(source, on_digest) if job.replaces(node.input) else source
-            first, skipped = list(islice(source.batches, 1)), source.skipped
+            first, skipped, cleared = list(islice(source.batches, 1)), source.skipped, source.cleared
             is_long = any(each.nbytes > LONG_ROW_BYTES * len(each) for each in first)
             streaming.has_long_rows |= is_long or source.may_swell()
             batches = streaming.paced(chain(first, source.batches))
@@ -94,7 +94,7 @@ def compute(job: Job, node: Computation, entry: Entry | None, on_read: Callable[
         rows_rejected=sum(each.rows_rejected for each in counts),
         rows_filtered=sum(each.rows_filtered for each in counts),
         rejected_by_step=_added(each.rejected_by_step for each in counts),
-        cells_cleared=_added(each.cells_cleared for each in counts),
+        cells_cleared=_added([{READ: cleared.total()}, *(each.cells_cleared for each in counts)]),
         cells_kept=_added(each.cells_kept for each in counts),
         rows_added=counts[-1].rows_added,
         rows_skipped=dict(+skipped),

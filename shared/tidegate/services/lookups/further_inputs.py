@@ -106,7 +106,9 @@ class LiveDataset:
 
     def stream(self) -> Iterator[Row]:
         connection, bound, number = self._input.open(self._catalog), self._bound, 0
-        with connection.read(Read(bound.dataset, bound.properties, self._schema, extra=False)) as source:
+        clears = self._input.on_error == "clear"
+        request = Read(bound.dataset, bound.properties, self._schema, extra=False, clears=clears)
+        with connection.read(request) as source:
             spellings = {fold(name): name for name in source.schema.names}
             for batch in source.batches:
                 if FAULT in spellings and len(faults := batch.column(FAULT).drop_null()):
