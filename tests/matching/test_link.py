@@ -230,4 +230,4 @@ def test_rows_stream_unless_they_compete(monkeypatch, one_to_one):
     assert sum(sizes) == 100
     assert (max(sizes) == 100) == one_to_one
     linked = 1 if one_to_one else 50
-    assert counts.reports == {"link#1": {"rows_linked": linked, "rows_not_linked": 100 - linked}}
+    assert counts.matches == {"link#1": {"rows_linked": linked, "rows_not_linked": 100 - linked}}

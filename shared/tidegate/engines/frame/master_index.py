@@ -37,6 +37,8 @@ class MasterIndex:
     """None if it has no rows."""
     added: Sequence[pl.Series]
     """The master's columns that the link adds."""
+    sample: pa.Table
+    """Its first row, as it is compared."""
 
     @classmethod
     def of(cls, link: Link, rows: pl.DataFrame) -> "MasterIndex":
@@ -45,7 +47,7 @@ class MasterIndex:
 
         columns, width = rows.rechunk().get_columns(), len(link.there)
         master = Master(_table(link, columns[:width]), link.criteria) if rows.height else None
-        return cls(master, columns[width:])
+        return cls(master, columns[width:], _table(link, [each.head(1) for each in columns[:width]]))
 
     def find(self, link: Link, asked: Sequence[pl.Series]) -> list[pl.Series]:
         """Takes the values of `link.here`, and gives the added columns and then the score of each row."""
@@ -110,6 +112,8 @@ def open_index(path: Path) -> MasterIndex:
         outline, spans = pickle.loads(content[start:])
         index = _opened[path] = pickle.loads(outline, buffers=(content[at : at + size] for at, size in spans))
         threading.Thread(target=_close_once_deleted, args=[path], daemon=True).start()
+        if index.master:
+            index.master.link(index.sample)  # A deploy, and not the first call, waits for what this loads.
     return index
 
 
