@@ -237,14 +237,18 @@ def pipeline_of(case, folder, prefix=""):
     for name, (columns, suffix, content) in case.inputs.items():
         inputs[prefix + name], files[prefix + name] = {"columns": columns}, f"{prefix}{name}.{suffix}"
         (folder.path / files[prefix + name]).write_bytes(content)
-    steps = [
-        {
-            keyword: {
-                "description": "A note.",
-                **options,
-                **({"with": prefix + options["with"]} if str(options.get("with")) in case.inputs else {}),
-            }
+
+    def renamed(options):
+        """These options name a further input, and `ids` holds one that does."""
+        found = {
+            key: prefix + options[key]
+            for key in ("with", "from", "decisions")
+            if str(options.get(key)) in case.inputs
         }
+        return options | found | ({"ids": renamed(options["ids"])} if "ids" in options else {})
+
+    steps = [
+        {keyword: {"description": "A note.", **renamed(options)}}
         for each in case.steps
         for keyword, options in each.items()
     ]

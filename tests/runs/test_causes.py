@@ -6,7 +6,7 @@ from tests.plugins.homes import write_plugin
 from tests.runs.site import POSITIVE, batch, file, pipeline
 from tidegate.plugins.snapshot import take_snapshot
 
-REMEDIES = ["`decimal`", "`null_values`", "parse_number", "parse_date", "wider"]
+REMEDIES = ["`decimal`", "`null_values`", "parse_number", "parse_date", "wider", "dateadd"]
 
 
 def test_the_error_names_columns_reasons_counts_and_first_rows(site):
@@ -28,6 +28,7 @@ def test_the_error_names_columns_reasons_counts_and_first_rows(site):
         ("float", '"1,5"', ["`decimal`"]),
         ("float", '"1,500"', ["`decimal`", "parse_number"]),
         ("float", "#DIV/0!", ["`null_values`"]),
+        ("date", "45325", ["dateadd"]),
         ("date", "N/A", ["`null_values`"]),
         ("date", "03/04/2024", ["parse_date"]),
         ("decimal(5,1)", "1.25", ["wider"]),

@@ -11,6 +11,7 @@ from tidegate.schema.types import Type
 
 _FOR_NULL = re.compile(r"n\.?/?a\.?|null|none|nan|nil|missing|unknown|not available|\\n|#n/a|[-?.]+", re.I)
 _SHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]")
+_DAY_NUMBER = re.compile(r"[1-6][0-9]{4}")
 _WITH_COMMA = re.compile(r"[+-]?[0-9.]*[0-9],[0-9]+")
 _WITH_FRACTION = re.compile(r"[+-]?[0-9]*\.[0-9]+")
 _SET = "set the input's property `{}` (run-local: --property)."
@@ -61,6 +62,11 @@ def _remedies(graph: Graph, cause: Cause, type_: Type) -> Iterator[str]:
             yield "For words in {} that mean null, " + _SET.format("null_values")
         elif _SHEET_ERROR.fullmatch(cell):
             yield "For a spreadsheet's errors in {}, mend the formulas, or " + _SET.format("null_values")
+        elif type_.kind in ("date", "timestamp") and _DAY_NUMBER.fullmatch(cell):
+            yield (
+                "If the numbers in {} are a spreadsheet's days, format them as dates there, or declare the "
+                "type integer and derive dateadd('day', COLUMN, date '1899-12-30')."
+            )
         elif is_number and not has_comma and _WITH_COMMA.fullmatch(cell):
             yield "If the commas in {} are decimal marks, " + _SET.format("decimal")
             if re.search(",[0-9]{3}$", cell):  # It may group thousands instead.
