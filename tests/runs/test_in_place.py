@@ -181,3 +181,36 @@ def test_a_second_run_does_not_erase_the_only_copy_of_the_rejected_rows(site, mo
 
     assert site.resume(record, bound).status == "succeeded"
     assert [row["id"] for row in site.rows("rejected.csv")] == ["x", "y"]
+
+
+@pytest.mark.parametrize("rejected", [file("rejected.csv", "truncate"), table("rejected", "drop")])
+def test_another_batch_does_not_erase_the_only_copy_either(site, sqlite_url, rejected):
+    site.connect("db", sqlite_url)
+    for name in ("in.csv", "other.csv"):
+        site.put(name, "id,n", "a,1", f"{name},0")
+    other = batch(inputs={"rows": file("other.csv")}, rejected=rejected)
+    assert site.run(pipeline(), other).status == "succeeded"
+    keeping = KEEPING | {"rejected": rejected | {"mode": "append"}}
+    assert site.run(pipeline(), in_place(file("in.csv"), file("in.csv", "drop"), **keeping)).error is None
+
+    assert "the run that rejected them replaced its input" in site.run(pipeline(), other).error
+    with closing(site.catalog.entry(rejected["connection"]).open()) as connection:
+        rows = reading(connection, rejected["dataset"]).to_pylist()
+    assert [(row["id"], row["_reason"]) for row in rows] == [
+        ("other.csv", "n > 0: false"),
+        ("in.csv", "n > 0: false [its source is replaced]"),
+    ]
+
+
+def test_a_row_does_not_leave_its_input_for_a_masked_copy(site):
+    lines = ["id,n", "a,1", "b,2,surplus"]
+    site.put("in.csv", *lines)
+    masking = pipeline(steps=[{"mask": {"columns": ["id"]}}])
+    bound = in_place(file("in.csv"), file("in.csv", "truncate"), **KEEPING)
+    assert "1 row, whose masked cells would be lost" in site.run(masking, bound).error
+    assert site.lines("in.csv") == lines and not (site.files / "rejected.csv").exists()
+
+    unmasked = bound | {"rejected": file("rejected.csv", "append", unmasked=True)}
+    assert site.run(masking, unmasked).status == "succeeded"
+    assert [(row["id"], row["n"]) for row in site.rows("rejected.csv")] == [("b", "2,surplus")]
+    assert site.run(masking, bound).status == "succeeded"  # It rejects nothing now.

@@ -26,6 +26,10 @@ def test_an_output_that_replaces_its_input_loses_no_later_row(site, tmp_path, en
     assert record.status == "succeeded", record.error
     assert sorted(row["id"] for row in site.read("rows")) == ["a", "c"]
 
+    other = {"outputs": {"result": table("other", "drop")}, "rejected": table("rejected", "truncate")}
+    assert "the run that rejected them replaced its input" in site.run(pipeline(), bound | other).error
+    assert [row["_reason"] for row in site.read("rejected")] == ["n > 0: false [its source is replaced]"]
+
 
 @pytest.mark.parametrize("engine", ["cloud/lake", "cloud"])
 def test_an_output_may_replace_an_input_that_does_not_exist_yet(site, engine):

@@ -8,12 +8,13 @@ can ask it what the engine cannot do. In a run's worker it opens an `Engine`, wh
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from tidegate.connections.base import Connection, Stamp, Write
+from tidegate.connections.base import Connection, Read, Stamp, Write
 from tidegate.connections.catalog import Catalog, Entry
 from tidegate.engines.accounting import Counts
 from tidegate.engines.batch.causes import Cause
@@ -22,8 +23,13 @@ from tidegate.engines.batch.graph import Computation, Delivery, Graph
 from tidegate.engines.program import Program
 from tidegate.plan.model import Plan
 from tidegate.plan.service import Binding
+from tidegate.schema.errors import BadData
+from tidegate.schema.names import fold
 from tidegate.spec.dataset import Dataset
 from tidegate.spec.service import Service
+
+ONLY_COPY = " [its source is replaced]"
+"""Ends the reason of a rejected row that leaves its input, since an output replaces that input."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +48,15 @@ class Job:
 
     def replaces(self, input_: str | None) -> bool:
         return any(input_ in inputs for inputs in self.replaced.values())
+
+    @property
+    def consumed_inputs(self) -> set[str]:
+        """The inputs that a write replaces, apart from those in which steps only look things up."""
+        return set(filter(self.replaces, self.graph.delivered_inputs))
+
+    def reason_suffix(self, node: Computation) -> str:
+        """Returns what follows the reason of each row that the node rejects."""
+        return ONLY_COPY if node.origins & self.consumed_inputs else ""
 
     def stamp(self, node: Delivery) -> Stamp:
         return Stamp(self.configuration_id, node.output, self.run, self.created)
@@ -93,6 +108,16 @@ class Engine(ABC):
     @abstractmethod
     def digest(self, input_: str, source: Entry) -> str:
         """Reads an input again, and returns the digest that `compute` would keep of it now."""
+
+    def has_reason_ending(self, rejected: Delivery, target: Entry, ending: str) -> bool:
+        """Tells whether the dataset of rejected rows already has a row whose `_reason` ends in this way."""
+        request = Read(rejected.target.dataset, rejected.target.properties)
+        # A dataset that cannot be read is not one that a run has written.
+        with closing(target.open()) as connection, suppress(BadData), connection.read(request) as source:
+            if "_reason" in (names := [*map(fold, source.schema.names)]):
+                reasons = (batch.column(names.index("_reason")).to_pylist() for batch in source.batches)
+                return any(str(reason).endswith(ending) for each in reasons for reason in each)
+        return False
 
     def intact(self, seals: Mapping[str, Seal]) -> set[str]:
         """Returns the nodes whose checkpoints a resume can still use."""

@@ -12,11 +12,8 @@ from tidegate.engines.base import Commit, Engine, Job
 from tidegate.engines.batch.checkpoints import Checkpoints, Seal
 from tidegate.engines.batch.graph import Computation, Delivery, Graph
 from tidegate.engines.registry import engine_of
-from tidegate.runs import guards, rereading
+from tidegate.runs import guards, only_copies, rereading
 from tidegate.runs.record import NodeRecord, RunOrder
-from tidegate.schema.errors import BadData
-from tidegate.schema.names import quoted
-from tidegate.spec.dataset import replaces_rows
 from tidegate.workers.child import ask, tell
 
 
@@ -42,9 +39,10 @@ def compute(job: Job, node: Computation, source: Entry | None, sealed: bool) -> 
 def check(job: Job, node: Delivery, target: Entry, counts: Mapping[str, NodeRecord]) -> str | None:
     """Returns what a guard has against the write, if anything. Raises if the target cannot take the rows."""
     target.require_mode(node.target.mode, node.target.dataset)
-    if node.of_rejected:
-        _require_no_only_copy(job, node, target)
     engine = _engine(job)
+    if node.of_rejected:
+        only_copies.require_none_masked(job, counts)
+        only_copies.require_none_replaced(engine, node, target)
     commit = _commit(engine, node)
     objection = engine.check(node, target, commit, partial(guards.objection, job.graph, node, counts))
     # The write looks again, but by then the run's other writes would stand.
@@ -53,25 +51,6 @@ def check(job: Job, node: Delivery, target: Entry, counts: Mapping[str, NodeReco
         if not already_written(stamp, job.stamp(node), node.target.dataset):
             commit.require_unchanged()
     return objection
-
-
-def _require_no_only_copy(job: Job, node: Delivery, target: Entry) -> None:
-    """A run that replaces its input takes the rejected rows out of it, and no later run finds them again."""
-    inputs = [
-        name for name in job.graph.batch.inputs if name in job.graph.delivered_inputs and job.replaces(name)
-    ]
-    if not inputs or not replaces_rows(node.target.mode):
-        return
-    dataset = node.target.dataset
-    with closing(target.open()) as connection:
-        stamp = connection.last_write(dataset, job.configuration_id, node.output)
-        is_due = not already_written(stamp, job.stamp(node), dataset)
-        if is_due and connection.has_rows(dataset, node.target.properties):
-            raise BadData(
-                f"{quoted(dataset)} has rejected rows that may exist nowhere else, since an output replaces "
-                f'the input {quoted(inputs[0])}; to keep them, set "mode: append" on "rejected" '
-                "(run-local: give --rejected a new file), or else delete them yourself"
-            )
 
 
 def write(job: Job, node: Delivery, target: Entry) -> None:

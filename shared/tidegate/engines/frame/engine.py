@@ -39,7 +39,7 @@ class FrameEngine(Engine):
             if objection := guards(findings):
                 return objection
             if node.of_rejected:
-                rejected_rows.unite(self.checkpoints, self.graph, self.job.run, self._rows(node))
+                rejected_rows.unite(self.job, self._rows(node))
             connection.check_write(node.target.dataset, self._write(node, commit))
         return None
 

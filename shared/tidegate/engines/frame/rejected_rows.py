@@ -7,6 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from tidegate.engines.accounting import ROW
+from tidegate.engines.base import Job
 from tidegate.engines.batch.causes import FIRST_ROWS, MOST_CAUSES, OWN_REASON, Cause, refused_column
 from tidegate.engines.batch.checkpoints import Checkpoints, Part
 from tidegate.engines.batch.graph import Computation, Graph, rejected_columns
@@ -53,8 +54,9 @@ def _in_order(parts: list[pl.LazyFrame]) -> list[pl.LazyFrame]:
     return parts
 
 
-def unite(checkpoints: Checkpoints, graph: Graph, run: str, file: Path) -> None:
+def unite(job: Job, file: Path) -> None:
     """Writes the rejected rows of all nodes into one Parquet file."""
+    graph, checkpoints = job.graph, job.checkpoints
     nodes, streaming = list(graph.computations.values()), StreamingPass()
     projections = {
         node: [*map(Projection, _in_order(_parts(checkpoints, node, streaming)))] for node in nodes
@@ -63,13 +65,15 @@ def unite(checkpoints: Checkpoints, graph: Graph, run: str, file: Path) -> None:
         name for node in graph.outputs_first() for each in projections[node] for name in each.given
     )
 
-    def widened(projection: Projection) -> pl.LazyFrame:
-        cells = {"_run": pl.lit(run), **{fold(name): value for name, value in projection.given.items()}}
+    def widened(projection: Projection, suffix: str) -> pl.LazyFrame:
+        cells = {"_run": pl.lit(job.run), **{fold(name): value for name, value in projection.given.items()}}
         cells[ROW] %= ROW_LIMIT
+        if suffix:
+            cells["_reason"] += suffix
         absent = pl.lit(None, pl.String)
         return named(projection.frame, {name: cells.get(key, absent) for key, name in names.items()})
 
-    united = pl.concat(widened(projection) for node in nodes for projection in projections[node])
+    united = pl.concat(widened(each, job.reason_suffix(node)) for node in nodes for each in projections[node])
     collect(streaming.sinks({file: united}))
     streaming.finish()
 

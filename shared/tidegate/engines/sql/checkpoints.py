@@ -75,26 +75,41 @@ def rows_of(job: Job, session: WarehouseSession, node: str, *, offset: bool = Fa
 def rejected_rows(job: Job, session: WarehouseSession) -> Rows:
     """Returns the rejected rows of all nodes, as one query."""
     syntax, nodes = session.syntax, job.graph.outputs_first()
-    parts = [part for node in nodes for part in listing_of(job.checkpoints, node.name).rejects]
-    names = rejected_columns(name for part in parts for name in part.columns)
+    parts = [(node, part) for node in nodes for part in listing_of(job.checkpoints, node.name).rejects]
+    names = rejected_columns(name for _, part in parts for name in part.columns)
     cells = {
         name: Cell(f"_y{index}", INTEGER if name == "_row" else TEXT)
         for index, name in enumerate(names.values())
     }
 
-    def widened(columns: Mapping[str, str]) -> str:
+    def widened(columns: Mapping[str, str], suffix: str = "") -> str:
         given = {"_run": syntax.text(job.run), **{fold(name): sql for name, sql in columns.items()}}
         if ROW in given:
             given[ROW] = syntax.cast(f"MOD({given[ROW]}, {ROW_LIMIT})", INTEGER)
+        if suffix:
+            given["_reason"] += f" || {syntax.text(suffix)}"
         values = (
             f"{given.get(fold(name)) or syntax.constant(None, type_)} AS {sql}"
             for name, (sql, type_) in cells.items()
         )
         return f"SELECT {', '.join(values)}"
 
-    queries = [f"{widened(part.columns)} FROM ({part.query}) AS _w" for part in parts if part.query]
+    queries = [
+        f"{widened(part.columns, job.reason_suffix(node))} FROM ({part.query}) AS _w"
+        for node, part in parts
+        if part.query
+    ]
     source = " UNION ALL ".join(queries) or f"{widened({})} LIMIT 0"
     return Rows(lambda: f"({source})", cells)
+
+
+def has_reason_ending(table: str, ending: str, session: WarehouseSession) -> bool:
+    """Tells whether the table has a row whose `_reason` has this ending, which holds no sign of `LIKE`."""
+    syntax, names = session.syntax, {fold(name): name for name in session.existing(table).names}
+    if "_reason" not in names:
+        return False
+    condition = f"{syntax.cast(syntax.name(names['_reason']), TEXT)} LIKE {syntax.text('%' + ending)}"
+    return bool(session.run(f"SELECT 1 FROM {session.path(table)} WHERE {condition} LIMIT 1"))
 
 
 def causes_of(job: Job, session: WarehouseSession, node: Computation) -> list[Cause]:

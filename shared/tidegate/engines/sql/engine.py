@@ -114,6 +114,10 @@ class SqlEngine(Engine):
         with self._warehouse() as warehouse:
             return warehouse.pooled(partial(inputs.table_digest, dataset=self.graph.batch.inputs[input_]))
 
+    def has_reason_ending(self, rejected: Delivery, target: Entry, ending: str) -> bool:
+        with self._warehouse() as warehouse:
+            return warehouse.pooled(partial(checkpoints.has_reason_ending, rejected.target.dataset, ending))
+
     def intact(self, seals: Mapping[str, Seal]) -> set[str]:
         nodes = super().intact(seals)
         with self._warehouse() as warehouse, closing(warehouse.connect()) as session:
