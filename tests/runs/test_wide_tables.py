@@ -3,9 +3,10 @@
 import polars as pl
 import pytest
 
-from tests.engines.running import plan_of
+from tests.engines.running import as_batch, on_rows, plan_of
 from tests.runs.site import batch, file, pipeline
 from tidegate.engines.frame.nodes import read_and_run
+from tidegate.engines.frame.stacking import FEWEST_COLUMNS, MOST_COLUMNS
 
 
 @pytest.mark.parametrize("on_error", ["reject", "clear"])
@@ -18,6 +19,19 @@ def test_the_query_gets_no_deeper_with_each_column(on_error):
         return node.rows.explain(optimized=False).count("SELECT")
 
     assert 0 < stages(64) - stages(16) < 10
+
+
+@pytest.mark.parametrize("on_error", ["reject", "clear"])
+@pytest.mark.parametrize("type_", ["date", "timestamp", "timestamptz"])
+def test_many_columns_of_times_are_read_as_each_is_alone(type_, on_error):
+    names = [f"c{place}" for place in range(MOST_COLUMNS + FEWEST_COLUMNS)]
+    plan = plan_of({"columns": dict.fromkeys(names, type_), "on_error": on_error}, [])
+    odd = ["29 Feb 2024", "0001-01-01", "2024-02-03 10:30 +01:00", "02/03/2024", "2023-02-29", "x", " ", None]
+    good = "2024-02-{:02}" + ("T00:00:00Z" if type_ == "timestamptz" else "")
+    row = {name: good.format(1 + place % 28) for place, name in enumerate(names)}
+    records = [row | {name: cell, names[-2]: cell} for cell in odd for name in ("c0", "c70", names[-1])]
+    assert as_batch(plan, records) == on_rows(plan, records)
+    assert as_batch(plan, [])["records"] == []
 
 
 def test_long_rows_pass_steps_that_wait_for_other_rows(site):

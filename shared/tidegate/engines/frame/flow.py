@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import polars as pl
 
@@ -10,9 +11,10 @@ from tidegate.engines.accounting import ROW, Recovery, RowStatus, StatusKind
 from tidegate.engines.failures import ROW_LIMIT
 from tidegate.engines.flow import BaseFlow
 from tidegate.engines.frame.cells import formatted
-from tidegate.engines.frame.expressions import NO_CODE, Translator
+from tidegate.engines.frame.expressions import NO_CODE, Computed, Translator
 from tidegate.engines.frame.outcome import Outcome
 from tidegate.engines.frame.projection import Projection, named, united
+from tidegate.engines.frame.stacking import stacked
 from tidegate.expressions.tree import Expression
 from tidegate.plan.model import NOTHING_HIDDEN
 from tidegate.plan.secrets import MASKED
@@ -96,18 +98,31 @@ class Flow(BaseFlow[pl.Expr, pl.Expr]):
         is_cell: bool = True,
     ) -> pl.Expr:
         """A cleared value is counted only if it `is_cell`. `columns` stand in for the flow's own."""
-        is_handled = on_error in ("clear", "keep")
         # A step's columns do not wait for each other's failures, so that they are computed side by side.
         if not self._live_at or self._live_at[0] != self.step:
             self._live_at = self.step, self.is_live
         translator = Translator(
             self.projection,
             columns or self.columns,
-            lambda reason: _HANDLED if is_handled else self.code_of(on_error, subject, reason),
+            partial(self._failure_code, on_error, subject),
             self._live_at[1],
         )
-        result, failure = translator.compute(value)
-        if failure is not None and is_handled:
+        return self.settle(translator.compute(value), on_error, subject, is_cell=is_cell)
+
+    def compute_stacked(
+        self, body: Expression, on_error: OnError, names: Sequence[str]
+    ) -> dict[str, Computed]:
+        """Computes `body` for each of these text columns at once. Each result must go through `settle`."""
+        texts = {name: self.entered[name] for name in names}
+        return stacked(self.projection, body, texts, partial(self._failure_code, on_error))
+
+    def _failure_code(self, on_error: OnError, subject: str, reason: str) -> pl.Expr:
+        return _HANDLED if on_error in ("clear", "keep") else self.code_of(on_error, subject, reason)
+
+    def settle(self, computed: Computed, on_error: OnError, subject: str, *, is_cell: bool = True) -> pl.Expr:
+        """Handles a value's failures as `on_error` says, and returns its column."""
+        result, failure = computed
+        if failure is not None and on_error in ("clear", "keep"):
             instead = self.columns[subject] if on_error == "keep" else None
             result = pl.when(failure.is_null()).then(result).otherwise(instead)
             if is_cell:

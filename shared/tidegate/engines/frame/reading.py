@@ -1,5 +1,6 @@
 """Reads an input's declared types."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Literal
 
@@ -8,11 +9,14 @@ import polars as pl
 from tidegate.connections.base import FAULT
 from tidegate.engines.accounting import ROW
 from tidegate.engines.frame.cells import to_own_type
+from tidegate.engines.frame.expressions import Computed
 from tidegate.engines.frame.flow import Flow
 from tidegate.engines.frame.outcome import Outcome
 from tidegate.engines.frame.projection import Projection, named
+from tidegate.engines.frame.stacking import FEWEST_COLUMNS, MOST_COLUMNS
+from tidegate.expressions.build import TIMES
 from tidegate.expressions.conversion import declared
-from tidegate.expressions.tree import column
+from tidegate.expressions.tree import ARGUMENT, column
 from tidegate.plan.model import READ, PlannedInput
 from tidegate.plan.secrets import MASKED, STILL_MASKED
 from tidegate.schema.columns import REJECTED_COLUMNS
@@ -50,9 +54,26 @@ def typed(input_: PlannedInput, frame: pl.LazyFrame, decimal: DecimalMark) -> Fl
     flow.hidden[input_.name] = input_.hidden
     if input_.has_secrets or REJECTED_COLUMNS[0] in given.given:
         _stop_masked_rows(flow, input_)
+    times = _many_times(flow, input_)
     for name, type_ in input_.schema.items():
-        flow.columns[name] = _read(flow, input_, name, type_, decimal == ",")
+        if name in times:
+            flow.columns[name] = flow.settle(times[name], input_.on_error, name)
+        else:
+            flow.columns[name] = _read(flow, input_, name, type_, decimal == ",")
     return flow
+
+
+def _many_times(flow: Flow, input_: PlannedInput) -> dict[str, Computed]:
+    """Reads together the text columns that are declared as one type of time, where there are many."""
+    by_type, found = defaultdict[Type, list[str]](list), dict[str, Computed]()
+    for name, type_ in input_.schema.items():
+        if type_.kind in TIMES and flow.projection.dtypes[name] == pl.String:
+            by_type[type_].append(name)
+    for type_, names in by_type.items():
+        for start in range(0, len(names) - FEWEST_COLUMNS + 1, MOST_COLUMNS):
+            group = names[start : start + MOST_COLUMNS]
+            found |= flow.compute_stacked(declared(ARGUMENT, type_), input_.on_error, group)
+    return found
 
 
 def _stop_masked_rows(flow: Flow, input_: PlannedInput) -> None:
