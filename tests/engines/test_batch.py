@@ -89,6 +89,8 @@ def test_an_error_of_the_source_comes_out_as_it_is():
 
 def test_faults_are_rejected_and_old_reasons_dropped():
     columns = {
+        "_run": ["r", "r"],
+        "_node": ["main", "main"],
         "_Row": ["9", "9"],
         "_reason": ["old", "old"],
         "a": ["1", "x"],

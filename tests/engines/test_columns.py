@@ -106,3 +106,10 @@ def test_only_steps_over_a_whole_dataset_need_polars(keyword):
         others = {name: table.columns for name, table in example.others.items()}
         plan = plan_of(example.given.columns, [{keyword: example.options}], others)
         assert compile_service(plan, "rows", "result").light == (keyword in ROW_WISE)
+
+
+@pytest.mark.parametrize("run", [on_rows, on_frames])
+def test_a_call_keeps_its_own_fields_that_are_named_like_those_of_rejected_rows(run):
+    plan = plan_of({"columns": {"a": "text"}, "extra": "pass"}, [])
+    own, fed_back = {"a": "x", "_row": 7, "_run": "r"}, {"a": "y", "_run": "r", "_node": "main", "_row": 1}
+    assert run(plan, [own, fed_back])["records"] == [own, {"a": "y"}]

@@ -91,7 +91,12 @@ def test_properties_faults_and_repeats(tmp_path):
     path = tmp_path / "main.csv"
     path.write_text("n;_row;n_number\n1.234;1;a\n1.234;1;a\n2;2;b;c\n")
     advice, result = cleaned(path, decimal=",")
-    assert result == {"n": ["1.234"] * 2, "n_number": ["a"] * 2, "n_number_2": ["1234"] * 2}
+    assert result == {
+        "n": ["1.234"] * 2,
+        "_row (source)": ["1"] * 2,
+        "n_number": ["a"] * 2,
+        "n_number_2": ["1234"] * 2,
+    }
     assert "1 row cannot be split" in advice.pipeline
     assert "- distinct: {enabled: false}" in advice.pipeline
 

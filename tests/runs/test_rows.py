@@ -298,3 +298,14 @@ def test_a_declared_column_does_not_pass_unchecked_inside_a_json_object(site):
     document = pipeline(inputs={"rows": {"columns": {"address.zip": "integer"}}}, steps=[])
     run = site.run(document, batch(inputs={"rows": file("in.jsonl")}))
     assert '"in.jsonl", line 2: "address.zip" is nested inside "address"' in run.error
+
+
+def test_a_source_s_own_columns_may_be_named_like_those_of_rejected_rows(site):
+    site.put("in.csv", "_Row,id,_reason,n", "7,a,late,1", "8,b,early,0")
+    assert site.run(pipeline(), batch(rejected=file("rejected.csv", "append"))).status == "succeeded"
+    header, row = site.lines("rejected.csv")
+    assert header == "_run,_node,_step,_row,_reason,_Row (source),id,_reason (source),n"
+
+    site.put("mended.csv", header, row.removesuffix("0") + "2")
+    assert site.run(pipeline(), batch(inputs={"rows": file("mended.csv")})).status == "succeeded"
+    assert site.lines("out.csv") == ["_Row,id,_reason,n", "7,a,late,1", "8,b,early,2"]

@@ -417,3 +417,16 @@ def mangled_cells(seed):
     steps = [{"convert": {"column": type_, "to": type_, "on_error": "clear"}} for type_ in plain]
     records = [{name: mangled(chance, str(chance.choice(plain[name]))) for name in plain} for _ in range(300)]
     return plan_of(dict.fromkeys(plain, "text"), steps), records
+
+
+def test_a_table_s_own_columns_may_be_named_like_those_of_rejected_rows(site):
+    site.load("rows", {"_row": [7, 8], "id": ["a", "b"], "_reason": ["late", "early"], "n": [1, 0]})
+    bound = batch(
+        engine="cloud/lake",
+        inputs={"rows": table("rows")},
+        outputs={"result": table("clean", "drop")},
+        rejected=table("rejected", "drop"),
+    )
+    assert site.run(pipeline(), bound).error is None
+    assert site.read("clean") == [{"_row": 7, "id": "a", "_reason": "late", "n": 1}]
+    assert [row["_row (source)"] for row in site.read("rejected")] == ["8"]

@@ -6,7 +6,7 @@ from typing import Any
 from tidegate.engines.failures import colliding_extra
 from tidegate.engines.program import Answer, Rejection
 from tidegate.plan.model import Plan
-from tidegate.schema.columns import REJECTED_COLUMNS
+from tidegate.schema.columns import REJECTED_COLUMNS, are_rejected_rows
 from tidegate.schema.errors import Invalid
 from tidegate.schema.names import fold
 
@@ -27,7 +27,7 @@ def extras_passer(plan: Plan, request: str, node: str) -> Callable[[Record, Reco
         for name in record.keys() - names:
             if fold(name) in made:
                 raise Invalid(colliding_extra(name))
-            if fold(name) in REJECTED_COLUMNS:
+            if fold(name) in REJECTED_COLUMNS and are_rejected_rows(record):
                 del merged[name]
         for name in removed:
             merged.pop(name, None)

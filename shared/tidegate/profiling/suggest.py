@@ -66,7 +66,7 @@ def _of_dataset(
         found = f"{counted(unsplit, 'row')} cannot be split into the columns"
         yield Suggestion([], f"{found} ({rows.first_fault}). A run needs a dataset for rejected rows.")
     if reserved := [each.name for each in facts if fold(each.name) in REJECTED_COLUMNS]:
-        yield Suggestion(reserved, "These names are kept for rejected rows, so no pipeline passes them on.")
+        yield Suggestion(reserved, "These names are kept for rejected rows, so no step can use them.")
     if others := len(facts) - len(declared) - len(reserved):
         yield Suggestion([], f"Not declared, and passed on unchanged: {counted(others, 'column')}.")
     if profile.repeated_rows:

@@ -1,13 +1,36 @@
 """A schema: named, typed columns in order."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from tidegate.schema.errors import Invalid
 from tidegate.schema.names import fold, quoted, unknown
 from tidegate.schema.types import Type
 
 REJECTED_COLUMNS = ("_run", "_node", "_step", "_row", "_reason")
-"""The columns that lead a dataset of rejected rows. No pipeline declares, makes or passes them."""
+"""The columns that lead a dataset of rejected rows. No pipeline declares or makes them."""
+_OF_SOURCE = " (source)"
+
+
+def are_rejected_rows(names: Iterable[str]) -> bool:
+    """Tells whether these are the columns of rejected rows, which a user is feeding back."""
+    return {"_run", "_node", "_row"} <= set(map(fold, names))
+
+
+def passed_names(names: Collection[str]) -> dict[str, str]:
+    """Returns the name that each column of a dataset has inside a pipeline and in its rejected rows.
+
+    Rejected rows lose their leading columns. In any other dataset, such a column is the user's own, and
+    gets a name that is free: `_row` is called `_row (source)` until `output_name` turns it back.
+    """
+    if are_rejected_rows(names):
+        return {name: name for name in names if fold(name) not in REJECTED_COLUMNS}
+    return {name: name + _OF_SOURCE if fold(name) in REJECTED_COLUMNS else name for name in names}
+
+
+def output_name(name: str) -> str:
+    """Returns the name under which a column is written to an output."""
+    own = name.removesuffix(_OF_SOURCE)
+    return own if fold(own) in REJECTED_COLUMNS else name
 
 
 class Schema(Mapping[str, Type]):

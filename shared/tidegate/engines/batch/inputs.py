@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from tidegate.connections.base import Connection, NoDataset, Read, Source, SourceChanged
 from tidegate.plan.model import Plan
-from tidegate.schema.columns import REJECTED_COLUMNS
+from tidegate.schema.columns import are_rejected_rows
 from tidegate.schema.errors import BadData
 from tidegate.schema.names import fold, quoted
 from tidegate.spec.batch import BatchInput
@@ -69,7 +69,7 @@ def origins_of(plan: Plan) -> dict[str, set[str]]:
 def _own_rows(source: Source, plan: Plan, input_: str) -> Source:
     """Where the source is rejected rows, skips those of other inputs and refuses one that is there twice."""
     names = {fold(name): name for name in source.schema.names}
-    if not {"_run", "_node", "_row"} <= names.keys():
+    if not are_rejected_rows(source.schema.names):
         return source
     origins = origins_of(plan)
 
@@ -103,7 +103,7 @@ def of_earlier_steps(plan: Plan, name: str, columns: list[str]) -> tuple[set[str
     """Finds the columns that fed-back rejected rows have from steps or from other inputs. Returns those to
     leave out, and those to leave out only if they are empty."""
     extras = {fold(column): column for column in columns if not plan.inputs[name].schema.find(column)}
-    if not extras.keys() & REJECTED_COLUMNS:
+    if not are_rejected_rows(columns):
         return set(), set()
     made, foreign = ({extras[each] for each in names & extras.keys()} for names in _known(plan, name))
     return made, foreign

@@ -29,6 +29,7 @@ from tidegate.plan.batch import for_batch
 from tidegate.plan.model import READ, Plan
 from tidegate.plugins.loader import plan_of
 from tidegate.plugins.step import processes, running
+from tidegate.schema.columns import output_name
 from tidegate.spec.pipeline import Pipeline
 
 _SLICE_ROWS = 5000
@@ -84,7 +85,7 @@ def compute(job: Job, node: Computation, entry: Entry | None, on_read: Callable[
         if node.is_read:
             parts["rows"] = outcomes[-1].rows
         if node.is_output:
-            parts["output"] = outcomes[-1].rows.drop(ROW)
+            parts["output"] = _as_output(outcomes[-1].rows)
         files = {checkpoints.file(node.name, part): frame for part, frame in parts.items()}
         counts = execute(outcomes, streaming.sinks(files))
         streaming.finish()
@@ -108,6 +109,11 @@ def _source_file(plan: Plan, checkpoints: Checkpoints, node: Computation) -> Pat
     if node.input or (planned := plan.nodes[node.name]).source in planned.others:
         return None
     return checkpoints.file(planned.source, "rows")
+
+
+def _as_output(rows: pl.LazyFrame) -> pl.LazyFrame:
+    renamed = {name: output_name(name) for name in rows.collect_schema() if output_name(name) != name}
+    return rows.drop(ROW).rename(renamed)
 
 
 def _added(counts: Iterable[Mapping[str, int]]) -> dict[str, int]:

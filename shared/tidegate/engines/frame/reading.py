@@ -19,7 +19,7 @@ from tidegate.expressions.conversion import declared
 from tidegate.expressions.tree import ARGUMENT, column
 from tidegate.plan.model import READ, PlannedInput
 from tidegate.plan.secrets import MASKED, STILL_MASKED
-from tidegate.schema.columns import REJECTED_COLUMNS
+from tidegate.schema.columns import REJECTED_COLUMNS, output_name, passed_names
 from tidegate.schema.errors import BadData
 from tidegate.schema.names import fold, quoted, unknown
 from tidegate.schema.types import Type
@@ -86,19 +86,21 @@ def _stop_masked_rows(flow: Flow, input_: PlannedInput) -> None:
 def _spellings(input_: PlannedInput, names: list[str]) -> dict[str, str]:
     """The name of each column that is taken, and the dataset's spelling of it."""
     where, taken, seen = f"the input {quoted(input_.name)}", {}, set[str]()
+    passed = passed_names(names)
     for name in names:
         if fold(name) in seen:
             raise BadData(f"{where} has two columns named {quoted(name)}")
         seen.add(fold(name))
-        if fold(name) not in REJECTED_COLUMNS:
-            taken[input_.schema.find(name) or name] = name
+        if name in passed:
+            taken[input_.schema.find(name) or passed[name]] = name
     extras = [name for name in taken if name not in input_.schema and name != FAULT]
     for name in input_.schema:
         if name not in taken:
             raise BadData(f"{where} has {unknown('column', name, extras)}")
     if extras and input_.extra == "refuse":
         raise BadData(
-            f'{where} has the undeclared column {quoted(extras[0])}; declare it, or set "extra: pass"'
+            f"{where} has the undeclared column {quoted(output_name(extras[0]))}; "
+            'declare it, or set "extra: pass"'
         )
     return taken
 

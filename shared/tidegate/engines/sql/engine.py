@@ -29,6 +29,7 @@ from tidegate.engines.sql.nodes import run_steps
 from tidegate.engines.sql.tables import Tables
 from tidegate.plan.batch import for_batch
 from tidegate.plugins.loader import plan_of
+from tidegate.schema.columns import output_name
 from tidegate.schema.errors import Invalid
 from tidegate.schema.types import Type
 
@@ -139,13 +140,14 @@ class SqlEngine(Engine):
             if node.of_rejected
             else rows_of(job, session, node.reads[0])
         )
+        cells = {name if node.of_rejected else output_name(name): cell for name, cell in rows.columns.items()}
         schema = pa.schema(
             (name, arrow_type(type_) if isinstance(type_, Type) else type_)
-            for name, (_, type_) in rows.columns.items()
+            for name, (_, type_) in cells.items()
         )
         return StagedWrite(
             rows.source(),
-            {name: cell.sql for name, cell in rows.columns.items()},
+            {name: cell.sql for name, cell in cells.items()},
             schema,
             node.target.mode,
             job.stamp(node),

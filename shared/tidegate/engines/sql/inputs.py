@@ -15,6 +15,7 @@ from tidegate.engines.sql.flow import Flow
 from tidegate.engines.sql.reading import read
 from tidegate.engines.sql.tables import Tables
 from tidegate.plan.model import Plan
+from tidegate.schema.columns import are_rejected_rows
 from tidegate.schema.errors import BadData
 from tidegate.schema.names import fold, quoted
 from tidegate.schema.types import INTEGER, TEXT
@@ -67,7 +68,7 @@ def _own_rows(
 ) -> str:
     """Where the table has rejected rows, skips those of other inputs and refuses one that is there twice."""
     syntax, names = session.syntax, {fold(name): name for name in columns}
-    if not {"_run", "_node", ROW} <= names.keys():
+    if not are_rejected_rows(columns):
         return path
     run, node, row = (syntax.cast(syntax.name(names[name]), TEXT) for name in ("_run", "_node", ROW))
     origins = origins_of(plan)

@@ -19,7 +19,7 @@ from tidegate.expressions.conversion import declared
 from tidegate.expressions.tree import column
 from tidegate.plan.model import READ, PlannedInput
 from tidegate.plan.secrets import MASKED, STILL_MASKED
-from tidegate.schema.columns import REJECTED_COLUMNS
+from tidegate.schema.columns import REJECTED_COLUMNS, output_name, passed_names
 from tidegate.schema.errors import BadData
 from tidegate.schema.names import fold, quoted
 from tidegate.schema.types import Type
@@ -40,9 +40,10 @@ def read(
     path, schema, numbering = table
     wanted = select_columns(schema.names, input_.schema, extra=extra, dataset=dataset.dataset)
     fields = [schema.field(each) for each in wanted]
-    fields = [each for each in fields if fold(each.name) not in REJECTED_COLUMNS and each.name not in without]
+    passed = passed_names(schema.names)
+    fields = [each for each in fields if each.name in passed and each.name not in without]
     cells = {
-        input_.schema.find(each.name) or each.name: Cell(f"_g{at}", each.type)
+        input_.schema.find(each.name) or passed[each.name]: Cell(f"_g{at}", each.type)
         for at, each in enumerate(fields)
     }
     if (
@@ -51,7 +52,7 @@ def read(
         and (extras := [name for name in cells if name not in input_.schema])
     ):
         raise BadData(
-            f"the input {quoted(input_.name)} has the undeclared column {quoted(extras[0])}; "
+            f"the input {quoted(input_.name)} has the undeclared column {quoted(output_name(extras[0]))}; "
             'declare it, or set "extra: pass"'
         )
     listed = "".join(f"{runner.dialect.syntax.name(each.name)} AS _g{at}, " for at, each in enumerate(fields))

@@ -26,6 +26,7 @@ from tidegate.engines.sql.stages import (
 )
 from tidegate.plan.model import NOTHING_HIDDEN, Plan
 from tidegate.plan.secrets import MASKED
+from tidegate.schema.columns import output_name
 from tidegate.schema.names import fold
 from tidegate.schema.types import BOOLEAN, INTEGER, TEXT
 from tidegate.spec.batch import Target
@@ -86,7 +87,8 @@ class Tables(StageRunner):
         Gives the stage as it is in those rejected rows, and their source."""
         carrier = next((name for name, cell in stage.outgoing.items() if cell.type == TEXT), None)
         target, staged = self._target, f"{table}_out"
-        if not (target and stage.is_last and carrier):
+        has_final_names = all(output_name(name) == name for name in stage.outgoing)
+        if not (target and stage.is_last and carrier and has_final_names):
             return None
         if not self._session.can_adopt(target.dataset, list(stage.outgoing), target.mode):
             return None

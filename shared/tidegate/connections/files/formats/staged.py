@@ -36,7 +36,7 @@ class Staged:
 
     def declared(self) -> Schema:
         """Returns the columns' names, by which a target's header is told from a title."""
-        return Schema({name: TEXT for name in self._fields if name and name not in REJECTED_COLUMNS})
+        return Schema({name: TEXT for name in self._fields if name and fold(name) not in REJECTED_COLUMNS})
 
     def lacking_header(self, dataset: str) -> BadData:
         """Makes the error for a target that names none of the columns. Its first line may be a row, so it is
