@@ -3,6 +3,7 @@
 import asyncio
 import csv
 import json
+import math
 import os
 import sqlite3
 from contextlib import closing
@@ -143,6 +144,16 @@ def maps_of(pid):
 
 
 def test_the_old_index_answers_until_the_new_one_is_ready(run, monkeypatch):
+    reads, read = [], copy_sources.FileSource._try_reading
+
+    async def counted(self):
+        outcome = await read(self)
+        reads.append(None)
+        return outcome
+
+    monkeypatch.setattr(copy_sources.FileSource, "_try_reading", counted)
+    monkeypatch.setattr(copy_sources, "DOUBT_SECONDS", math.inf)
+
     @run
     async def _(site):
         site.file.write_text(master_file(1))
@@ -150,8 +161,9 @@ def test_the_old_index_answers_until_the_new_one_is_ready(run, monkeypatch):
         await started.warm()
         assert await linked(started) == "1"
 
-        site.file.write_text(master_file(2)[:20])  # Its writer has paused.
-        assert await linked(started) == "1"
+        site.file.write_text(master_file(2).partition("0,Grace")[0])  # Its writer has paused.
+        await until(lambda: len(reads) == 2)
+        assert (await linked(started), site.builds) == ("1", 1)
         site.may_build.clear()
         site.file.write_text(master_file(2))
         await until(lambda: site.builds == 2)
