@@ -21,9 +21,18 @@ BATCH = """
  outputs: {result: {connection: %s, dataset: clean.arrow, mode: append}},
  rejected: {connection: files, dataset: rejected.csv, mode: append}}
 """
+ON_THE_CLUSTER = """
+{kind: pipeline, name: mail, inputs: {people: {columns: {email: text}}}, steps: [%s]}
+---
+{kind: batch, name: mail-nightly, pipeline: mail, engine: cloud/cluster,
+ inputs: {people: {connection: cluster, dataset: people}},
+ outputs: {result: {connection: cluster, dataset: clean, mode: drop}}}
+"""
 
 
-def test_the_page_runs_and_a_batch_uses_its_step_kind_and_format(tmp_path, tmp_path_factory, monkeypatch):
+def test_the_page_runs_and_a_batch_uses_its_step_kind_format_and_engine(
+    tmp_path, tmp_path_factory, monkeypatch
+):
     with Machine(tmp_path_factory.mktemp("clone")) as machine:
         machine.clone("shared", "tests", "docs", "examples")
         installed = machine.scratch / "installed"
@@ -53,7 +62,15 @@ def test_the_page_runs_and_a_batch_uses_its_step_kind_and_format(tmp_path, tmp_p
     home = cluster.gateway.home / "connections.yaml"
     home.write_text(home.read_text().replace("allow: []", "allow: [write]"))
     cluster.gateway.connect("files", tmp_path, "write")
+    # Validation reaches no server, and nothing runs on this connection.
+    entry = "  cluster: {url: 'sparksql://127.0.0.1:1/;schema=sales', allow: [write]}\n"
+    home.write_text(home.read_text() + entry)
     with cluster:
+        assert "cloud/cluster" in [each["name"] for each in cluster.api("GET", "engines")]
+        (tmp_path / "batch.yaml").write_text(ON_THE_CLUSTER % "{parse_email: {column: email}}")
+        refusal = cluster.cli("apply", "batch.yaml", code=1).stderr
+        assert "Spark without Python cannot call a Python function" in refusal
+        cluster.apply(ON_THE_CLUSTER % "{trim: {columns: [email]}}")
         (tmp_path / "batch.yaml").write_text(BATCH % "archive")
         refusal = cluster.cli("apply", "batch.yaml", code=1).stderr
         assert 'cannot write "clean.arrow": a zip connection can only be read' in refusal

@@ -42,7 +42,7 @@ def read_input(
 def typed(input_: PlannedInput, frame: pl.LazyFrame, decimal: DecimalMark) -> Flow:
     given = Projection(frame)
     columns = {
-        name: given.given[spelling] for name, spelling in _spellings(input_, list(given.given)).items()
+        name: given.given[spelling] for name, spelling in _dataset_names(input_, list(given.given)).items()
     }
     index = given.new_name()
     numbered = named(given.frame.with_row_index(index, 1), {**columns, ROW: pl.col(index).cast(pl.Int64)})
@@ -83,8 +83,8 @@ def _stop_masked_rows(flow: Flow, input_: PlannedInput) -> None:
             flow.stop_where(cell.str.starts_with(MASKED), flow.code_of(input_.on_error, name, STILL_MASKED))
 
 
-def _spellings(input_: PlannedInput, names: list[str]) -> dict[str, str]:
-    """The name of each column that is taken, and the dataset's spelling of it."""
+def _dataset_names(input_: PlannedInput, names: list[str]) -> dict[str, str]:
+    """Returns the dataset's own name for each column that is taken."""
     where, taken, seen = f"the input {quoted(input_.name)}", {}, set[str]()
     passed = passed_names(names)
     for name in names:

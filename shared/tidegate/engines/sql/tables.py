@@ -1,4 +1,4 @@
-"""A batch's stages as tables. No row leaves the warehouse."""
+"""Keeps a batch's stages as tables. No row leaves the warehouse."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -100,10 +100,14 @@ class Tables(StageRunner):
         codes = ", ".join(str(code) for code, status in enumerate(stage.statuses) if status.kind == "reject")
         is_rejected = f"{{}} IN ({codes or 'NULL'})"
         # Counting rows as they pass slows the query. Often the rejected ones tell all that is to be known.
-        is_told = stage.known_counters.keys() >= set(stage.counters) and all(
+        rejects_suffice = stage.known_counters.keys() >= set(stage.counters) and all(
             each.kind == "reject" for each in stage.statuses
         )
-        types = {ROW: INTEGER, STATUS: INTEGER, **dict.fromkeys(stage.counters if is_told else (), BOOLEAN)}
+        types = {
+            ROW: INTEGER,
+            STATUS: INTEGER,
+            **dict.fromkeys(stage.counters if rejects_suffice else (), BOOLEAN),
+        }
         needed = {*types, REASON, *(cell.sql for row in stage.entered.values() for cell in row.values())}
         texts = {
             name: formatted(
@@ -117,7 +121,7 @@ class Tables(StageRunner):
             Part(staged, f"{STATUS} IS NULL", {name: cell.sql for name, cell in stage.outgoing.items()}),
             Part(table, is_rejected.format(STATUS), {name: f"_t{name}" for name in texts}),
             carrier,
-            [] if is_told else tally_measures(stage),
+            [] if rejects_suffice else tally_measures(stage),
         )
         if split is None:
             return None
@@ -128,7 +132,7 @@ class Tables(StageRunner):
             for node, row in stage.entered.items()
         }
         source = f"(SELECT {', '.join(listed)} FROM {split.rest} AS _r)"
-        if is_told:
+        if rejects_suffice:
             live = Tally(
                 None,
                 split.rows,
