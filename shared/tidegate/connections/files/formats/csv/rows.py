@@ -26,6 +26,8 @@ _RETURN, _FEED = b"\r\n"
 _LONG_CELL = 8
 """Each batch costs the engine some milliseconds, and each of its cells 16 bytes. So where cells are longer
 than this on average, a block is two chunks."""
+_WIDE = 512
+"""With so many columns a block stays one chunk, since the engine holds many times its size."""
 
 
 def whole_lines(data: bytes) -> int:
@@ -95,7 +97,7 @@ class Rows:
             yield from blocks
             rest = data[done:] + last[end:]
             cells = sum(block.table.num_rows for block in blocks) * self._width
-            self._chunks_in_block = 2 if cells * _LONG_CELL < done else 1
+            self._chunks_in_block = 2 if cells * _LONG_CELL < done and self._width < _WIDE else 1
             if len(rest) > LONGEST_ROW:
                 raise too_long(self._request.dataset, self._line)
         try:
