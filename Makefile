@@ -4,7 +4,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 PROTOC := $(BIN)/python -m grpc_tools.protoc -Itidegate/tunnel=protos protos/tunnel.proto
 
-.PHONY: demo test lint protos docs bench bench-setup
+.PHONY: demo test test-fast lint protos docs bench bench-setup
 
 demo: .venv/bin/tidegate
 	$(BIN)/tidegate demo
@@ -12,6 +12,9 @@ demo: .venv/bin/tidegate
 # A run's workers have the lowest priority, and would wait for every other test if that had the usual one.
 test: lint
 	nice -n 18 $(BIN)/pytest -n auto --dist loadfile
+
+test-fast: .venv/installed
+	TIDEGATE_NO_SERVERS=1 nice -n 18 $(BIN)/pytest -n auto --dist loadfile -rfE
 
 lint: .venv/installed
 	$(BIN)/ruff check .

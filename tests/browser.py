@@ -7,6 +7,8 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import sync_playwright
 
+from tests.servers import needs_server
+
 _OFF_THE_NETWORK = [
     "--disable-gpu",
     "--disable-quic",
@@ -26,6 +28,7 @@ _THRIFTY = [
 
 @contextmanager
 def chromium():
+    needs_server("a browser")
     path = shutil.which("chromium") or shutil.which("chromium-browser")
     if not path:
         pytest.skip("chromium is not on PATH")

@@ -15,6 +15,7 @@ from pathlib import Path
 import httpx
 import pytest
 
+from tests.servers import needs_server
 from tidegate.connections.catalog import Catalog, Entry
 from tidegate.spec import yaml_text
 from tidegate_agent.enrolment import join
@@ -70,6 +71,7 @@ def children_of(pid):
 
 class Server:
     def __init__(self, kind, home, arguments, environment):
+        needs_server(f"a running {kind}")
         self.home, self.environment = home, environment
         self.arguments = [kind, "start", "--home", home, *arguments]
         self.log_file = home.with_name(f"{home.name}.log")

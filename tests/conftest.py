@@ -5,6 +5,13 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+pytest.register_assert_rewrite(
+    "tests.breweries",
+    "tests.connections.suite",
+    "tests.connections.targets",
+    "tests.engines.dataset_suite",
+    "tests.engines.primitive_cases",
+)
 pytest_plugins = ["tests.cluster", "tests.databases", "tests.object_store"]
 
 # A job in a script's background ignores Ctrl-C, and so would every process that a test starts.

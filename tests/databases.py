@@ -17,6 +17,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from tests.cluster import eventually
+from tests.servers import needs_server
 from tidegate.connections.base import FAULT, Read, Stamp, Write
 from tidegate.schema.columns import Schema
 from tidegate.spec.dataset import Properties
@@ -182,6 +183,7 @@ def _programs(product, folders, *names):
 
 @contextmanager
 def running(kind):
+    needs_server("a database server")
     # Not under pytest's own folder, which the server's user may not enter.
     with tempfile.TemporaryDirectory(prefix="tidegate-database-") as folder:
         server = kind(Path(folder))

@@ -12,11 +12,13 @@ import pytest
 
 from tests.agent.certificates import CompanyAuthority
 from tests.cluster import eventually, free_port
+from tests.servers import needs_server
 
 CONFIGURATION = Path(__file__).parents[1] / "deploy" / "nginx.conf"
 
 
 def find_nginx():
+    needs_server("nginx")
     return shutil.which("nginx", path=f"{os.environ['PATH']}:/usr/sbin") or pytest.skip(
         "nginx is not installed"
     )

@@ -5,9 +5,12 @@ import subprocess
 import sys
 import threading
 import uuid
+from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
+
+from tests.servers import needs_server
 
 KEY, SECRET = "test-key", "test-secret"
 
@@ -29,6 +32,7 @@ def below(url, prefix=None):
 @pytest.fixture(scope="session")
 def s3_url():
     """A connection to a bucket. Tests share it, so each takes a prefix with `below`."""
+    needs_server("an S3 server")
     pytest.importorskip("boto3")
     pytest.importorskip("moto")
     with pytest.MonkeyPatch.context() as patch:
@@ -37,8 +41,9 @@ def s3_url():
         patch.setenv("AWS_SHARED_CREDENTIALS_FILE", os.devnull)
         patch.delenv("AWS_PROFILE", raising=False)
         patch.setenv("no_proxy", f"127.0.0.1,{os.environ.get('no_proxy', '')}")
-        command = [sys.executable, "-P", __file__]
-        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as server:
+        command = [sys.executable, "-m", __name__]
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        with subprocess.Popen(command, cwd=Path(__file__).parents[1], text=True, **pipes) as server:
             port = int(server.stdout.readline())
             url = f"s3://{KEY}:{SECRET}@tidegate?endpoint=http://127.0.0.1:{port}&region=us-east-1"
             s3_client(url).create_bucket(Bucket="tidegate")

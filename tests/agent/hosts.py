@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from tests.cluster import TIDEGATE, eventually
+from tests.servers import needs_server
 
 
 def _ip(*arguments):
@@ -137,6 +138,7 @@ class Network:
 
 @contextmanager
 def network(folder):
+    needs_server("a gateway and an agent on separate hosts")
     if os.geteuid() != 0 or not shutil.which("ip") or not shutil.which("curl"):
         pytest.skip("separate hosts need root, iproute2 and curl")
     with ExitStack() as cleanup:

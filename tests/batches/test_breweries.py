@@ -5,8 +5,8 @@ import json
 import shutil
 
 from tests.batches.jobs import ended, start
+from tests.breweries import PIPELINE, read, through
 from tests.databases import sql
-from tests.site.test_breweries import PIPELINE, read, through
 
 
 def test_each_mode_then_mended_rejects_and_the_same_rows_as_a_service(

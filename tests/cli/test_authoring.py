@@ -166,6 +166,7 @@ def test_the_schema_leads_to_each_steps_options(tidegate):
             "upper",
             "lower",
             "title",
+            "name",
         ]
     assert set(re.findall(r'"#/\$defs/(\w+)"', text)) <= set(definitions)
 

@@ -6,9 +6,11 @@ import subprocess
 import pytest
 
 from tests.cluster import TIDEGATE, children_of, is_running
+from tests.servers import needs_server
 
 
 def test_the_demo_answers_on_both_urls_and_its_curl_line_works(tmp_path):
+    needs_server("the demo's gateway and agent")
     if not shutil.which("curl"):
         pytest.skip("curl is not installed")
     environment = os.environ | {"TMPDIR": str(tmp_path)}

@@ -3,23 +3,22 @@
 import resource
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager, nullcontext, suppress
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import replace
-from datetime import UTC, date, datetime
 from decimal import Decimal
 
 import polars as pl
 import pyarrow.parquet as pq
 import pytest
 
+from tests.connections.suite import *  # noqa: F403
+from tests.connections.targets import MODES, NEW, OLD, PEOPLE, TEXTS, VALUES, Target, people
 from tests.databases import reading, writing
 from tests.object_store import below
-from tidegate.connections.base import FAULT, Read
+from tidegate.connections.base import Read
 from tidegate.connections.kinds import kind_of, open_connection
-from tidegate.schema.cells import reader
 from tidegate.schema.columns import Schema
-from tidegate.schema.errors import BadData, Conflict, Invalid, NotFound, TidegateError
-from tidegate.schema.names import fold
+from tidegate.schema.errors import BadData, TidegateError
 from tidegate.schema.types import INTEGER, TEXT, parse_type
 from tidegate.spec.dataset import Properties
 
@@ -27,33 +26,6 @@ FILES = ["csv", "tsv", "csv.gz", "jsonl", "json", "parquet", "xlsx"]
 DATABASES = ["sqlite", "postgres", "mysql"]
 KINDS = [*DATABASES, *(f"folder.{each}" for each in FILES), "s3.csv", "s3.parquet", "delta"]
 TYPED = [*DATABASES, "folder.parquet", "s3.parquet", "delta"]
-MODES = ["append", "truncate", "drop"]
-
-PEOPLE = Schema({"id": INTEGER, "name": TEXT})
-OLD, NEW = [(1, "Ada"), (2, None)], [(3, "Grace")]
-TEXTS = ["007", "NA", "null", "1e5", " a ", "=1+1", 'a,"b"\t\'c', "a\r\nb\n\\.\n", "\\N", "\ufeffß😀", "%s ?"]
-VALUES = {
-    "text": (pl.String, TEXTS),
-    "integer": (pl.Int64, [0, 9007199254740993, 2**63 - 1, -(2**63)]),
-    "float": (pl.Float64, [0.1, -2.0, 0.30000000000000004, 1e300, 1e-300]),
-    "decimal(18,2)": (pl.Decimal(18, 2), [Decimal("0.10"), Decimal("-9999999999999999.99")]),
-    "decimal(38,10)": (pl.Decimal(38, 10), [Decimal("1e-10"), Decimal("9" * 28 + "." + "9" * 10)]),
-    "boolean": (pl.Boolean, [True, False]),
-    "date": (pl.Date, [date(1, 1, 1), date(1900, 2, 28), date(2024, 2, 29), date.max]),
-    "timestamp": (pl.Datetime("us"), [datetime(2024, 3, 31, 2, 30, 0, 1), datetime.min, datetime.max]),
-    "timestamptz": (
-        pl.Datetime("us", "UTC"),
-        [datetime(1800, 1, 1, tzinfo=UTC), datetime(2099, 10, 27, 0, 30, 0, 999999, tzinfo=UTC)],
-    ),
-}
-
-
-class Stop(Exception):
-    pass
-
-
-def stop():
-    raise Stop
 
 
 @contextmanager
@@ -64,42 +36,6 @@ def files_up_to(size):
         yield
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, before)
-
-
-def people(rows):
-    return pl.DataFrame(rows, schema={"id": pl.Int64, "name": pl.String}, orient="row")
-
-
-class Target:
-    """One dataset of a connection."""
-
-    def __init__(self, url, suffix, folder):
-        self.url, self.suffix, self.folder = url, suffix, folder
-        self.connection, self.name = self.connect(), f"people{suffix}"
-
-    def connect(self):
-        return open_connection(self.url)
-
-    def write(self, columns, mode="append", **options):
-        write = writing(self.folder, columns, mode, **options)
-        self.connection.write(self.name, write)
-        return write
-
-    def rows(self, declared=PEOPLE):
-        """Typed, and sorted by the first column: a table has no order."""
-        with self.connection.read(Read(self.name, Properties(), declared, extra=False)) as source:
-            records = [record for batch in source.batches for record in batch.to_pylist()]
-        assert not any(record.get(FAULT) for record in records)
-        folded = ({fold(name): cell for name, cell in record.items()} for record in records)
-        rows = [tuple(reader(t)(record[fold(name)]) for name, t in declared.items()) for record in folded]
-        return sorted(rows, key=lambda row: (row[0] is None, row[0]))
-
-    def names(self, declared, extra):
-        with self.connection.read(Read(self.name, Properties(), declared, extra=extra)) as source:
-            return [name for name in source.schema.names if name != FAULT]
-
-    def stamp(self):
-        return self.connection.last_write(self.name, "configuration", "result")
 
 
 @pytest.fixture(params=KINDS)
@@ -143,11 +79,6 @@ def test_a_typed_target_keeps_its_types_and_takes_its_own_rows_back(target):
         target.write(found, mode)
 
 
-def test_null_and_empty_text_stay_apart(target):
-    target.write(people([(1, None), (2, "")]))
-    assert target.rows() == [(1, None), (2, "")]
-
-
 def test_a_single_column_keeps_its_nulls(target):
     target.write({"name": [None, "", "a", None]})
     assert target.rows(Schema({"name": TEXT})) == [("",), ("a",), (None,), (None,)]
@@ -161,59 +92,6 @@ def test_awkward_column_names_stay_names(target):
     assert target.rows(Schema(dict.fromkeys(names, TEXT))) == [tuple(f"{name}!" for name in names)] * 2
 
 
-def test_columns_are_chosen_by_name(target):
-    target.write({"ID": [1], "note": ["n"], "name": ["Ada"]})
-    assert target.names(PEOPLE, extra=False) == ["ID", "name"]
-    assert target.names(PEOPLE, extra=True) == ["ID", "note", "name"]
-    with pytest.raises(BadData, match='no column "nme"; did you mean "name"'):
-        target.rows(Schema({"id": INTEGER, "nme": TEXT}))
-
-
-@pytest.mark.parametrize("mode", MODES)
-def test_a_missing_target_is_made(target, mode):
-    connection = target.connection
-    connection.check()
-    write = writing(target.folder, people(OLD), mode)
-    connection.check_write(target.name, write)
-    assert (connection.datasets(), connection.has_rows(target.name, Properties())) == ([], False)
-    assert target.stamp() is None
-    with pytest.raises(NotFound, match="people"):
-        target.rows()
-    content = write.rows.read_bytes()
-    connection.write(target.name, write)
-    assert (connection.datasets(), connection.has_rows(target.name, Properties())) == ([target.name], True)
-    assert (target.rows(), target.stamp(), write.rows.read_bytes()) == (OLD, write.stamp, content)
-
-
-@pytest.mark.parametrize("mode", MODES)
-def test_each_mode_takes_columns_in_any_order_and_case(target, mode):
-    target.write(people(OLD))
-    before = target.connection.fingerprint(target.name)
-    target.write({"NAME": ["Grace"], "Id": [3]}, mode)
-    assert target.rows() == (OLD + NEW if mode == "append" else NEW)
-    assert target.names(Schema(), extra=True) == (["NAME", "Id"] if mode == "drop" else ["id", "name"])
-    assert before is None or target.connection.fingerprint(target.name) != before
-
-
-@pytest.mark.parametrize("mode", MODES)
-def test_a_write_of_no_rows_is_a_write(target, mode):
-    target.write(people(OLD))
-    write = target.write(people([]), mode)
-    assert (target.rows(), target.stamp()) == (OLD if mode == "append" else [], write.stamp)
-    assert target.connection.has_rows(target.name, Properties()) == (mode == "append")
-
-
-@pytest.mark.parametrize("mode", ["append", "truncate"])
-def test_other_columns_are_a_mismatch_that_changes_nothing(target, mode):
-    first = target.write(people(OLD))
-    write = writing(target.folder, {"id": [3], "email": ["a@example.org"]}, mode)
-    for attempt in (target.connection.check_write, target.connection.write):
-        with pytest.raises(BadData) as caught:
-            attempt(target.name, write)
-        assert '"name"' in str(caught.value) and '"email"' in str(caught.value)
-    assert (target.rows(), target.stamp()) == (OLD, first.stamp)
-
-
 @pytest.mark.parametrize("target", TYPED, indirect=True)
 @pytest.mark.parametrize("ids", [["007"], [1.5], [Decimal("1.50")]])
 def test_a_lossy_type_is_a_mismatch_that_only_drop_ignores(target, ids):
@@ -224,19 +102,6 @@ def test_a_lossy_type_is_a_mismatch_that_only_drop_ignores(target, ids):
     assert target.rows() == OLD
     target.write({"id": ids}, "drop")
     assert target.rows(Schema({"id": TEXT})) == [(str(ids[0]),)]
-
-
-@pytest.mark.parametrize("mode", MODES)
-def test_a_failure_at_the_last_moment_leaves_the_target_as_it_was(target, mode):
-    with pytest.raises(Stop):
-        target.write(people(NEW), mode, run=1, before_commit=stop)
-    assert (target.connection.datasets(), target.stamp()) == ([], None)
-    first = target.write(people(OLD), run=2)
-    with pytest.raises(Stop):
-        target.write(people(NEW), mode, run=3, before_commit=stop)
-    assert (target.rows(), target.stamp(), target.connection.datasets()) == (OLD, first.stamp, [target.name])
-    target.write(people(NEW), mode, run=3)
-    assert target.rows() == (OLD + NEW if mode == "append" else NEW)
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -256,30 +121,6 @@ def test_a_failure_at_the_last_row_leaves_the_target_as_it_was(target, mode):
     ):
         target.connection.write(target.name, write)
     assert (target.rows(), target.stamp(), target.connection.datasets()) == (OLD, first.stamp, [target.name])
-
-
-@pytest.mark.parametrize("mode", MODES)
-def test_a_run_writes_once_and_never_after_a_later_one(target, mode):
-    target.write(people(OLD), mode, run=2)
-    again = writing(target.folder, people(NEW), mode, run=2, before_commit=stop)
-    earlier = writing(target.folder, people(NEW), mode, run=1)
-    with closing(target.connect()) as other:
-        for attempt in (other.check_write, other.write):
-            attempt(target.name, again)
-            with pytest.raises(Conflict, match="run-2"):
-                attempt(target.name, earlier)
-    assert (target.rows(), target.stamp()) == (OLD, again.stamp)
-
-
-@pytest.mark.parametrize("mode", MODES)
-def test_a_stamp_outlasts_the_writes_of_other_configurations(target, mode):
-    ours = target.write(people(OLD), run=2)
-    theirs = writing(target.folder, people(NEW), mode, run=1)
-    target.connection.write(target.name, replace(theirs, stamp=replace(theirs.stamp, configuration="other")))
-    target.connection.write(target.name, ours)
-    assert (target.rows(), target.stamp()) == (OLD + NEW if mode == "append" else NEW, ours.stamp)
-    assert target.connection.last_write(target.name, "configuration", "rejected") is None
-    assert target.connection.last_write(f"others{target.suffix}", "configuration", "result") is None
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -305,29 +146,6 @@ def test_a_reader_that_stops_early_holds_nothing(target):
         assert next(source.batches).num_rows
     target.write(people(NEW), "drop")
     assert target.rows() == NEW
-
-
-def test_a_name_cannot_leave_the_connection(target):
-    target.write(people(OLD))
-    outside = target.folder / f"outside{target.suffix}"
-    quoting = [f"x{mark}; DROP TABLE people; --{target.suffix}" for mark in "\"'`"]
-    for name in [
-        f"../{outside.name}",
-        f"a/../../{outside.name}",
-        str(outside),
-        f"a\0{outside.name}",
-        *quoting,
-    ]:
-        with (
-            pytest.raises((Invalid, NotFound)),
-            target.connection.read(Read(name, Properties(), PEOPLE, extra=False)),
-        ):
-            pass
-        with suppress(Invalid, NotFound):
-            target.connection.write(name, writing(target.folder, people(NEW), "drop"))
-            assert any(each.endswith(name) for each in target.connection.datasets())
-    assert not outside.exists()
-    assert target.rows() == OLD
 
 
 @pytest.mark.parametrize("target", [*DATABASES, "folder.csv", "s3.csv", "delta"], indirect=True)

@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from tests.console.test_editor import ORDERS, choose, draft_of, saved
+from tests.console.editor import ORDERS, choose, draft_of, saved
 from tests.console.visits import press
 from tidegate.steps.catalog import built_in_steps
 

@@ -18,6 +18,7 @@ import pytest
 
 from tests.cluster import eventually
 from tests.docs.pages import ROOT
+from tests.servers import needs_server
 
 PROGRAMS = ["bash", "cat", "curl", "grep", "mkdir", "touch"]
 """With `tidegate`, `pytest` and `python3`, all that a block can name: there is no `systemctl` to find."""
@@ -50,6 +51,7 @@ class Machine(ExitStack):
         self.environment = {"PATH": str(self.programs), "HOME": str(scratch), "TMPDIR": str(scratch / "tmp")}
 
     def __enter__(self):
+        needs_server("a machine on which the manual can start its servers")
         if missing := [each for each in (*PROGRAMS, "ip", "nsenter", "unshare") if not shutil.which(each)]:
             pytest.skip(f"{missing[0]} is not installed")
         isolated = ["unshare", "--map-root-user", "--net"]

@@ -29,7 +29,7 @@ def test_json_values_are_read_as_declared(run):
     assert type(answer["records"][0]["t"]) is str
     assert [tuple(each.values()) for each in answer["rejected"]] == [
         (2, "main", "read", "i: not a valid integer"),
-        (3, "main", "read", "t: not a valid text"),
+        (3, "main", "read", "t: not a single value"),
         (4, "main", "read", "i: not a valid integer"),
     ]
 

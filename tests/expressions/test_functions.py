@@ -6,9 +6,8 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from tests.engines import test_conformance as conformance
+from tests.engines.primitive_cases import BY_ZERO, HUGE, MAX, MIN, OVERFLOW, Fails, assert_primitive
 from tests.engines.running import ENGINES, plan_of
-from tests.engines.test_conformance import BY_ZERO, HUGE, MAX, MIN, OVERFLOW, Fails
 
 pytestmark = pytest.mark.parametrize("run", ENGINES)
 
@@ -95,7 +94,7 @@ CASES = [
 
 @pytest.mark.parametrize(("text", "names", "rows"), CASES, ids=[case[0] for case in CASES])
 def test_function(run, text, names, rows):
-    conformance.test_primitive(run, text, names, rows)
+    assert_primitive(run, text, names, rows)
 
 
 def test_the_calendar_is_pythons(run):

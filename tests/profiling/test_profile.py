@@ -1,6 +1,5 @@
 import json
 import random
-import subprocess
 from collections import Counter
 from datetime import date
 
@@ -8,7 +7,7 @@ import polars as pl
 import pytest
 
 from tests.browser import chromium, visiting
-from tests.cluster import TIDEGATE
+from tests.profiling.command import tidegate
 from tests.profiling.datasets import rows_of, write_csv
 from tidegate.profiling import tally
 from tidegate.profiling.model import Count
@@ -95,12 +94,6 @@ def test_the_report_shows_markup_as_text(tmp_path):
         assert page.locator("#column-1 .ranking th").first.get_attribute("title") == markup
         assert page.locator("img, script").count() == 0
         assert page.locator("#column-2 .histogram span").count() == 20
-
-
-def tidegate(*arguments, code=0):
-    done = subprocess.run([*TIDEGATE, *map(str, arguments)], capture_output=True, text=True, timeout=120)
-    assert done.returncode == code, done.stderr
-    return done
 
 
 def test_the_command(tmp_path):

@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.profiling.command import tidegate
 from tests.profiling.datasets import cleaned, rows_of, write_csv
-from tests.profiling.test_profile import tidegate
 from tidegate.profiling.rows import TextRows
 
 YES, NO = "true", "false"

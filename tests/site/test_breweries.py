@@ -1,11 +1,10 @@
 """The main job on real data: 11,822 breweries through a service on an agent."""
 
-import csv
 import sqlite3
 from contextlib import closing
-from pathlib import Path
 
-PIPELINE = (Path(__file__).parents[2] / "examples" / "breweries.yaml").read_text()
+from tests.breweries import PIPELINE, read, through
+
 SERVICE = """
 ---
 kind: service
@@ -14,21 +13,6 @@ pipeline: breweries
 engine: plant-1
 inputs: {countries: {connection: reference, dataset: countries}}
 """
-
-
-def read(file):
-    with file.open(encoding="utf-8", newline="") as stream:
-        return [{name: cell or None for name, cell in row.items()} for row in csv.DictReader(stream)]
-
-
-def through(cluster, url, rows, size):
-    records, rejected = [], []
-    for start in range(0, len(rows), size):
-        answer = cluster.call(url, *rows[start : start + size]).raise_for_status().json()
-        records += answer["records"]
-        rejected += [each | {"index": each["index"] + start} for each in answer["rejected"]]
-        assert answer["filtered"] == []
-    return records, rejected
 
 
 def test_every_url_and_call_size_gives_the_same_rows(cluster, shared_data, tmp_path):

@@ -4,6 +4,7 @@ from contextlib import nullcontext
 
 import pytest
 
+from tests.servers import needs_server
 from tests.warehouses.snowflake_emulator import snowflake_emulator
 from tests.warehouses.spark_server import spark_server
 
@@ -16,6 +17,7 @@ os.environ["SNOWFLAKE_DISABLE_PLATFORM_DETECTION"] = "true"
 @pytest.fixture(scope="session")
 def spark_url(tmp_path_factory):
     """Only `test_spark.py` uses it, so that one test process starts one server."""
+    needs_server("Spark")
     pytest.importorskip("pyspark")
     if not shutil.which("java"):
         pytest.skip("Spark needs Java")
@@ -26,6 +28,7 @@ def spark_url(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def snowflake_urls(tmp_path_factory):
+    needs_server("the Snowflake emulator")
     pytest.importorskip("fakesnow")
     with snowflake_emulator(tmp_path_factory.mktemp("snowflake")) as url:
         yield url

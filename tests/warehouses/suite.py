@@ -9,9 +9,10 @@ from datetime import UTC, datetime
 import polars as pl
 import pytest
 
-from tests.connections import test_conformance as connections
+from tests.connections import suite as connections
+from tests.connections import targets
 from tests.databases import reading, writing
-from tests.engines import test_conformance, test_datasets
+from tests.engines import dataset_suite, primitive_cases
 from tests.engines.random_pipelines import CELLS, DECIMALS, mangled
 from tests.engines.running import exactly, on_frames, plan_of
 from tests.expressions.written_times import SPELLINGS
@@ -95,25 +96,25 @@ def test_example(warehouse, name):
     warehouse.expecting(keyword if keyword in warehouse.gaps else name, test)
 
 
-@pytest.mark.parametrize("case", test_conformance.CASES, ids=lambda case: case[0])
+@pytest.mark.parametrize("case", primitive_cases.CASES, ids=lambda case: case[0])
 def test_primitive(warehouse, case):
-    warehouse.expecting(case[0], test_conformance.test_primitive, warehouse, *case)
+    warehouse.expecting(case[0], primitive_cases.assert_primitive, warehouse, *case)
 
 
-@pytest.mark.parametrize("case", test_conformance.FORMATS, ids=lambda case: case[0])
+@pytest.mark.parametrize("case", primitive_cases.FORMATS, ids=lambda case: case[0])
 def test_format(warehouse, case):
-    warehouse.expecting(case[0], test_conformance.test_format, warehouse, *case)
+    warehouse.expecting(case[0], primitive_cases.assert_format, warehouse, *case)
 
 
 @pytest.mark.parametrize(
     "test",
     [
-        test_datasets.test_blanks_are_no_key_and_the_last_choice,
-        test_datasets.test_columns_that_go_together_come_from_the_row_that_the_rule_chooses,
-        test_datasets.test_two_addresses_are_not_mixed_unless_that_is_asked_for,
-        test_datasets.test_no_rows,
-        test_datasets.test_a_merged_record_has_no_place,
-        test_datasets.test_a_rule_fails_a_call_and_names_no_cell,
+        dataset_suite.test_blanks_are_no_key_and_the_last_choice,
+        dataset_suite.test_columns_that_go_together_come_from_the_row_that_the_rule_chooses,
+        dataset_suite.test_two_addresses_are_not_mixed_unless_that_is_asked_for,
+        dataset_suite.test_no_rows,
+        dataset_suite.test_a_merged_record_has_no_place,
+        dataset_suite.test_a_rule_fails_a_call_and_names_no_cell,
     ],
 )
 def test_whole_datasets(warehouse, test):
@@ -364,7 +365,7 @@ def test_stored_types_are_read_exactly_and_spelt_in_rejected_rows(warehouse):
 
 @pytest.fixture
 def target(warehouse, tmp_path):
-    target = connections.Target(warehouse.new_url(), "", tmp_path)
+    target = targets.Target(warehouse.new_url(), "", tmp_path)
     write = target.write
     target.write = lambda columns, mode=warehouse.modes[0], **options: write(columns, mode, **options)
     with closing(target.connection):
@@ -400,7 +401,7 @@ def test_a_target_of_other_columns_or_types_is_left_alone(target):
 def test_every_type_and_awkward_name_comes_back_exactly(target):
     columns = {
         name: pl.Series(values + [None] * (12 - len(values)), dtype=dtype)
-        for name, (dtype, values) in connections.VALUES.items()
+        for name, (dtype, values) in targets.VALUES.items()
     }
     names = ["select", 'a "b"', "a`b", "a.b", "*", "100% ?", "%s", "$1", "Größe", "x'); --"]
     frame = pl.DataFrame({"n": range(12), **columns, **dict.fromkeys(names, "x")})

@@ -9,7 +9,8 @@ from contextlib import closing
 import pytest
 
 from tests.cluster import eventually
-from tests.engines import random_pipelines, test_agreement
+from tests.engines import random_pipelines
+from tests.engines.comparisons import compare_joins
 from tests.engines.running import plan_of
 from tests.runs.site import batch, pipeline
 from tests.warehouses.in_place import *  # noqa: F403
@@ -63,9 +64,8 @@ def test_random_pipelines(warehouse, seed):
 
 
 @seeded
-def test_joins(warehouse, seed, monkeypatch):
-    monkeypatch.setattr(test_agreement, "assert_agree", warehouse.agrees)
-    test_agreement.test_joins(seed)
+def test_joins(warehouse, seed):
+    compare_joins(warehouse.agrees, seed)
 
 
 @seeded

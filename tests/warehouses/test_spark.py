@@ -17,13 +17,14 @@ import pyarrow.parquet as pq
 import pytest
 
 from tests.batches.jobs import ended, start
+from tests.breweries import PIPELINE, read, through
 from tests.cluster import eventually, is_running
-from tests.connections.test_conformance import NEW, OLD, people
+from tests.connections.targets import NEW, OLD, people
 from tests.databases import reading, writing
-from tests.engines import random_pipelines, test_agreement, test_datasets
+from tests.engines import dataset_suite, random_pipelines
+from tests.engines.comparisons import compare_joins, compare_patterns
 from tests.engines.running import plan_of
 from tests.runs.site import batch, kill_workers, pipeline
-from tests.site.test_breweries import PIPELINE, read, through
 from tests.warehouses.in_place import *  # noqa: F403
 from tests.warehouses.suite import *  # noqa: F403
 from tests.warehouses.suite import IN_EACH_MODE, Refused, Warehouse, mangled_cells, seeded, table
@@ -73,10 +74,9 @@ def test_random_pipelines(warehouse, seed, monkeypatch):
 
 
 @seeded
-@pytest.mark.parametrize("test", [test_agreement.test_patterns, test_agreement.test_joins])
-def test_agreement_of(warehouse, test, seed, monkeypatch):
-    monkeypatch.setattr(test_agreement, "assert_agree", warehouse.agrees)
-    test(seed)
+@pytest.mark.parametrize("compare", [compare_patterns, compare_joins])
+def test_agreement_of(warehouse, compare, seed):
+    compare(warehouse.agrees, seed)
 
 
 @seeded
@@ -85,7 +85,7 @@ def test_random_cells_are_read_alike(warehouse, seed):
 
 
 def test_the_two_zeros_are_alike(warehouse):
-    test_datasets.test_the_two_zeros_are_alike(warehouse)
+    dataset_suite.test_the_two_zeros_are_alike(warehouse)
 
 
 def test_the_case_of_every_character_up_to_u_ffff(warehouse):
