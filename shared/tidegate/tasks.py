@@ -1,8 +1,11 @@
-"""Background tasks, and a signal that wakes them."""
+"""Background tasks, a signal that wakes them, and a time limit for a wait."""
 
 import asyncio
-from collections.abc import Coroutine
+from collections.abc import AsyncIterator, Coroutine
+from contextlib import asynccontextmanager
 from typing import Any
+
+from tidegate.schema.errors import TimedOut
 
 
 class Tasks(set[asyncio.Task[None]]):
@@ -28,3 +31,13 @@ class Signal:
     def wait(self) -> Coroutine[Any, Any, object]:
         """The wait counts from this call, even if it is awaited later."""
         return self._event.wait()
+
+
+@asynccontextmanager
+async def within(seconds: float, late: str) -> AsyncIterator[None]:
+    """Raises `TimedOut` if the block takes longer. `late` says what did not happen."""
+    try:
+        async with asyncio.timeout(seconds):
+            yield
+    except TimeoutError:
+        raise TimedOut(f"{late} within {seconds} s") from None

@@ -1,8 +1,5 @@
 """What routes take: the gateway, a token with the right scope, names, bodies and a time limit."""
 
-import asyncio
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from typing import Annotated
 
 from fastapi import Depends, Query, Request
@@ -11,7 +8,6 @@ from fastapi.requests import HTTPConnection
 from fastapi.security import HTTPBearer
 from pydantic import ConfigDict, model_validator
 
-from tidegate.schema.errors import TimedOut
 from tidegate.serving.tokens import Grant
 from tidegate.spec.model import Model
 from tidegate_gateway.gateway import Gateway
@@ -57,13 +53,3 @@ class _Scope(HTTPBearer):
 
 OPERATE = Depends(_Scope("operate"))
 ADMIN = Depends(_Scope("admin"))
-
-
-@asynccontextmanager
-async def within(seconds: int, late: str) -> AsyncIterator[None]:
-    """`late` says what did not happen."""
-    try:
-        async with asyncio.timeout(seconds):
-            yield
-    except TimeoutError:
-        raise TimedOut(f"{late} within {seconds} s") from None

@@ -15,8 +15,9 @@ from tidegate.schema.errors import Conflict, Invalid
 from tidegate.schema.names import fold, quoted
 from tidegate.spec.durations import Duration, seconds
 from tidegate.spec.run_configuration import CLOUD
+from tidegate.tasks import within
 from tidegate.tunnel.join_token import JoinToken
-from tidegate_gateway.api.access import ADMIN, OPERATE, Body, PathName, TheGateway, within
+from tidegate_gateway.api.access import ADMIN, OPERATE, Body, PathName, TheGateway
 from tidegate_gateway.auth.authority import check_hostname, requested_key
 from tidegate_gateway.store import agents
 

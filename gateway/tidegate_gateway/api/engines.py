@@ -15,7 +15,8 @@ from tidegate.schema.errors import Conflict, Invalid
 from tidegate.schema.names import fold, quoted
 from tidegate.spec.dataset import Dataset
 from tidegate.spec.documents import parse_configuration
-from tidegate_gateway.api.access import OPERATE, Body, PathName, TheGateway, within
+from tidegate.tasks import within
+from tidegate_gateway.api.access import OPERATE, Body, PathName, TheGateway
 from tidegate_gateway.gateway import Gateway
 from tidegate_gateway.registry import refusals
 from tidegate_gateway.registry.validation import site_of, usable_sites, version_for, warehouses_among

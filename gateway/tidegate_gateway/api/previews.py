@@ -19,7 +19,8 @@ from tidegate.spec.dataset import Dataset, Properties
 from tidegate.spec.model import Name
 from tidegate.spec.pipeline import Pipeline
 from tidegate.spec.run_configuration import CLOUD
-from tidegate_gateway.api.access import OPERATE, Body, PathName, TheGateway, within
+from tidegate.tasks import within
+from tidegate_gateway.api.access import OPERATE, Body, PathName, TheGateway
 from tidegate_gateway.api.authoring import Place
 from tidegate_gateway.registry.validation import site_of
 from tidegate_gateway.store import drafts, reference, samples

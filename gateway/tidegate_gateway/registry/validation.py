@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from tidegate.engines.registry import is_engine
 from tidegate.protocol import requests
 from tidegate.protocol.messages import ConnectionSummary, Json, Proposal, StepSummary
-from tidegate.schema.errors import Conflict, Invalid, NotFound, Problem, TidegateError, TimedOut
+from tidegate.schema.errors import Conflict, Invalid, NotFound, Problem, TidegateError
 from tidegate.schema.names import fold, quoted, unknown
 from tidegate.spec.batch import Batch
 from tidegate.spec.documents import Configuration, parse_configuration
 from tidegate.spec.run_configuration import CLOUD, site_of_engine
 from tidegate.spec.service import Service
+from tidegate.tasks import within
 from tidegate.validation.configurations import outline_problems
 from tidegate_gateway.router import Router
 from tidegate_gateway.store import agents, configurations, connections, pipelines, reference, steps
@@ -173,13 +174,10 @@ class Validator:
 
     async def steps_of(self, site: str) -> list[StepSummary]:
         """Asks for the named steps of its plug-ins, and keeps their names for when it is offline."""
-        try:
-            async with asyncio.timeout(_CHECK_SECONDS):
-                found = await asyncio.gather(
-                    *(each.link.ask(requests.STEPS, None) for each in self._router.require_online(site))
-                )
-        except TimeoutError:
-            raise TimedOut(f"{site} did not list its steps within {_CHECK_SECONDS} s") from None
+        async with within(_CHECK_SECONDS, f"{site} did not list its steps"):
+            found = await asyncio.gather(
+                *(each.link.ask(requests.STEPS, None) for each in self._router.require_online(site))
+            )
         named = {step.name: step for each in found for step in each}
         await self._database.write(steps.report, site, named)
         return list(named.values())

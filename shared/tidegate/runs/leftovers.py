@@ -4,12 +4,10 @@ and tables of checkpoints.
 A worker that is killed ends none of them. So the engine notes each in the run's folder before it begins.
 """
 
-import asyncio
-
 from tidegate.connections.catalog import Catalog
 from tidegate.engines.batch.checkpoints import Checkpoints, SessionNote
 from tidegate.runs import jobs
-from tidegate.schema.errors import TimedOut
+from tidegate.tasks import within
 from tidegate.workers.run_workers import RunWorkers
 
 _SECONDS = 60
@@ -27,11 +25,8 @@ async def clear(
     drops = tables_of and engine.exists()
     if not (notes or drops):
         return
-    try:
-        async with asyncio.timeout(_SECONDS), workers.worker() as worker:
-            for note in notes:
-                await worker.run(jobs.end_session, catalog.entry(SessionNote.read(note).connection), note)
-            if tables_of and drops:
-                await worker.run(jobs.drop_checkpoints, catalog.entry(engine.read_text()), engine, tables_of)
-    except TimeoutError:
-        raise TimedOut(f"the warehouse did not answer within {_SECONDS} s") from None
+    async with within(_SECONDS, "the warehouse did not answer"), workers.worker() as worker:
+        for note in notes:
+            await worker.run(jobs.end_session, catalog.entry(SessionNote.read(note).connection), note)
+        if tables_of and drops:
+            await worker.run(jobs.drop_checkpoints, catalog.entry(engine.read_text()), engine, tables_of)

@@ -1,6 +1,5 @@
 """Asks targets what has been written to them. They know it even where the site does not."""
 
-import asyncio
 from datetime import UTC, datetime
 
 from tidegate.connections.base import Stamp
@@ -8,9 +7,9 @@ from tidegate.connections.catalog import Catalog
 from tidegate.runs import jobs
 from tidegate.runs.record import RunOrder
 from tidegate.runs.saved_run import State
-from tidegate.schema.errors import TimedOut
 from tidegate.schema.names import quoted
 from tidegate.spec.dataset import Dataset
+from tidegate.tasks import within
 from tidegate.workers.run_workers import RunWorkers
 
 _ANSWER_SECONDS = 20
@@ -20,11 +19,11 @@ async def last_write(
     workers: RunWorkers, catalog: Catalog, order: RunOrder, output: str, target: Dataset
 ) -> Stamp | None:
     entry = catalog.entry(target.connection)
-    try:
-        async with asyncio.timeout(_ANSWER_SECONDS), workers.worker() as worker:
-            return await worker.run(jobs.last_write, entry, target.dataset, order.configuration_id, output)
-    except TimeoutError:
-        raise TimedOut(f"{quoted(target.dataset)} did not answer within {_ANSWER_SECONDS} s") from None
+    async with (
+        within(_ANSWER_SECONDS, f"{quoted(target.dataset)} did not answer"),
+        workers.worker() as worker,
+    ):
+        return await worker.run(jobs.last_write, entry, target.dataset, order.configuration_id, output)
 
 
 def mark_landed(state: State, name: str) -> None:

@@ -27,7 +27,7 @@ from tidegate.services.lookups.copy_sources import CopySources
 from tidegate.services.lookups.further_inputs import LookupNeeds, MasterNeeds
 from tidegate.services.lookups.service_inputs import ServiceInputs, paths_of
 from tidegate.services.responder import index_in_worker
-from tidegate.tasks import Signal
+from tidegate.tasks import Signal, within
 from tidegate.workers.process import Worker
 
 log = logging.getLogger(__name__)
@@ -150,10 +150,8 @@ class _FollowedMaster:
         index, worker = files.new_index(), Worker(background=self.index is not None)
         arguments = files.home, recipe.proposal, recipe.plugins, recipe.name, paths_of(copies), index.path
         try:
-            async with asyncio.timeout(INDEXING_SECONDS):
+            async with within(INDEXING_SECONDS, f"{self.title} was not indexed"):
                 await worker.run(index_in_worker, *arguments)
-        except TimeoutError:
-            raise TimedOut(f"{self.title} was not indexed within {INDEXING_SECONDS} s") from None
         finally:
             worker.kill()
         log.info("indexed %s in %.1f s", self.title, time.monotonic() - began)

@@ -17,7 +17,7 @@ from tidegate.services.lookups.copy_sources import CopySources
 from tidegate.services.lookups.service_inputs import ServiceInputs, paths_of
 from tidegate.services.masters import Masters, ServiceMasters
 from tidegate.services.service import FIRST_INDEX_SECONDS, START_SECONDS
-from tidegate.tasks import Tasks
+from tidegate.tasks import Tasks, within
 from tidegate.workers.process import Worker
 
 log = logging.getLogger(__name__)
@@ -65,12 +65,10 @@ class PluginService:
         async with self._turns:
             worker = await self._take()
             try:
-                async with asyncio.timeout(START_SECONDS):
+                async with within(START_SECONDS, "the service did not start"):
                     indexes = await self._masters.warm(FIRST_INDEX_SECONDS) if self._masters else {}
                     copies = indexes | await self._copies(worker, newest=True)
                     await worker.run(plugin_jobs.warm, START_SECONDS, paths_of(copies))
-            except TimeoutError:
-                raise TimedOut(f"the service did not start within {START_SECONDS} s") from None
             finally:
                 self._idle.append(worker)
 
@@ -173,25 +171,22 @@ class PluginService:
             worker = Worker()
         except OSError as error:
             raise Failed(f"no worker can be started: {error.strerror}") from None
-        try:
-            async with asyncio.timeout(LOAD_SECONDS):
-                try:
-                    self.signature, needs = await worker.run(
-                        plugin_jobs.load, self._home, self.proposal, self._snapshot
-                    )
-                    await worker.run(plugin_jobs.set_up)
-                    if needs.inputs and self._inputs is None:
-                        self._inputs = self._make_inputs(needs)
-                    if needs.masters and self._masters is None:
-                        self._masters = self._make_masters(needs.masters)
-                        self._masters.begin()
-                except TidegateError:
-                    if worker.alive:
-                        self.faults = await worker.run(plugin_jobs.recent_faults, self._snapshot)
-                    worker.kill()
-                    raise
-        except TimeoutError:
-            raise TimedOut(f"its plug-ins were not imported and set up within {LOAD_SECONDS} s") from None
+        async with within(LOAD_SECONDS, "its plug-ins were not imported and set up"):
+            try:
+                self.signature, needs = await worker.run(
+                    plugin_jobs.load, self._home, self.proposal, self._snapshot
+                )
+                await worker.run(plugin_jobs.set_up)
+                if needs.inputs and self._inputs is None:
+                    self._inputs = self._make_inputs(needs)
+                if needs.masters and self._masters is None:
+                    self._masters = self._make_masters(needs.masters)
+                    self._masters.begin()
+            except TidegateError:
+                if worker.alive:
+                    self.faults = await worker.run(plugin_jobs.recent_faults, self._snapshot)
+                worker.kill()
+                raise
         return worker
 
     async def _dismiss(self, worker: Worker) -> None:

@@ -13,13 +13,14 @@ from tidegate.connections.caller import TooManyRows
 from tidegate.connections.catalog import Catalog
 from tidegate.engines.program import Found, Search
 from tidegate.protocol.messages import Proposal
-from tidegate.schema.errors import TimedOut, Unavailable
+from tidegate.schema.errors import Unavailable
 from tidegate.services.lookups.copies import FEW_BYTES, Copy
 from tidegate.services.lookups.copy_sources import CopySources
 from tidegate.services.lookups.searches import Searches
 from tidegate.services.lookups.service_inputs import Paths, ServiceInputs, paths_of
 from tidegate.services.masters import Masters, ServiceMasters
 from tidegate.services.responder import Responder, answer_in_worker, compute_in_worker, warm_in_worker
+from tidegate.tasks import within
 from tidegate.workers.pool import Pool
 from tidegate.workers.process import Arguments, Result
 
@@ -54,19 +55,16 @@ class StartedService:
             self._masters.begin()
 
     async def warm(self) -> None:
-        try:
-            async with asyncio.timeout(START_SECONDS):
-                indexes = await self._masters.warm(FIRST_INDEX_SECONDS) if self._masters else {}
-                copies = await self._inputs.read(newest=True)
-                await self._compute(copies)
-                if not self._can_answer_here(copies):
-                    await self._in_worker(warm_in_worker, START_SECONDS, paths_of(copies | indexes))
-                    return
-                for name, input_ in self._responder.needs.inputs.items():
-                    for columns in () if name in copies else input_.layout.keys:
-                        await self._searches.find(time.monotonic() + START_SECONDS, (name, columns, {}))
-        except TimeoutError:
-            raise TimedOut(f"the service did not start within {START_SECONDS} s") from None
+        async with within(START_SECONDS, "the service did not start"):
+            indexes = await self._masters.warm(FIRST_INDEX_SECONDS) if self._masters else {}
+            copies = await self._inputs.read(newest=True)
+            await self._compute(copies)
+            if not self._can_answer_here(copies):
+                await self._in_worker(warm_in_worker, START_SECONDS, paths_of(copies | indexes))
+                return
+            for name, input_ in self._responder.needs.inputs.items():
+                for columns in () if name in copies else input_.layout.keys:
+                    await self._searches.find(time.monotonic() + START_SECONDS, (name, columns, {}))
 
     async def call(self, body: bytes, timeout: float) -> bytes:
         """The caller cancels this when `timeout` has passed or nobody waits any more."""

@@ -10,9 +10,10 @@ from tidegate.plugins.loader import loader_for, standard_steps
 from tidegate.plugins.snapshot import Snapshot, installed, take_snapshot
 from tidegate.plugins.use import foreign_steps, uses_tables
 from tidegate.protocol.messages import Json, Proposal, StepSummary
-from tidegate.schema.errors import Failed, Invalid, Problem, TidegateError, TimedOut
+from tidegate.schema.errors import Failed, Invalid, Problem, TidegateError
 from tidegate.spec.documents import parse_configuration
 from tidegate.spec.pipeline import Pipeline
+from tidegate.tasks import within
 from tidegate.validation.configurations import binding_problems
 from tidegate.validation.step_summaries import summaries
 from tidegate.workers.process import Arguments, Result, Worker
@@ -93,15 +94,12 @@ class SitePlugins:
         self._named = None, []
 
     async def ask(self, job: Callable[[*Arguments], Result], *arguments: *Arguments) -> Result:
-        try:
-            async with asyncio.timeout(_SECONDS), self._turns:
-                worker = Worker()
-                try:
-                    return await worker.run(job, *arguments)
-                finally:
-                    worker.kill()
-        except TimeoutError:
-            raise TimedOut(f"the plug-ins were not imported within {_SECONDS} s") from None
+        async with within(_SECONDS, "the plug-ins were not imported"), self._turns:
+            worker = Worker()
+            try:
+                return await worker.run(job, *arguments)
+            finally:
+                worker.kill()
 
 
 def _named_steps(snapshot: Snapshot) -> list[StepSummary]:

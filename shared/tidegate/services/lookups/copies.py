@@ -8,8 +8,9 @@ from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 
-from tidegate.schema.errors import Failed, TimedOut
+from tidegate.schema.errors import Failed
 from tidegate.services.lookups.copy_file import CopyFile, Layout
+from tidegate.tasks import within
 from tidegate.workers.pool import Pool
 from tidegate.workers.process import Arguments, Result
 
@@ -70,10 +71,8 @@ class Copies:
         self._workers = self._workers or Pool(size=8, queue=1024)
         self._jobs += 1
         try:
-            async with asyncio.timeout(WRITING_SECONDS):
+            async with within(WRITING_SECONDS, "a dataset was not read"):
                 return await self._workers.run(function, *arguments)
-        except TimeoutError:
-            raise TimedOut(f"a dataset was not read within {WRITING_SECONDS} s") from None
         finally:
             self._jobs -= 1
             if not self._jobs:

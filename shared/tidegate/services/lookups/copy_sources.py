@@ -18,6 +18,7 @@ from tidegate.schema.names import quoted
 from tidegate.services.lookups.copies import Copies, Copy
 from tidegate.services.lookups.further_inputs import BoundInput, copy_in_worker
 from tidegate.spec.durations import seconds
+from tidegate.tasks import Signal
 
 log = logging.getLogger(__name__)
 Result = TypeVar("Result")
@@ -135,7 +136,7 @@ class FileSource(CopySource):
         super().__init__(copies, input_, connection)
         self._failure: TidegateError | None = None
         self._checked = -math.inf
-        self._has_checked, self._is_wanted = asyncio.Event(), asyncio.Event()
+        self._has_checked, self._is_wanted = Signal(), asyncio.Event()
         self._task = asyncio.create_task(self._follow())
 
     def is_ready(self) -> bool:
@@ -152,8 +153,7 @@ class FileSource(CopySource):
 
     def _report(self, checked: float) -> None:
         self._checked = checked
-        self._has_checked.set()
-        self._has_checked = asyncio.Event()
+        self._has_checked.send()
 
     async def _follow(self) -> None:
         taken: Hashable = object()
