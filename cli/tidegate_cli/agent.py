@@ -8,28 +8,10 @@ from typing import Annotated
 
 import typer
 
+from tidegate_cli import server_options
 from tidegate_cli.client import Client, path_of
-from tidegate_cli.options import (
-    Home,
-    Port,
-    PublicUrl,
-    RunsAtOnce,
-    TlsCert,
-    TlsKey,
-    TunnelAddress,
-    check_host,
-    tls_pair,
-)
+from tidegate_cli.options import Home
 from tidegate_cli.output import Json, print_json, print_table, report, tell
-from tidegate_cli.server_options import (
-    BehindProxy,
-    DrainDelay,
-    LogCalls,
-    LogFormat,
-    LogLevel,
-    LogValues,
-    start_log,
-)
 
 app = typer.Typer()
 agent = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
@@ -90,20 +72,22 @@ def start(
     home: Home,
     host: Annotated[
         str | None,
-        typer.Option(metavar="H", callback=check_host, help="By default all, or loopback for localhost."),
+        typer.Option(
+            metavar="H", callback=server_options.check_host, help="By default all, or loopback for localhost."
+        ),
     ] = None,
-    port: Port = 8443,
-    public_url: PublicUrl = None,
-    tls_cert: TlsCert = None,
-    tls_key: TlsKey = None,
-    tunnel_address: TunnelAddress = None,
-    runs_at_once: RunsAtOnce = 2,
-    behind_proxy: BehindProxy = None,
-    drain_delay: DrainDelay = 0,
-    log_format: LogFormat = None,
-    log_level: LogLevel = "info",
-    log_calls: LogCalls = False,
-    log_values: LogValues = False,
+    port: server_options.Port = 8443,
+    public_url: server_options.PublicUrl = None,
+    tls_cert: server_options.TlsCert = None,
+    tls_key: server_options.TlsKey = None,
+    tunnel_address: server_options.TunnelAddress = None,
+    runs_at_once: server_options.RunsAtOnce = 2,
+    behind_proxy: server_options.BehindProxy = None,
+    drain_delay: server_options.DrainDelay = 0,
+    log_format: server_options.LogFormat = None,
+    log_level: server_options.LogLevel = "info",
+    log_calls: server_options.LogCalls = False,
+    log_values: server_options.LogValues = False,
 ) -> None:
     """Connect to the gateway, and serve until stopped."""
     from tidegate.serving.server import run_until_signalled
@@ -114,13 +98,13 @@ def start(
         host,
         port,
         public_url,
-        tls_pair(tls_cert, tls_key),
+        server_options.tls_pair(tls_cert, tls_key),
         tunnel_address,
         runs_at_once,
         behind_proxy or (),
         drain_delay,
     )
-    start_log(log_format, log_level, log_calls, log_values)
+    server_options.start_log(log_format, log_level, log_calls, log_values)
     run_until_signalled(running_agent(settings))
 
 
@@ -141,7 +125,7 @@ def reload(home: Home, as_json: Json = False) -> None:
 
 
 @agent.command()
-def doctor(home: Home, tunnel_address: TunnelAddress = None, as_json: Json = False) -> None:
+def doctor(home: Home, tunnel_address: server_options.TunnelAddress = None, as_json: Json = False) -> None:
     """Find out why the agent cannot connect. Give it the agent's environment; the agent may be running."""
     import asyncio
 

@@ -12,9 +12,8 @@ from tidegate import api
 from tidegate.schema.errors import Invalid, Problem
 from tidegate.schema.names import fold, quoted
 from tidegate.spec.pipeline import Pipeline
-from tidegate_cli.options import PluginHome
+from tidegate_cli.options import PluginHome, Variables, parse_variables
 from tidegate_cli.output import Json, print_json
-from tidegate_cli.variables import Variables, parse_variables
 
 app = typer.Typer()
 

@@ -7,28 +7,9 @@ from typing import Annotated
 
 import typer
 
-from tidegate_cli.options import (
-    Home,
-    Port,
-    PublicUrl,
-    RunsAtOnce,
-    TlsCert,
-    TlsKey,
-    TunnelAddress,
-    check_host,
-    tls_pair,
-)
+from tidegate_cli import server_options
+from tidegate_cli.options import Home
 from tidegate_cli.recovery import StoreUrl, commands, require_no_agent
-from tidegate_cli.server_options import (
-    BehindProxy,
-    DrainDelay,
-    LogCalls,
-    LogFormat,
-    LogLevel,
-    LogValues,
-    duration,
-    start_log,
-)
 
 app = typer.Typer()
 gateway = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
@@ -37,7 +18,7 @@ gateway.add_typer(commands)
 
 
 def _lifetime(text: str) -> timedelta:
-    lifetime = duration(text)
+    lifetime = server_options.duration(text)
     if not timedelta(seconds=5) <= lifetime <= timedelta(days=800):
         raise typer.BadParameter("it is from 5s to 19200h")
     return lifetime
@@ -53,14 +34,14 @@ def _webhook(url: str | None) -> str | None:
 def start(
     home: Home,
     host: Annotated[
-        str, typer.Option(metavar="H", callback=check_host, help="Any but loopback is HTTPS.")
+        str, typer.Option(metavar="H", callback=server_options.check_host, help="Any but loopback is HTTPS.")
     ] = "127.0.0.1",
-    port: Port = 8080,
-    tunnel_port: Port = 8081,
-    public_url: PublicUrl = None,
-    tunnel_address: TunnelAddress = None,
-    tls_cert: TlsCert = None,
-    tls_key: TlsKey = None,
+    port: server_options.Port = 8080,
+    tunnel_port: server_options.Port = 8081,
+    public_url: server_options.PublicUrl = None,
+    tunnel_address: server_options.TunnelAddress = None,
+    tls_cert: server_options.TlsCert = None,
+    tls_key: server_options.TlsKey = None,
     database: StoreUrl = None,
     lifetime: timedelta = typer.Option(  # noqa: B008
         "2160h",
@@ -69,9 +50,9 @@ def start(
         parser=_lifetime,
         help="Certificates are renewed after a third of this.",
     ),
-    runs_at_once: RunsAtOnce = 2,
+    runs_at_once: server_options.RunsAtOnce = 2,
     keep_runs: timedelta = typer.Option(  # noqa: B008
-        "2160h", metavar="DURATION", parser=duration, help="How long runs stay in the history."
+        "2160h", metavar="DURATION", parser=server_options.duration, help="How long runs stay in the history."
     ),
     notify: Annotated[
         str | None,
@@ -83,12 +64,12 @@ def start(
         Path | None,
         typer.Option(metavar="F", exists=True, dir_okay=False, help="Verifies the proxy, for join tokens."),
     ] = None,
-    behind_proxy: BehindProxy = None,
-    drain_delay: DrainDelay = 0,
-    log_format: LogFormat = None,
-    log_level: LogLevel = "info",
-    log_calls: LogCalls = False,
-    log_values: LogValues = False,
+    behind_proxy: server_options.BehindProxy = None,
+    drain_delay: server_options.DrainDelay = 0,
+    log_format: server_options.LogFormat = None,
+    log_level: server_options.LogLevel = "info",
+    log_calls: server_options.LogCalls = False,
+    log_values: server_options.LogValues = False,
 ) -> None:
     """Serve until stopped. The first start writes admin.json and ca.pem in the home."""
     from tidegate.serving.server import run_until_signalled
@@ -97,7 +78,7 @@ def start(
     if port == tunnel_port:
         raise typer.BadParameter("--port and --tunnel-port must differ")
     require_no_agent(home)
-    tls = tls_pair(tls_cert, tls_key)
+    tls = server_options.tls_pair(tls_cert, tls_key)
     settings = Settings(
         home,
         host,
@@ -115,5 +96,5 @@ def start(
         proxy_ca=proxy_ca,
         drain_delay=drain_delay,
     )
-    start_log(log_format, log_level, log_calls, log_values)
+    server_options.start_log(log_format, log_level, log_calls, log_values)
     run_until_signalled(running_gateway(settings))

@@ -14,9 +14,9 @@ from tidegate.spec import yaml_text
 from tidegate.spec.documents import read_documents
 from tidegate_cli.client import Client, path_of
 from tidegate_cli.deployment import describe
+from tidegate_cli.options import Variables, parse_variables
 from tidegate_cli.output import Json, print_json, print_table, report, tell
 from tidegate_cli.runs import conclude, follow
-from tidegate_cli.variables import Variables, parse_variables
 
 app = typer.Typer()
 

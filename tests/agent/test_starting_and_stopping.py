@@ -14,7 +14,7 @@ from tests.agent.certificates import CompanyAuthority
 from tests.cluster import Cluster, eventually, free_port
 from tidegate.schema.errors import Invalid
 from tidegate.serving.server import server_context
-from tidegate_cli.options import check_host_and_port
+from tidegate_cli.server_options import check_host_and_port
 
 DOCUMENTS = """
 {kind: pipeline, name: echo, inputs: {rows: {columns: {id: text}}}, steps: []}
