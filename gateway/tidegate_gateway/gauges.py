@@ -13,9 +13,7 @@ _STORE_SECONDS = 2
 
 
 def _stored(db: Db) -> tuple[list[str], dict[str, int]]:
-    return [
-        name for name, revoked in agents.revoked_by_name(db).items() if not revoked
-    ], runs.count_by_status(db)
+    return agents.unrevoked(db), runs.count_by_status(db)
 
 
 async def gauges(gateway: Gateway) -> list[Gauge]:

@@ -90,8 +90,12 @@ def implementation(path: str, users: str, requirement: str | None = None) -> Any
         return pkgutil.resolve_name(path)
     except (Exception, SystemExit) as error:
         if requirement and isinstance(error, ModuleNotFoundError):
-            raise Invalid(f"{users} need {error.name}: pip install '{requirement}'") from None
+            raise missing_driver(users, error, requirement) from None
         raise Invalid(f"{users} need {path}, which cannot be loaded: {_cause(error)}") from error
+
+
+def missing_driver(users: str, error: ModuleNotFoundError, requirement: str) -> Invalid:
+    return Invalid(f"{users} need {error.name}: pip install '{requirement}'")
 
 
 def _cause(error: BaseException) -> str:

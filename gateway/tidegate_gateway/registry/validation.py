@@ -47,7 +47,7 @@ def warehouses_among(reported: list[ConnectionSummary]) -> list[ConnectionSummar
 
 
 def usable_sites(db: Db) -> list[str]:
-    return [CLOUD, *(name for name, revoked in agents.revoked_by_name(db).items() if not revoked)]
+    return [CLOUD, *agents.unrevoked(db)]
 
 
 def version_for(db: Db, configuration: Configuration) -> pipelines.Version:

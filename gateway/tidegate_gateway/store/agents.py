@@ -35,6 +35,10 @@ def revoked_by_name(db: Db) -> dict[str, bool]:
     }
 
 
+def unrevoked(db: Db) -> list[str]:
+    return [name for name, revoked in revoked_by_name(db).items() if not revoked]
+
+
 def exists(db: Db, name: str) -> bool:
     return db.scalar(sa.select(agents.c.name).filter_by(name=name)) is not None
 

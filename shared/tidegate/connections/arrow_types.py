@@ -16,7 +16,7 @@ def holds(target: pa.DataType, source: pa.DataType) -> bool:
     text."""
     import pyarrow as pa
 
-    target, source = _decoded(target), _decoded(source)
+    target, source = decoded(target), decoded(source)
     if pa.types.is_null(source):
         return True
     if pa.types.is_integer(source) and pa.types.is_integer(target):
@@ -45,7 +45,7 @@ def type_name(arrow_type: pa.DataType) -> str:
     apart."""
     import pyarrow as pa
 
-    type_ = _decoded(arrow_type)
+    type_ = decoded(arrow_type)
     if pa.types.is_decimal(type_):
         return f"decimal({type_.precision},{type_.scale})"
     if pa.types.is_timestamp(type_):
@@ -70,7 +70,8 @@ _NAMES = {
 }
 
 
-def _decoded(type_: pa.DataType) -> pa.DataType:
+def decoded(type_: pa.DataType) -> pa.DataType:
+    """Returns the type of a dictionary's values, and any other type as it is."""
     import pyarrow as pa
 
     return type_.value_type if pa.types.is_dictionary(type_) else type_

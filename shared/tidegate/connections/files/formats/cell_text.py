@@ -7,19 +7,15 @@ from decimal import Decimal
 import polars as pl
 import pyarrow as pa
 
-from tidegate.connections.arrow_types import type_name
+from tidegate.connections.arrow_types import decoded, type_name
 from tidegate.schema.cells import to_text
 from tidegate.schema.errors import BadData
 from tidegate.schema.names import quoted
 
 
-def _plain(type_: pa.DataType) -> pa.DataType:
-    return type_.value_type if pa.types.is_dictionary(type_) else type_
-
-
 def is_number(type_: pa.DataType) -> bool:
     kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
-    return any(kind(_plain(type_)) for kind in kinds)
+    return any(kind(decoded(type_)) for kind in kinds)
 
 
 def is_text(type_: pa.DataType) -> bool:
@@ -32,7 +28,7 @@ def _has_text_form(type_: pa.DataType) -> bool:
     if pa.types.is_list(type_) or pa.types.is_large_list(type_) or pa.types.is_fixed_size_list(type_):
         return _has_text_form(type_.value_type)
     kinds = (pa.types.is_null, pa.types.is_boolean, pa.types.is_date, pa.types.is_time, pa.types.is_timestamp)
-    return is_text(type_) or is_number(type_) or any(kind(_plain(type_)) for kind in kinds)
+    return is_text(type_) or is_number(type_) or any(kind(decoded(type_)) for kind in kinds)
 
 
 def require_text_form(schema: pa.Schema, dataset: str) -> None:
@@ -68,7 +64,7 @@ def _fraction(text: pl.Series) -> pl.Series:
 
 
 def format_column(column: pa.Array) -> pl.Series:
-    column = column.cast(_plain(column.type))
+    column = column.cast(decoded(column.type))
     if pa.types.is_nested(column.type) or pa.types.is_decimal256(column.type):
         return _one_by_one(column)
     if pa.types.is_floating(column.type):

@@ -41,8 +41,9 @@ class Database(SqlConnection[AnyDatabaseSession]):
     @abstractmethod
     def _writer(self, session: AnyDatabaseSession, dataset: str, write: Write) -> Writer[Any, Write]: ...
 
+    @staticmethod
     @abstractmethod
-    def _explain(self, error: Exception, dataset: str) -> TidegateError | None:
+    def _explain(error: Exception, dataset: str) -> TidegateError | None:
         """Says what the driver's error means, without its values. None if it is not the driver's."""
 
     def _connect_for_batch(self) -> AnyDatabaseSession:

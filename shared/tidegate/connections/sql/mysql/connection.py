@@ -11,13 +11,14 @@ from tidegate.connections.sql.mysql.session import MysqlSession
 from tidegate.connections.sql.table import Table
 from tidegate.connections.sql.writer import Writer
 from tidegate.schema.columns import Schema
-from tidegate.schema.errors import Invalid, TidegateError
+from tidegate.schema.errors import Invalid
 
 _PARAMETERS = ("ssl_ca", "ssl_cert", "ssl_key", "unix_socket")
 
 
 class Mysql(Database[MysqlSession]):
     _search = MysqlSearch
+    _explain = staticmethod(explain)
 
     def connect(self) -> MysqlSession:
         return MysqlSession(_options(self.url))
@@ -34,9 +35,6 @@ class Mysql(Database[MysqlSession]):
         from tidegate.connections.sql.mysql.writer import MysqlWriter
 
         return MysqlWriter(session, dataset, write)
-
-    def _explain(self, error: Exception, dataset: str) -> TidegateError | None:
-        return explain(error, dataset)
 
 
 def _options(url: str) -> dict[str, Any]:

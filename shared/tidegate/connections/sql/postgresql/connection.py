@@ -10,11 +10,11 @@ from tidegate.connections.sql.postgresql.session import PostgresSession
 from tidegate.connections.sql.table import Table
 from tidegate.connections.sql.writer import Writer
 from tidegate.schema.columns import Schema
-from tidegate.schema.errors import TidegateError
 
 
 class Postgres(Database[PostgresSession]):
     _search = PostgresSearch
+    _explain = staticmethod(explain)
 
     def connect(self) -> PostgresSession:
         return PostgresSession(self.url, tcp_user_timeout=30_000)
@@ -32,6 +32,3 @@ class Postgres(Database[PostgresSession]):
         from tidegate.connections.sql.postgresql.writer import PostgresWriter
 
         return PostgresWriter(session, dataset, write)
-
-    def _explain(self, error: Exception, dataset: str) -> TidegateError | None:
-        return explain(error, dataset)

@@ -14,13 +14,14 @@ from tidegate.connections.sql.sqlite.session import SqliteSession, identity
 from tidegate.connections.sql.table import Table
 from tidegate.connections.sql.writer import Writer
 from tidegate.schema.columns import Schema
-from tidegate.schema.errors import Invalid, TidegateError
+from tidegate.schema.errors import Invalid
 
 _PREFIX = "sqlite:///"
 
 
 class Sqlite(Database[SqliteSession]):
     _search = SqliteSearch
+    _explain = staticmethod(explain)
 
     def __init__(self, url: str) -> None:
         super().__init__(url)
@@ -73,9 +74,6 @@ class Sqlite(Database[SqliteSession]):
         from tidegate.connections.sql.sqlite.writer import SqliteWriter
 
         return SqliteWriter(session, dataset, write)
-
-    def _explain(self, error: Exception, dataset: str) -> TidegateError | None:
-        return explain(error, dataset)
 
 
 def _path(url: str) -> Path:

@@ -13,6 +13,7 @@ from tidegate.connections.kinds import kind_of
 from tidegate.connections.sql.connection import Result, SqlConnection
 from tidegate.connections.sql.table import OWN_PREFIX
 from tidegate.connections.sql.warehouse.session import SessionLost, StagedWrite, WarehouseSession
+from tidegate.extensions import missing_driver
 from tidegate.schema.errors import Failed, Invalid
 from tidegate.schema.names import fold, quoted
 
@@ -29,7 +30,6 @@ class Warehouse(SqlConnection[WarehouseSession]):
 
     def __init__(self, url: str) -> None:
         super().__init__(url, most_idle=_MOST_IDLE)
-        self.kind = kind_of(url).name
 
     @abstractmethod
     def _connect(self) -> WarehouseSession: ...
@@ -46,8 +46,9 @@ class Warehouse(SqlConnection[WarehouseSession]):
         try:
             return self._connect()
         except ModuleNotFoundError as error:
-            raise Invalid(
-                f"{self.kind} connections need {error.name}: pip install 'tidegate[{self.kind}]'"
+            kind = kind_of(self.url)
+            raise missing_driver(
+                f"{kind.name} connections", error, kind.requirement or str(error.name)
             ) from None
 
     def pooled(self, work: Callable[[WarehouseSession], Result]) -> Result:

@@ -169,21 +169,21 @@ class Table(Generic[L]):
     """It is complete once `rows` has ended."""
 
 
-def read_table(lines: Iterable[L], request: Read, unit: str = "row") -> Table[L] | None:
+def read_table(lines: Iterable[L], request: Read) -> Table[L] | None:
     """Applies the decision to each line in turn. Returns None if the first lines are all blank.
 
     In a table of one column, a line with no cells at all is blank, and one with an empty cell is a null.
     """
     rest = iter(lines)
     first = list(islice(rest, lines_needed(request.properties)))
-    layout = decide(first, request, unit)
+    layout = decide(first, request, "row")
     if layout is None:
         return None
     skipped = layout.above.copy()
-    return Table(layout, _rows(chain(first[layout.start :], rest), layout, skipped, unit), skipped)
+    return Table(layout, _rows(chain(first[layout.start :], rest), layout, skipped), skipped)
 
 
-def _rows(lines: Iterator[L], layout: Layout, skipped: Counter[str], unit: str) -> Iterator[L]:
+def _rows(lines: Iterator[L], layout: Layout, skipped: Counter[str]) -> Iterator[L]:
     held = deque[L]()
     is_single = len(layout.names) == 1
     for line in lines:
@@ -192,7 +192,7 @@ def _rows(lines: Iterator[L], layout: Layout, skipped: Counter[str], unit: str) 
         elif not layout.repeats_header(line.cells):
             held.append(line)
         elif is_single:
-            held.append(replace(line, fault=f"{unit} {line.number} {REPEATS_ONLY_NAME}"))
+            held.append(replace(line, fault=f"row {line.number} {REPEATS_ONLY_NAME}"))
         else:
             skipped[REPEATED_HEADER] += 1
         if len(held) > layout.held_back:
