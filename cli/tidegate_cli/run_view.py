@@ -146,8 +146,8 @@ def _table(run: Json) -> list[str]:
 
 def _tree(nodes: dict[str, Json]) -> Iterator[tuple[str, str, list[str]]]:
     """Each node below the last one that it reads: its branch, its name, and its other reads."""
-    places = {name: place for place, name in enumerate(nodes)}
-    reads = {name: sorted(node.get("reads", ()), key=places.__getitem__) for name, node in nodes.items()}
+    indexes = {name: index for index, name in enumerate(nodes)}
+    reads = {name: sorted(node.get("reads", ()), key=indexes.__getitem__) for name, node in nodes.items()}
     below: dict[str | None, list[str]] = {}
     for name in nodes:
         below.setdefault(reads[name][-1] if reads[name] else None, []).append(name)
@@ -156,8 +156,8 @@ def _tree(nodes: dict[str, Json]) -> Iterator[tuple[str, str, list[str]]]:
         name, has_more = pending.pop()
         trunk = "".join("│  " if each else "   " for each in has_more[:-1])
         yield trunk + ("" if not has_more else "├─ " if has_more[-1] else "└─ "), name, reads[name][:-1]
-        for place, child in enumerate(reversed(below.get(name, []))):
-            pending.append((child, (*has_more, place > 0)[-_DEEPEST:]))
+        for index, child in enumerate(reversed(below.get(name, []))):
+            pending.append((child, (*has_more, index > 0)[-_DEEPEST:]))
 
 
 def _breakdown(run: Json, key: str) -> list[str]:

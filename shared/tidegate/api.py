@@ -100,7 +100,7 @@ async def run(
 
 
 def _pipeline_in(file: Path, name: str | None) -> tuple[object, Places]:
-    """The file's other documents play no part, so their variables need no values."""
+    """Finds the pipeline in a file. Its other documents are not parsed, so their variables need no values."""
     loaded = yaml_text.load(read_text(file), str(file))
     found = [
         (data, Places(file, lines))

@@ -20,10 +20,19 @@ from tidegate.connections.kinds import FileKind, Kind
 
 LOG = FileKind("log", "acme_log:Log", modes=("append",))
 CRM = Kind("crm", "acme_driver:Crm", requirement="acme[crm]")
+LAKE = Kind("lake", "acme_log:Lake", requirement="acme[lake]")
 TAPE = Format("acme_raises:read")
 """
 LOG = """
 from tidegate.connections.files.local.folder import Folder
+from tidegate.connections.sql.warehouse.connection import Warehouse
+
+class Lake(Warehouse):
+    def _connect(self):
+        import acme_driver
+
+    def stop(self, handle):
+        pass
 
 class Log(Folder):
     @classmethod
@@ -35,6 +44,7 @@ ENTRY_POINTS = {
 [tidegate.connections]
 log = acme:LOG
 crm = acme:CRM
+lake = acme:LAKE
 raises = acme_raises:KIND
 exits = acme_exits:KIND
 gone = acme_gone:KIND
@@ -165,3 +175,16 @@ def test_a_mode_that_no_code_knows_changes_nothing(tmp_path, name):
 
 def test_run_local_offers_exactly_the_modes_of_a_folder():
     assert tuple(local.Mode) == FOLDER.modes
+
+
+def test_a_warehouse_of_another_package_names_its_own_driver(packages):
+    done = python("""
+from tidegate.connections.kinds import open_connection
+from tidegate.schema.errors import Invalid
+
+try:
+    open_connection("lake://").check()
+except Invalid as error:
+    print(error)
+""")
+    assert done.stdout == "lake connections need acme_driver: pip install 'acme[lake]'\n"

@@ -79,7 +79,7 @@ def _publish(db: Db, pipeline: Pipeline) -> tuple[pipelines.Change, int]:
 
 
 def _checked(db: Db, given: list[object], named_steps: set[str]) -> list[Document]:
-    """The paths of problems begin with the document's place in the list."""
+    """The paths of problems begin with the document's index in the list."""
     documents: list[Document] = []
     problems: list[Problem] = []
     seen: set[tuple[bool, str]] = set()

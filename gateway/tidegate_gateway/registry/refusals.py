@@ -17,10 +17,10 @@ from tidegate_gateway.store.database import Db
 def _of_plugins(engine: EngineKind, pipeline: Pipeline, nodes: list[str]) -> Iterator[str]:
     """An outline leaves these steps out."""
     for node in nodes:
-        for place, entry in enumerate(pipeline.all_nodes()[node].steps, 1):
+        for number, entry in enumerate(pipeline.all_nodes()[node].steps, 1):
             step = Plugin.parse(entry[Plugin.keyword]) if Plugin.keyword in entry else None
             if step and step.enabled and (step.table is not None or not engine.runs_python):
-                name = quoted(step.name or f"{Plugin.keyword}#{place}")
+                name = quoted(step.name or f"{Plugin.keyword}#{number}")
                 yield f"step {name} of {quoted(node)}: {engine.title} cannot run this plug-in"
 
 

@@ -22,9 +22,9 @@ def register(db: Db, agent: str, instance: str, offers: Mapping[str, TableOffer]
     all its instances, and where they differ, those of the last to speak."""
     held = agents.hold_tables(db, agent, instance, list(offers)[:MAX_TABLES])
     refused = {}
-    for place, (identifier, offer) in enumerate(offers.items()):
+    for index, (identifier, offer) in enumerate(offers.items()):
         try:
-            if place >= MAX_TABLES:
+            if index >= MAX_TABLES:
                 raise Invalid(f"an agent has at most {MAX_TABLES:,} tables")
             if offer.signature:
                 with db.begin_nested():

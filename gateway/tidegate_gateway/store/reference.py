@@ -48,11 +48,11 @@ def enrich_steps(pipeline: Json) -> Iterator[tuple[KeyPath, Json]]:
     """The path and options of each that is enabled, and valid in itself."""
     nodes = (pipeline.get("nodes") or {}).items()
     for path, node in [((), pipeline), *((("nodes", name), node) for name, node in nodes)]:
-        for place, step in enumerate(node.get("steps") or ()):
+        for index, step in enumerate(node.get("steps") or ()):
             if isinstance(step, dict) and Enrich.keyword in step:
                 with suppress(Invalid):
                     if Enrich.parse(step[Enrich.keyword]).enabled:
-                        yield (*path, "steps", place, Enrich.keyword), step[Enrich.keyword]
+                        yield (*path, "steps", index, Enrich.keyword), step[Enrich.keyword]
 
 
 def _name(options: Json) -> str:

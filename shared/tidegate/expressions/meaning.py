@@ -108,9 +108,9 @@ def _slice(text: str, offset: int, length: int | None = None) -> str:
     return text[offset:] if length is None else text[offset : offset + length]
 
 
-def _split_part(text: str, separator: str, place: int) -> str:
+def _split_part(text: str, separator: str, position: int) -> str:
     parts = text.split(separator) if separator else [text]
-    return parts[place - 1 if place > 0 else place] if 0 < abs(place) <= len(parts) else ""
+    return parts[position - 1 if position > 0 else position] if 0 < abs(position) <= len(parts) else ""
 
 
 def _to_epoch(time: date) -> int:

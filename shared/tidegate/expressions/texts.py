@@ -65,8 +65,8 @@ def last(text: Expression, size: Expression | int) -> Expression:
     return sliced(text, _excess(length(text), size))
 
 
-def part(text: Expression, separator: Expression | str, place: Expression | int) -> Expression:
-    return Expression("split_part", TEXT, (text, _text(separator), _integer(place)))
+def part(text: Expression, separator: Expression | str, position: Expression | int) -> Expression:
+    return Expression("split_part", TEXT, (text, _text(separator), _integer(position)))
 
 
 def replaced(text: Expression, old: Expression | str, new: Expression | str) -> Expression:

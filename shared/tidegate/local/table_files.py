@@ -30,10 +30,10 @@ def _inlined(pipeline: Pipeline, folder: Path) -> Pipeline:
     written, problems = pipeline.as_written(), Problems()
     for node in pipeline.all_nodes():
         steps = (written if pipeline.nodes is None else written["nodes"][node]).get("steps", [])
-        for place, step in enumerate(steps):
+        for index, step in enumerate(steps):
             options = step.get(TableLookup.keyword) if isinstance(step, dict) else None
             if isinstance(options, dict) and options.get("file") is not None:
-                with problems.at(*pipeline.steps_path(node), place, TableLookup.keyword):
+                with problems.at(*pipeline.steps_path(node), index, TableLookup.keyword):
                     lookup = TableLookup.parse(options)
                     assert lookup.file
                     with at("file"):

@@ -25,9 +25,11 @@ def problems_of_tests(pipeline: Pipeline) -> Iterator[Problem]:
                 path = ("tests", index, section, name)
                 if name not in names:
                     yield Problem(unknown(what, name, names), path)
-                for place, row in enumerate(rows):
+                for row_index, row in enumerate(rows):
                     if len(set(map(fold, row))) < len(row):
-                        yield Problem("the row has two columns of one name", (*path, place))
+                        yield Problem("the row has two columns of one name", (*path, row_index))
                     for column, cell in row.items():
                         if isinstance(cell, list | dict):
-                            yield Problem(f"{quoted(column)} is not a single value", (*path, place, column))
+                            yield Problem(
+                                f"{quoted(column)} is not a single value", (*path, row_index, column)
+                            )

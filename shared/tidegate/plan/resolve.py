@@ -173,7 +173,7 @@ class _Resolution:
         names = set(map(fold, scope.schema))
         if source in self.untold:
             self.untold.add(name)
-        for place, entry in enumerate(self.entries[name], 1):
+        for number, entry in enumerate(self.entries[name], 1):
             if entry.options.get("enabled") is False or (entry.step and not entry.step.enabled):
                 continue
             reads = self.mentions(entry).values()
@@ -182,7 +182,7 @@ class _Resolution:
                 others += reads
                 continue
             scope = replace(scope, others={each: self.scopes[each] for each in reads if each in self.scopes})
-            step = self.step(entry, scope, place) if set(reads) <= set(scope.others) else None
+            step = self.step(entry, scope, number) if set(reads) <= set(scope.others) else None
             if step is None:
                 unsure = (entry.kind or Step).might_set(entry.options, scope)
                 scope = replace(scope, doubtful={*scope.doubtful, *(fold(str(each)) for each in unsure)})
@@ -199,11 +199,11 @@ class _Resolution:
             name, source, tuple(dict.fromkeys(others)), tuple(steps.values()), scope.schema, frozenset(names)
         )
 
-    def step(self, entry: _Entry, scope: Scope, place: int) -> PlannedStep | None:
+    def step(self, entry: _Entry, scope: Scope, number: int) -> PlannedStep | None:
         if entry.step:
             with self.problems.at(*entry.path):
                 if self.runs_here:
                     _require_libraries(entry.step)
-                name = entry.step.name or f"{entry.step.keyword}#{place}"
+                name = entry.step.name or f"{entry.step.keyword}#{number}"
                 return PlannedStep(name, tuple(entry.step.operations(scope)))
         return None

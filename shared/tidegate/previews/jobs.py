@@ -1,4 +1,4 @@
-"""What a site has workers do for previews. Only they import Polars."""
+"""A site runs these functions in workers for previews, so that it need not import Polars itself."""
 
 from pathlib import Path
 

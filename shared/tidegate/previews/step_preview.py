@@ -56,7 +56,7 @@ def preview(home: Path, query: PreviewQuery, need: Permission | None) -> Preview
     rejected, filtered = _left_out(after, before, columns)
     changed = [row for row in passed if row.was]
     shown = (changed if query.only_affected else passed) + rejected + filtered
-    if (places := after.rows[ROW]).is_sorted() and not places.has_nulls():
+    if (numbers := after.rows[ROW]).is_sorted() and not numbers.has_nulls():
         shown.sort(key=lambda row: row.place or 0)
     return Preview(
         columns,
@@ -91,7 +91,7 @@ def _shown(value: object) -> str | None:
     return text if text is None or len(text) <= _LONGEST_CELL else text[:_LONGEST_CELL] + "…"
 
 
-def _by_place(result: Result | None) -> dict[int | None, Cells]:
+def _by_number(result: Result | None) -> dict[int | None, Cells]:
     """Maps row numbers to cells. After a union two rows can share a number, which then finds neither."""
     if result is None:
         return {}
@@ -99,7 +99,7 @@ def _by_place(result: Result | None) -> dict[int | None, Cells]:
 
 
 def _passed(after: Result, before: Result | None, columns: list[str]) -> Iterator[PreviewRow]:
-    earlier = _by_place(before)
+    earlier = _by_number(before)
     for row in after.rows.to_dicts():
         old = earlier.get(row[ROW], row)
         was = {
@@ -111,13 +111,13 @@ def _passed(after: Result, before: Result | None, columns: list[str]) -> Iterato
 
 
 def _left_out(after: Result, before: Result | None, columns: list[str]) -> tuple[list[PreviewRow], ...]:
-    """The rows that the last step rejected, and those that it filtered."""
-    earlier = _by_place(before)
+    """Returns the rows that the last step rejected, and those that it filtered."""
+    earlier = _by_number(before)
     steps = {row["_step"] for row in before.rejected} if before else set()
     filtered = Counter(after.filtered) - Counter(before.filtered if before else ())
 
-    def row(place: int | None, cells: Cells, why: str) -> PreviewRow:
-        return PreviewRow(place, [_shown(earlier.get(place, cells).get(name)) for name in columns], {}, why)
+    def row(number: int | None, cells: Cells, why: str) -> PreviewRow:
+        return PreviewRow(number, [_shown(earlier.get(number, cells).get(name)) for name in columns], {}, why)
 
     return (
         [
@@ -125,7 +125,7 @@ def _left_out(after: Result, before: Result | None, columns: list[str]) -> tuple
             for each in after.rejected
             if each["_step"] not in steps
         ],
-        [row(place, {}, "Filtered") for place in filtered.elements()],
+        [row(number, {}, "Filtered") for number in filtered.elements()],
     )
 
 

@@ -30,12 +30,12 @@ def such_as(values: Iterable[str]) -> str:
 
 def failures(trial: Trial) -> str:
     """How many values failed, where and why."""
-    places = trial.failures.most_common(3)
+    countries = trial.failures.most_common(3)
     if list(trial.failures) == [None]:
         where = f", {such_as(trial.examples[None])}"
     else:
-        parts = [f"{rows:,} in {at or 'no country'}, {such_as(trial.examples[at])}" for at, rows in places]
-        rest = trial.failed - sum(rows for _, rows in places)
+        parts = [f"{rows:,} in {at or 'no country'}, {such_as(trial.examples[at])}" for at, rows in countries]
+        rest = trial.failed - sum(rows for _, rows in countries)
         where = ": " + "; ".join([*parts, *([f"{rest:,} elsewhere"] if rest else [])])
     reasons = ", ".join(f"{rows:,} ({reason})" for reason, rows in trial.reasons.most_common() if reason)
     found = f"{counted(trial.failed, 'value')} {'is' if trial.failed == 1 else 'are'} malformed or doubtful"

@@ -51,7 +51,7 @@ class Categories:
         return profile.meaning is None and are_few and (profile.longest or 0) <= _LONGEST
 
     def take(self, frame: pl.DataFrame) -> None:
-        for value, rows in frame[str(self._column.place)].drop_nulls().value_counts().rows():
+        for value, rows in frame[str(self._column.index)].drop_nulls().value_counts().rows():
             self._rows[value.strip(WHITESPACE)] += rows
 
     def suggestions(self, additions: Additions) -> Iterator[Suggestion]:

@@ -31,7 +31,7 @@ def _identifies(column: Facts) -> bool:
 
 def _folded_hash(column: Facts) -> pl.Expr:
     """Hashes a cell's letters and digits in lower case. It is null for a cell that says nothing."""
-    text = pl.col(str(column.place)).str.strip_chars(WHITESPACE)
+    text = pl.col(str(column.index)).str.strip_chars(WHITESPACE)
     folded = text.str.to_lowercase().str.replace_all(r"[^\p{L}\p{N}]+", "")
     return pl.when(folded != "", ~text.str.contains(TRAITS["placeholder"])).then(folded.hash())
 
@@ -61,8 +61,8 @@ class Duplicates:
     def take(self, frame: pl.DataFrame) -> None:
         if self._rows < ENOUGH_ROWS:
             frame = frame.head(ENOUGH_ROWS - self._rows)
-            hashes = {str(each.place): _folded_hash(each) for each in self._compared}
-            content = frame.select(str(each.place) for each in self._content).hash_rows()
+            hashes = {str(each.index): _folded_hash(each) for each in self._compared}
+            content = frame.select(str(each.index) for each in self._content).hash_rows()
             self._hashes.append(frame.select(**hashes).with_columns(content=content))
             self._rows += frame.height
 
@@ -80,10 +80,10 @@ class Duplicates:
             )
         agreements = [
             pl.col(one).is_not_null() & pl.col(other).is_not_null() & pl.struct(one, other).is_duplicated()
-            for one, other in combinations((str(each.place) for each in self._compared), 2)
+            for one, other in combinations((str(each.index) for each in self._compared), 2)
         ]
         if agreements and (alike := different.select(pl.any_horizontal(agreements).sum()).item()):
-            names = [each.name for each in sorted(self._compared, key=lambda each: each.place)]
+            names = [each.name for each in sorted(self._compared, key=lambda each: each.index)]
             found = f"Likely duplicates: {alike:,} rows{where} agree with another in two or more of these."
             if self._names & {"match_group", "match_score"}:
                 yield Suggestion(names, found)

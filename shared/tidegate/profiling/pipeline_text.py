@@ -44,9 +44,9 @@ def write(
     lines += ["    columns:" if columns else "    columns: {}"]
     lines += (f"      {flow(column)}: {flow(type_)}" for column, type_ in columns.items())
     lines += ["steps:" if any(each.steps for each in suggestions) else "steps: []"]
-    for place, each in enumerate(suggestions):
+    for index, each in enumerate(suggestions):
         names = [name if flow(name) == name else quoted(name) for name in each.columns]
-        lines += [""] if place else []
+        lines += [""] if index else []
         lines += _comment(f"{', '.join(names)}: {each.finding}" if names else each.finding, "  ")
         lines += (line for step in each.steps for line in _step(step))
     return "\n".join([*lines, *([] if suggestions else _comment("Nothing needs mending.", "  ")), ""])

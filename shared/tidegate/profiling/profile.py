@@ -27,7 +27,7 @@ def _having(trait: str) -> pl.Expr:
 
 
 def _placed(values: pl.DataFrame) -> pl.DataFrame:
-    """With each value's place as a number and as a date, where it is one."""
+    """With each value's position as a number and as a date, where it is one."""
     values = values.with_columns(trimmed=_VALUE.str.strip_chars(WHITESPACE))
     number = pl.when(_having("number")).then(_TRIMMED).cast(pl.Float64, strict=False)
     day = pl.when(_having("iso")).then(_TRIMMED.str.head(10)).str.to_date("%Y-%m-%d", strict=False)
@@ -71,10 +71,12 @@ def _combined(summaries: pl.LazyFrame) -> pl.DataFrame:
 
 def _ends(values: pl.DataFrame, order: str) -> pl.DataFrame:
     """Each column's least and greatest value. Of numbers that are one float, the digits decide."""
-    place = pl.col(order)
-    ends = values.filter((place == place.min().over("column")) | (place == place.max().over("column")))
-    digits = _TRIMMED.rank() * (pl.when(place < 0).then(-1).otherwise(1) if order == "number" else 1)
-    ordered = ends.select("column", "trimmed", order).sort(place, digits)
+    position = pl.col(order)
+    ends = values.filter(
+        (position == position.min().over("column")) | (position == position.max().over("column"))
+    )
+    digits = _TRIMMED.rank() * (pl.when(position < 0).then(-1).otherwise(1) if order == "number" else 1)
+    ordered = ends.select("column", "trimmed", order).sort(position, digits)
     return pl.concat(ordered.unique("column", keep=end) for end in ("first", "last"))
 
 
@@ -119,8 +121,8 @@ class _Columns:
         self.summaries = {row["column"]: row for each in summaries for row in each.iter_rows(named=True)}
         self.ends = defaultdict[tuple[int, str], list[tuple[str, float]]](list)
         for order, found in ends.items():
-            for column, text, place in (row for each in found for row in each.rows()):
-                self.ends[column, order].append((text[:LONGEST_SHOWN], place))
+            for column, text, position in (row for each in found for row in each.rows()):
+                self.ends[column, order].append((text[:LONGEST_SHOWN], position))
         self.histograms = self._histograms(values)
 
     def order(self, column: int) -> Order:
@@ -141,8 +143,8 @@ class _Columns:
         bounds = pl.DataFrame(ranges, schema, orient="row")
         # Halves, since the difference of two floats can overflow.
         low, high = pl.col("low") / 2, pl.col("high") / 2
-        place = pl.when(pl.col("order") == "date").then("date").otherwise("number") / 2
-        part = ((place - low) / (high - low) * BINS).fill_nan(0).clip(0, BINS - 1).cast(pl.Int32)
+        position = pl.when(pl.col("order") == "date").then("date").otherwise("number") / 2
+        part = ((position - low) / (high - low) * BINS).fill_nan(0).clip(0, BINS - 1).cast(pl.Int32)
         for frame in values if ranges else ():
             binned = _placed(frame.join(bounds, "column")).group_by("column", part=part).agg(_ROWS.sum())
             for column, at, rows in binned.drop_nulls().rows():
@@ -154,17 +156,17 @@ def _filled(summary: dict[str, Any]) -> int:
     return int(summary["sum cells"] - summary["sum blank"])
 
 
-def _facts(rows: TextRows, total: int, found: _Columns, place: int) -> Facts:
-    summary = defaultdict(int, found.summaries.get(place, {}))
+def _facts(rows: TextRows, total: int, found: _Columns, index: int) -> Facts:
+    summary = defaultdict(int, found.summaries.get(index, {}))
     counts = defaultdict(int, {name[4:]: each for name, each in summary.items() if name.startswith("sum ")})
-    name, order, filled = rows.names[place], found.order(place), _filled(summary)
-    ends: list[Any] = [text for text, _ in found.ends[place, order]] or [
+    name, order, filled = rows.names[index], found.order(index), _filled(summary)
+    ends: list[Any] = [text for text, _ in found.ends[index, order]] or [
         summary.get(f"{end} text") for end in ("min", "max")
     ]
     profile = ColumnProfile(
         name=name,
-        type=rows.held_as[place],
-        meaning=meaning_of(name, filled, counts, found.top[place]),
+        type=rows.held_as[index],
+        meaning=meaning_of(name, filled, counts, found.top[index]),
         nulls=total - counts["cells"],
         blanks=counts["blank"],
         distinct=counts["distinct"],
@@ -173,14 +175,14 @@ def _facts(rows: TextRows, total: int, found: _Columns, place: int) -> Facts:
         ordered_as=order,
         shortest=summary.get("min length"),
         longest=summary.get("max length"),
-        top_values=found.top[place],
-        distinct_patterns=found.patterns[place],
-        patterns=found.top_patterns[place],
-        histogram=found.histograms.get(place, []),
+        top_values=found.top[index],
+        distinct_patterns=found.patterns[index],
+        patterns=found.top_patterns[index],
+        histogram=found.histograms.get(index, []),
     )
     most = {name: summary[f"max {name}"] or 0 for name in ("whole digits", ".", ",")}
     most["fewest places"] = summary["min fewest places"] or 0
-    return Facts(place, profile, rows.types[place], filled, counts, most, sorted(found.placeholders[place]))
+    return Facts(index, profile, rows.types[index], filled, counts, most, sorted(found.placeholders[index]))
 
 
 def _once(cells: pl.DataFrame) -> pl.DataFrame:
@@ -198,7 +200,7 @@ def examine(rows: TextRows) -> tuple[Profile, list[Facts]]:
             whole_rows.add(_once(pl.DataFrame({"column": 0, "value": hashes[0] + " " + hashes[1]})))
         repeated = total - sum(frame.height for frame in whole_rows)
         found = _Columns(values)
-    facts = [_facts(rows, total, found, place) for place in range(len(rows.names))]
+    facts = [_facts(rows, total, found, index) for index in range(len(rows.names))]
     columns, layout = [each.profile for each in facts], rows.layout.description if rows.layout else None
     return Profile(
         rows.dataset, total, repeated, rows.unreadable, columns, layout, dict(+rows.skipped)

@@ -18,7 +18,7 @@ from tidegate.spec.dataset import Properties
 
 
 class TextRows:
-    """A frame's columns are named by their places. The attributes are set once it has been read."""
+    """A frame's columns are named by their indexes. The attributes are set once it has been read."""
 
     def __init__(self, connection: Connection, dataset: str, properties: Properties) -> None:
         self._connection, self.dataset, self.properties = connection, dataset, properties

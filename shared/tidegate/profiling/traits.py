@@ -113,7 +113,7 @@ _HINTS = {
 class Facts:
     """All that is known of a column after one reading."""
 
-    place: int
+    index: int
     profile: ColumnProfile
     type: Type | None
     filled: int

@@ -39,7 +39,7 @@ class Trial:
         self, column: Facts, result: Expression, country: Facts | None = None, zips: Facts | None = None
     ) -> None:
         self._result = result
-        self._places = column.place, country and country.place, zips and zips.place
+        self._indexes = column.index, country and country.index, zips and zips.index
         self.tried = 0
         """Rows, from the first on."""
         self.is_cut_short = False
@@ -75,13 +75,13 @@ class Trial:
             return
         self.tried += frame.height
         value, country, zips = (
-            pl.lit(None, pl.String) if place is None else pl.col(str(place)) for place in self._places
+            pl.lit(None, pl.String) if index is None else pl.col(str(index)) for index in self._indexes
         )
         cells = frame.select(value=value.str.strip_chars(WHITESPACE), country=country, zip=zips)
         distinct = cells.filter(_VALUE != "").group_by(*cells.columns, maintain_order=True).len("rows")
         projection, reasons = Projection(distinct.lazy()), dict[str, int]()
         columns = dict(projection.given)
-        if self._places[1] is not None:
+        if self._indexes[1] is not None:
             code = Translator(projection, projection.given, lambda _: pl.lit(0, pl.Int32)).compute(
                 _result("standardize_country", {}, "country")
             )

@@ -48,7 +48,7 @@ class PreviewRow(Struct, frozen=True):
     """The row's number in its source, counted from 1."""
     cells: Cells
     was: dict[int, str | None] = {}
-    """What the last step changed, by the column's place."""
+    """What the last step changed, by the column's index."""
     left_out: str | None = None
     """Why the last step did not let it through. The cells are then those that it came with."""
 

@@ -16,7 +16,7 @@ class NestedColumns:
     def __init__(self, declared: Schema, members: Members) -> None:
         self._declared, self._members = declared, members
         self._parents = {
-            fold(name[:place]) for name in declared for place, each in enumerate(name) if each == "."
+            fold(name[:index]) for name in declared for index, each in enumerate(name) if each == "."
         }
 
     def __bool__(self) -> bool:

@@ -165,7 +165,7 @@ def _layout(plan: Plan, name: str, keys: Collection[tuple[str, ...] | None]) -> 
 
 
 def _size_after(size: int, keys: Mapping[Row, int], found: Found) -> int:
-    """The most bytes that rows of this size can take after a join, which may repeat each for every match."""
+    """Estimates the most bytes that rows of this size can take after a join, which may repeat them."""
     repeats, added = 1, 0
     for key, count in keys.items():
         if matches := found.get(key):

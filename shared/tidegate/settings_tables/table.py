@@ -109,8 +109,8 @@ class SettingsTable:
     def locate(self, problem: Problem) -> Problem:
         """Gives a problem of the pipeline its place in the settings file."""
         match problem.path:
-            case ("steps", int(place), *_) if self.pipeline.steps:
-                name = self.pipeline.steps[place]["plugin"]["name"]
+            case ("steps", int(index), *_) if self.pipeline.steps:
+                name = self.pipeline.steps[index]["plugin"]["name"]
                 problem = Problem(f"step {quoted(name)}: {problem.message}")
         return self.written.locate(problem)
 

@@ -30,7 +30,7 @@ Sql = Annotated[
     ),
 ]
 Cell = Sql
-"""A value as a CSV cell would spell it."""
+"""A value as it is written in a CSV cell."""
 CellList = Annotated[
     list[Cell],
     BeforeValidator(
@@ -57,7 +57,7 @@ class Example:
     gives: Rows
     """Whole rows, with numbers that are not whole, dates and times spelt as text."""
     rejects: Mapping[int, str] = field(default_factory=dict)
-    """The reason for each rejected row, by its place from 0."""
+    """The reason for each rejected row, by its index from 0."""
     others: Mapping[str, Table] = field(default_factory=dict)
 
 

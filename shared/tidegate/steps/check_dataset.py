@@ -98,8 +98,8 @@ class CheckDataset(Step):
 
     def operations(self, scope: Scope) -> Sequence[Operation]:
         problems, rules = Problems(), []
-        for place, rule in enumerate(self.rules):
-            with problems.at("rules", place):
+        for index, rule in enumerate(self.rules):
+            with problems.at("rules", index):
                 rules.append(rule.planned(scope, self.allow_empty))
         problems.raise_any()
         return [Measure(tuple(rules))]

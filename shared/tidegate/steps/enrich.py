@@ -69,17 +69,17 @@ class Enrich(Step):
         assert isinstance(joined, operations.Join)
         if not joined.columns:
             raise Invalid(f"{quoted(self.reference)} has no columns to add beside the keys", "on")
-        places = {name: place for place, name in enumerate(data.schema)}
-        keys = [_key([row[places[name]] for name in joined.keys]) for row in data.rows]
+        indexes = {name: index for index, name in enumerate(data.schema)}
+        keys = [_key([row[indexes[name]] for name in joined.keys]) for row in data.rows]
         key = _key_of_row(list(joined.keys.values()))
 
-        def found(place: int) -> Expression:
+        def found(index: int) -> Expression:
             entries = {
-                each: row[place] for each, row in zip(keys, data.rows, strict=True) if each is not None
+                each: row[index] for each, row in zip(keys, data.rows, strict=True) if each is not None
             }
             return Expression("lookup", TEXT, (key,), TableSearch(entries, False, False, "entry"))
 
-        cells = {name: found(places[value.option]) for name, value in joined.columns.items()}
+        cells = {name: found(indexes[value.option]) for name, value in joined.columns.items()}
         if repeated := {each: None for each, rows in Counter(keys).items() if rows > 1 and each is not None}:
             is_repeated = Expression("lookup", BOOLEAN, (key,), TableSearch(repeated, False, False, "found"))
             reason = f"{quoted(self.reference)} has this row's key more than once; remove the repeats"

@@ -22,16 +22,16 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(line)} |" for line in cells)
 
 
-def _values(option: dict[str, Any], spell: Callable[[str], str]) -> list[str]:
+def _values(option: dict[str, Any], name_of: Callable[[str], str]) -> list[str]:
     if "anyOf" in option:
-        return [value for each in option["anyOf"] for value in _values(each, spell) if value != "null"]
+        return [value for each in option["anyOf"] for value in _values(each, name_of) if value != "null"]
     if "$ref" in option:
-        return [spell(option["$ref"].rpartition("/")[2])]
+        return [name_of(option["$ref"].rpartition("/")[2])]
     if "enum" in option or "const" in option:
         return [f"`{value}`" for value in option.get("enum") or [option["const"]]]
     kind = option.get("type", "any")
     inner = option.get("items") or option.get("additionalProperties")
-    of = f" of {_values(inner, spell)[0]}s" if isinstance(inner, dict) and "$ref" in inner else ""
+    of = f" of {_values(inner, name_of)[0]}s" if isinstance(inner, dict) and "$ref" in inner else ""
     return [_KINDS.get(kind, kind) + of]
 
 
@@ -39,16 +39,18 @@ def options(
     model: type[BaseModel],
     names: Iterable[str],
     heading: str = "option",
-    spell: Callable[[str], str] = lambda _: "mapping",
+    name_of: Callable[[str], str] = lambda _: "mapping",
 ) -> str:
-    """A table of these keys. `spell` says what to call a model inside this one, given its name."""
+    """A table of these keys. `name_of` says what to call a model inside this one, given its name."""
     schema, rows = model.model_json_schema(), []
     for name in names:
         option = schema["properties"][name]
         is_empty = option.get("default") in (None, "", [], {}) or "$ref" in option
         default = "" if is_empty else f"`{flow(option['default'])}`"
         default = "required" if name in schema.get("required", ()) else default
-        rows.append([f"`{name}`", ", ".join(_values(option, spell)), default, option.get("description", "")])
+        rows.append(
+            [f"`{name}`", ", ".join(_values(option, name_of)), default, option.get("description", "")]
+        )
     return table([heading, "value", "default", "meaning"], rows)
 
 
@@ -61,7 +63,7 @@ def _example(keyword: str, example: Example) -> str:
         types = ", ".join(given.columns.values())
         lines += listed(f"{name} ({types})", given.rows)
     lines += listed("gives", example.gives)
-    lines += (f"# rejects row {place + 1}: {reason}" for place, reason in example.rejects.items())
+    lines += (f"# rejects row {index + 1}: {reason}" for index, reason in example.rejects.items())
     return f"{example.title}:\n\n```yaml\n" + "\n".join(lines) + "\n```"
 
 

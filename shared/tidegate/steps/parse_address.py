@@ -81,7 +81,7 @@ def _words(text: str) -> list[_Word]:
 def _with_one_city(words: list[_Word]) -> list[_Word]:
     """A city's name has no comma, but the library adds a stray word to it, as in `Rear, Salem`."""
     city = [word for word in words if word.part == "city"]
-    last_comma = max((place for place, word in enumerate(city[:-1]) if "," in word.text), default=None)
+    last_comma = max((index for index, word in enumerate(city[:-1]) if "," in word.text), default=None)
     if last_comma is None:
         return words
     before, after = city[: last_comma + 1], city[last_comma + 1 :]

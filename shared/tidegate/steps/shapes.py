@@ -103,19 +103,19 @@ class PartsStep(Step):
         with at("column"):
             text = scope.column(self.column, "text")
         prefix = f"{text.option}_" if self.prefix is None else self.prefix
-        places = {}
+        positions = {}
         for part in self.parts or self.all_parts:
             if part not in self.all_parts:
                 raise Invalid(unknown("part", part, self.all_parts), "parts")
             with at("prefix"):
-                places[scope.new_column(prefix + part)] = self.all_parts.index(part) + 1
+                positions[scope.new_column(prefix + part)] = self.all_parts.index(part) + 1
         # The first new column holds the library's answer for a moment, so that no engine asks twice.
-        answer = column(next(iter(places)), TEXT)
+        answer = column(next(iter(positions)), TEXT)
         refused = refusals(answer, self.reasons)
         found = build.case([(condition, build.NULL) for condition, _ in refused], answer)
         parts = {
-            name: build.null_if(texts.part(found, SEPARATOR, place), texts.EMPTY)
-            for name, place in places.items()
+            name: build.null_if(texts.part(found, SEPARATOR, position), texts.EMPTY)
+            for name, position in positions.items()
         }
         # One cell bears the failure, so that a text which cannot be read is counted once.
         bearer = answer if self.on_error == "clear" else text

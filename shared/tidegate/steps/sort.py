@@ -44,8 +44,8 @@ class Sort(Step):
 
     def operations(self, scope: Scope) -> Sequence[operations.Operation]:
         problems, keys = Problems(), []
-        for place, key in enumerate(self.by):
-            with problems.at("by", place):
+        for index, key in enumerate(self.by):
+            with problems.at("by", index):
                 descending = self.descending if key.descending is None else key.descending
                 nulls_last = (key.nulls or self.nulls) == "last"
                 keys.append(operations.SortKey(scope.column(key.column).option, descending, nulls_last))

@@ -42,7 +42,7 @@ class Split(CellStep):
         def has_part(index: int) -> Expression:
             return build.compare(">=", in_separators, build.integer(index * size))
 
-        parts = [texts.part(text, self.separator, place) for place in range(1, len(names) + 1)]
+        parts = [texts.part(text, self.separator, position) for position in range(1, len(names) + 1)]
         if self.rest == "keep":
             before = texts.length(texts.joined("", *parts[:-1]))
             parts[-1] = texts.sliced(text, small(before, "+", (len(names) - 1) * size))

@@ -27,8 +27,8 @@ def binding_problems(
     plugins: Snapshot | None = None,
     warehouse: str | None = None,
 ) -> list[Problem]:
-    """Whether the configuration fits its pipeline, here and on that kind of warehouse. With plug-ins, this
-    is for a worker."""
+    """Returns the ways in which the configuration does not fit its pipeline, here or on that kind of
+    warehouse. With plug-ins, it must be called in a worker."""
     return _problems(configuration, pipeline, lambda parsed: plan_of(parsed, plugins), warehouse)
 
 

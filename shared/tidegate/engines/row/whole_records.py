@@ -20,7 +20,7 @@ from tidegate.schema.names import fold, quoted
 
 
 def _as_json(value: Any) -> Any:
-    """Raises `TypeError` for what JSON would spell as something else, such as NaN as null."""
+    """Raises `TypeError` for what JSON would write as something else, such as NaN as null."""
     if value is None or type(value) in (str, int, bool, LiteralFloat) or isinstance(value, date | time):
         return value
     if isinstance(value, Enum):

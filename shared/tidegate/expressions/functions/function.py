@@ -35,16 +35,16 @@ class Function:
         """The arguments for `make`, with those in quotes as Python's text."""
         names = [each.strip(" [])") for each in self.usage.partition("(")[2].split(",")]
         checked: list[Any] = list(arguments)
-        for place, (name, argument) in enumerate(zip(names, arguments, strict=False)):
+        for index, (name, argument) in enumerate(zip(names, arguments, strict=False)):
             if name[0] == "'":
-                checked[place] = written(argument, f"the {name[1:-1]} of {self.name}")
+                checked[index] = written(argument, f"the {name[1:-1]} of {self.name}")
             elif name in _KINDS:
                 is_quoted_time = (
                     _KINDS[name] == build.TIMES and argument.is_constant and argument.type == TEXT
                 )
                 if is_quoted_time and not argument.is_untyped:
                     argument = build.cast(argument, Type("timestamp" if ":" in argument.option else "date"))
-                checked[place] = build.expect(argument, self.name, *_KINDS[name])
+                checked[index] = build.expect(argument, self.name, *_KINDS[name])
         return checked
 
 

@@ -28,7 +28,7 @@ class Layout:
     schema: Schema
     keys: tuple[tuple[str, ...], ...]
 
-    def places(self, columns: tuple[str, ...]) -> list[int]:
+    def positions(self, columns: tuple[str, ...]) -> list[int]:
         return [list(self.schema).index(name) for name in columns]
 
 
@@ -66,7 +66,7 @@ def _uri(path: Path) -> str:
 
 def write_copy(path: Path, layout: Layout, rows: Iterable[Row]) -> None:
     """Streams the rows into an empty file. A crash can leave it torn, since no copy outlives its site."""
-    indexes = [layout.places(columns) for columns in layout.keys]
+    indexes = [layout.positions(columns) for columns in layout.keys]
     names = ["cells", *(f"key{number}" for number in range(len(indexes)))]
     stored = ((pickle.dumps(row), *[_hash([row[at] for at in each]) for each in indexes]) for row in rows)
     with _explained(), closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=rw", uri=True)) as file:
@@ -134,7 +134,7 @@ class CopyFile:
 
     def _read(self, columns: tuple[str, ...], keys: list[Row]) -> tuple[dict[Row, list[Row]], int]:
         found: dict[Row, list[Row]] = {key: [] for key in keys}
-        places, size = self._layout.places(columns), 0
+        positions, size = self._layout.positions(columns), 0
         index = f"key{self._layout.keys.index(columns)}"
         query = f"SELECT cells FROM copy WHERE {index} IN (SELECT value FROM json_each(?))"
         hashes = [str(list(map(_hash, keys)))]
@@ -149,7 +149,7 @@ class CopyFile:
                     raise TooManyRows.found(self._most_rows)
         # The index gives one hash's rows in the dataset's order. Another key may have the same hash.
         for row in map(pickle.loads, blobs):
-            if (matches := found.get(tuple([row[at] for at in places]))) is not None:
+            if (matches := found.get(tuple([row[at] for at in positions]))) is not None:
                 matches.append(row)
         return found, size
 

@@ -96,9 +96,9 @@ class LiveDataset:
         if lookup:
             found = lookup(keys, waiting) if keys else []
             return indexed((self._typed(cells, None) for cells in found), self._schema, columns)
-        places, rows = self._input.layout.places(columns), []
+        positions, rows = self._input.layout.positions(columns), []
         for row in self.stream():
-            if tuple([row[at] for at in places]) in keys:
+            if tuple([row[at] for at in positions]) in keys:
                 rows.append(row)
                 if len(rows) > waiting.most_rows:
                     raise TooManyRows.found(waiting.most_rows)

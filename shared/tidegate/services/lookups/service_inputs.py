@@ -17,7 +17,7 @@ Compute = Callable[[Paths, Paths], Awaitable[None]]
 
 
 def paths_of(copies: Mapping[str, KeptFile]) -> Paths:
-    """The files last only as long as the caller holds `copies`."""
+    """Returns the copies' paths. The files last only as long as the caller holds `copies`."""
     return {name: copy.path for name, copy in copies.items()}
 
 

@@ -38,7 +38,7 @@ class Mysql(Database[MysqlSession]):
 
 
 def _options(url: str) -> dict[str, Any]:
-    """PyMySQL's arguments."""
+    """Returns PyMySQL's arguments."""
     try:
         parts = urlsplit(url)
         given, port = dict(parse_qsl(parts.query, strict_parsing=True)), parts.port

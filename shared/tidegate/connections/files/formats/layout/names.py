@@ -61,7 +61,7 @@ def column_names(
     follows."""
     spellings = {key(name): name for name in declared}
 
-    def spelt(name: str) -> str:
+    def as_declared(name: str) -> str:
         if declared.find(name):
             return name
         return _tidy(name) if declared.find(_tidy(name)) else spellings.get(key(name), _tidy(name))
@@ -69,7 +69,7 @@ def column_names(
     named = _joined(header)
     last = max(named)
     indexes = sorted({*named, *(index for row in rows for index in row.filled if index < last)})
-    given = [spelt(named[index]) if index in named else f"column_{index + 1}" for index in indexes]
+    given = [as_declared(named[index]) if index in named else f"column_{index + 1}" for index in indexes]
     names = numbered(given)
     for name, unique in zip(given, names, strict=True):
         if unique != name and declared.find(name) and not declared.find(unique):
