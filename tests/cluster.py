@@ -9,7 +9,7 @@ import ssl
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx
@@ -19,7 +19,7 @@ from tests.servers import needs_server
 from tidegate.connections.catalog import Catalog, Entry
 from tidegate.spec import yaml_text
 from tidegate_agent.enrolment import join
-from tidegate_cli.client import Client
+from tidegate_cli.client import Client, path_of
 
 TIDEGATE = [sys.executable, "-m", "tidegate_cli"]
 
@@ -190,10 +190,45 @@ class Cluster:
         body = json.dumps({"records": records}) if content is None else content
         return self.http.post(url, content=body, headers=headers)
 
+    def clear(self):
+        """Removes every document and connection, and fails if a server has stopped."""
+        servers = (self.gateway, *self.agents)
+        assert all(server.running() for server in servers)
+        for each in self.api("GET", "configurations"):
+            if each["deployment"]:
+                self.api("POST", path_of("configurations", each["name"], "undeploy"))
+            self.api("DELETE", path_of("configurations", each["name"]))
+        for each in self.api("GET", "pipelines"):
+            self.api("DELETE", path_of("pipelines", each["name"]))
+        for catalog in (Catalog(server.home) for server in servers):
+            for name in list(catalog.entries()):
+                catalog.remove(name)
+        eventually(lambda: not any(each["connections"] for each in self.api("GET", "engines")))
 
-@pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
-    """A gateway, with the agent `plant-1` as `cluster.agent`."""
-    with Cluster(tmp_path_factory.mktemp("cluster")) as started:
+
+@contextmanager
+def _with_an_agent(folder):
+    with Cluster(folder) as started:
         started.agent = started.add_agent("plant-1")
         yield started
+
+
+@pytest.fixture(scope="session")
+def shared_cluster(tmp_path_factory):
+    with _with_an_agent(tmp_path_factory.mktemp("shared-cluster")) as started:
+        yield started
+
+
+@pytest.fixture(scope="module")
+def cluster(request, tmp_path_factory):
+    """A gateway, with the agent `plant-1` as `cluster.agent`.
+
+    A module gets one of its own, unless it has the mark `shares_cluster`.
+    """
+    if request.node.get_closest_marker("shares_cluster"):
+        shared = request.getfixturevalue("shared_cluster")
+        yield shared
+        shared.clear()
+    else:
+        with _with_an_agent(tmp_path_factory.mktemp("cluster")) as started:
+            yield started

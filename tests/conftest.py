@@ -30,6 +30,10 @@ def shared_data():
     return folder
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "shares_cluster: other modules can use this module's cluster after it")
+
+
 def pytest_sessionfinish(session):
     """In CI everything is installed, so a skip is a failure."""
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")

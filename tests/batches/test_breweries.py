@@ -4,9 +4,13 @@ import csv
 import json
 import shutil
 
+import pytest
+
 from tests.batches.jobs import ended, start
 from tests.breweries import PIPELINE, read, through
 from tests.databases import sql
+
+pytestmark = pytest.mark.shares_cluster
 
 
 def test_each_mode_then_mended_rejects_and_the_same_rows_as_a_service(

@@ -6,6 +6,8 @@ from tests.batches.jobs import batch, ended, start
 from tests.cluster import eventually
 from tidegate.schema.errors import Conflict, Invalid
 
+pytestmark = pytest.mark.shares_cluster
+
 
 @pytest.fixture
 def files(cluster, tmp_path):

@@ -9,6 +9,8 @@ import pytest
 from tests.cluster import eventually
 from tidegate.schema.errors import Conflict, Invalid, NotFound
 
+pytestmark = pytest.mark.shares_cluster
+
 
 def pipeline(name, mark="1", more=""):
     return f"""kind: pipeline

@@ -7,6 +7,8 @@ import pytest
 from tests.cluster import eventually
 from tidegate.schema.errors import Invalid
 
+pytestmark = pytest.mark.shares_cluster
+
 
 def test_only_a_connection_that_allows_previews_is_profiled(cluster, tmp_path):
     with closing(sqlite3.connect(tmp_path / "crm.db")) as database:

@@ -7,6 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+pytestmark = pytest.mark.shares_cluster
+
 DOCUMENTS = """
 kind: pipeline
 name: Exact

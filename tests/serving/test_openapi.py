@@ -6,6 +6,8 @@ from openapi_spec_validator import OpenAPIV31SpecValidator
 
 from tidegate.serving.openapi import PREFIX
 
+pytestmark = pytest.mark.shares_cluster
+
 TYPED = """
 kind: pipeline
 name: typed

@@ -8,6 +8,8 @@ from playwright.sync_api import expect
 from tests.browser import chromium, visiting
 from tidegate.serving.openapi import PREFIX
 
+pytestmark = pytest.mark.shares_cluster
+
 DESCRIPTION = (
     '<img src="/x" onerror="alert(1)"> **bold** `code` C:\\new [link](https://a.test) ![image](/y) '
     "https://a.test www.a.test a@a.test &amp;"

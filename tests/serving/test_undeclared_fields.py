@@ -2,6 +2,8 @@
 
 import pytest
 
+pytestmark = pytest.mark.shares_cluster
+
 DOCUMENTS = """
 {kind: pipeline, name: NAME, inputs: {rows: {columns: {id: text}, extra: pass}}, steps: [STEP]}
 ---

@@ -3,7 +3,11 @@
 import sqlite3
 from contextlib import closing
 
+import pytest
+
 from tests.breweries import PIPELINE, read, through
+
+pytestmark = pytest.mark.shares_cluster
 
 SERVICE = """
 ---

@@ -6,6 +6,8 @@ import pytest
 
 from tidegate.schema.errors import Invalid
 
+pytestmark = pytest.mark.shares_cluster
+
 DOCUMENTS = """\
 kind: pipeline
 name: {name}
