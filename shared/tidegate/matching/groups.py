@@ -21,7 +21,7 @@ DOUBTFUL = 0.2, 0.8
 """The scores between which a pair is worth a steward's look."""
 _NO_OBJECTION = 0.51
 """The affinity of records that share too little to match, but differ in nothing."""
-_RECALL_WEIGHT = 1 / 3
+_RECALL_WEIGHT = 0.25
 """A false merge is worse than a missed one: this is the F-measure's beta squared."""
 
 

@@ -59,6 +59,8 @@ _SHORTEST_PART = 4
 """Digits of a number, after its leading zeros, that can stand for a longer one, as a ZIP code does for a
 ZIP+4."""
 _SLACK_BITS = 3
+_CONFLICT_BITS = 3
+"""The least that values which share little are expected to cost a pair."""
 _MOST_SWAPPED = 4
 """Conflicts in a pair, beyond which no swap could save it."""
 _OF_FIT = {Fit.SAME: Level.CLOSE, Fit.SHORTER: Level.SHORTER}
@@ -101,8 +103,9 @@ class _Comparison:
 
         is_open = (levels == Level.DIFFERENT) & (self._kinds < Kind.DIGITS)
         if not thorough:
-            bits = self._bits(levels, word_bits)
-            hope = self._by_cell(np.where(bits > 0, bits, -1), 0).sum(axis=0) + elsewhere
+            is_apart = (levels == Level.DIFFERENT) & (coverage < _MOSTLY) & (self._kinds != Kind.PROSE)
+            bits = self._bits(levels, word_bits) - _CONFLICT_BITS * is_apart
+            hope = self._by_cell(bits, 0).sum(axis=0) + elsewhere
             is_hopeful = hope >= np.log2(self._one.rarity.population) - _SLACK_BITS
             is_wanted = np.zeros(len(levels), np.bool_)
             is_wanted[self._of_cell[np.broadcast_to(is_hopeful, self._filled.shape)[self._filled]]] = True

@@ -32,7 +32,7 @@ _ASSUMED_LOOK_ALIKES = 2
 """For each assumed duplicate."""
 _ASSUMED_PAIRS = 10
 """How many pairs the priors count for."""
-_MOST_LOOK_ALIKES = 1
+_MOST_LOOK_ALIKES = 0.7
 """Pairs for each record."""
 _ANOTHER_CONFLICT, _ASSUMED_ANOTHER_CONFLICT = 0.15, 0.5
 """Noise comes in bursts: a duplicate that differs in one column is at least this likely to differ in

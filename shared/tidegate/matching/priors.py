@@ -21,7 +21,7 @@ _SHARED_BY_LOOK_ALIKES = {
     Kind.EMAIL: (0.3, 0.02),
     Kind.DIGITS: (0.6, 0.3),
     Kind.AMOUNT: (0.5, 0.5),
-    Kind.DATE: (0.02, 0.01),
+    Kind.DATE: (0.01, 0.005),
     Kind.EXACT: (0.6, 0.5),
     Kind.DISTANCE: (0.6, 0.5),
 }
