@@ -167,4 +167,4 @@ def _in_blocks(entries: Entries, blocks: Hashes) -> Entries:
 def _firsts(records: Integers) -> Integers:
     """For each of some sorted records, the place where its run begins."""
     is_first = np.diff(records, prepend=-1) != 0
-    return np.flatnonzero(is_first).take(np.cumsum(is_first) - 1)
+    return np.asarray(np.flatnonzero(is_first)[np.cumsum(is_first) - 1])

@@ -15,9 +15,9 @@ from tidegate.matching.features import Features, Flags, Floats, Integers, greate
 from tidegate.matching.kinds import Kind
 from tidegate.matching.rarity import Side
 from tidegate.matching.records import BLANK
-from tidegate.matching.words import Fit, fit
+from tidegate.matching.words import Fit, fit, is_number
 
-Number = TypeVar("Number", bound=np.number)
+Number = TypeVar("Number", bound=np.generic)
 
 
 class Level(IntEnum):
@@ -119,6 +119,9 @@ class _Comparison:
             found = np.where(is_hopeful, found, rough)
         bits = self._by_cell(self._bits(levels, word_bits), 0) * (found < Level.DIFFERENT)
         self._forgive_swaps(found, bits)
+        # Where the table has only a few values, one that it lacks is another source's way to write one.
+        is_foreign = self._one.rarity.is_closed[self._columns] & (self._one.weights.counts[self._ours] == 0)
+        found[self._by_cell(is_foreign & (self._kinds <= Kind.PROSE), False) & (found > Level.SHORTER)] = Level.BLANK
         return Likeness(found, bits, elsewhere)
 
     def _by_cell(self, of_values: NDArray[Number], blank: int) -> NDArray[Number]:
@@ -253,7 +256,7 @@ def _is_another_word(one: str, other: str) -> bool:
     ours, theirs = one.split(), other.split()
     changed = [(a, b) for a, b in zip(ours, theirs, strict=False) if a != b]
     return len(ours) == len(theirs) and all(
-        (a.isdigit() and b.isdigit()) or (len(a) == len(b) <= 2 and a != b[::-1]) for a, b in changed
+        all(is_number(each) or each == "i" for each in (a, b)) or (len(a) == len(b) <= 2 and a != b[::-1]) for a, b in changed
     )
 
 

@@ -23,8 +23,6 @@ from tidegate.matching.records import BLANK, Columns
 
 _MARKS = np.array([Mark.AGREES] * 3 + [Mark.NEAR, Mark.DIFFERS, Mark.DIFFERS, Mark.BLANK], np.int8)
 """By level."""
-_PROSE_MARKS = np.array([Mark.AGREES] * 4 + [Mark.BLANK, Mark.DIFFERS, Mark.BLANK], np.int8)
-"""The same for prose from two sources, which word it in their own ways."""
 
 _ASSUMED_DUPLICATES = 0.01
 """Pairs for each record, beside those that are found."""
@@ -41,6 +39,7 @@ _OUT_OF_PROPORTION = 10
 _EXCUSED = 0.3
 """The chance that a duplicate differs in a column that may differ."""
 _SURE = 0.9
+_NEARLY_ALL = 0.98
 _ROUNDS = 4
 _STRANGERS = 10_000
 _NO_HOPE = 1000
@@ -144,13 +143,27 @@ def _in_bursts(shares: Floats, differs: Flags, another: float) -> Floats:
 def _assumed(side: Side, *, across_sources: bool) -> Model:
     """A model that has seen no pair yet."""
     columns, population = side.records.columns, side.rarity.population
-    marks = np.where((columns.kinds[:, None] == Kind.PROSE) & across_sources, _PROSE_MARKS, _MARKS)
-    excused = [name in columns.criteria.may_differ for name in columns.names]
-    marks[excused | ((columns.kinds == Kind.AMOUNT) & across_sources), Level.MOSTLY :] = Mark.BLANK
+    marks = _marks_across_sources(side) if across_sources else np.tile(_MARKS, (len(columns.names), 1))
+    marks[[name in columns.criteria.may_differ for name in columns.names], Level.MOSTLY :] = Mark.BLANK
     nothing = Tally.of(np.zeros(0, np.int64), np.zeros(0))
     shares = priors.duplicates(columns.kinds, side.rarity.words_per_value)
     assumed = _ASSUMED_DUPLICATES * population
     return Model(columns, marks, population**2 / 2, assumed, shares, _close_bits(side), nothing, nothing)
+
+
+def _marks_across_sources(side: Side) -> Integers:
+    """Two sources word their prose in their own ways, and have their own prices and descriptions."""
+    kinds, words = side.records.columns.kinds, side.rarity.words_per_value
+    marks = np.tile(_MARKS, (len(kinds), 1))
+    marks[kinds == Kind.AMOUNT, Level.MOSTLY :] = Mark.BLANK
+    if len(prose := np.flatnonzero(kinds == Kind.PROSE)):
+        # The title is the prose that tells the most records apart. Longer prose beside it is a description.
+        distinct = np.bincount(side.records.values.columns, minlength=len(kinds))[prose]
+        title = min(prose[distinct >= _NEARLY_ALL * distinct.max()], key=words.__getitem__)
+        marks[prose, Level.MOSTLY] = Mark.AGREES
+        marks[prose[prose != title], Level.PARTLY] = Mark.BLANK
+        marks[prose[words[prose] > words[title]], Level.DIFFERENT] = Mark.BLANK
+    return marks
 
 
 def _close_bits(side: Side) -> Floats:

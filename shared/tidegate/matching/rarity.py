@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tidegate.matching import features
-from tidegate.matching.features import Features, Floats, Hashes, Integers, mixed, rows_of, weighted
+from tidegate.matching.features import Features, Flags, Floats, Hashes, Integers, mixed, rows_of, weighted
 from tidegate.matching.kinds import Kind
 from tidegate.matching.records import BLANK, Records, Values
 
@@ -13,6 +13,7 @@ SMALLEST_POPULATION = 1000
 """Fewer records are taken as drawn from this many, since a handful cannot show that a value is rare."""
 _TRIGRAM_SAMPLE = 30_000
 _LEAST_BITS = 0.1
+_SELDOM = 0.005
 
 
 class _Counts:
@@ -47,6 +48,8 @@ class Rarity:
         """For each column, how many records have a value."""
         words = np.bincount(values.columns, held * np.diff(values.words.indptr), len(filled))
         self.words_per_value: Floats = np.maximum(words / np.maximum(filled, 1), 1)
+        self.is_closed: Flags = np.bincount(values.columns, held == 1, len(filled)) < _SELDOM * filled
+        """For each column, whether it holds so few values that a new record is unlikely to bring another."""
         self._values = _Counts(mixed(values.hashes, values.columns), held)
         self._words = _Counts(_in_column(values.words, values.columns), held[rows_of(values.words)])
 

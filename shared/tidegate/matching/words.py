@@ -1,16 +1,17 @@
 """Pairs off the words of two values, allowing for slips, nicknames, initials and abbreviations."""
 
-from enum import Enum, auto
+from enum import IntEnum, auto
 from functools import cache
 
 from nicknames import NickNamer
 from rapidfuzz.distance import OSA
 
 _MOST_TRIES = 64
+_ROMAN = frozenset(["ii", "iii", "iv", "vi", "vii", "viii"])
 _VOWELS = frozenset("aeiou")
 
 
-class Fit(Enum):
+class Fit(IntEnum):
     SAME = auto()
     """They have the same words, but for slips and order."""
     SHORTER = auto()
@@ -26,42 +27,46 @@ def _nicknames() -> set[tuple[str, str]]:
     return pairs | {(short, name) for name, short in pairs}
 
 
+def is_number(word: str) -> bool:
+    """A number has no slips and no short form: "Flat 12" is not "Flat 13", nor "Morris II" "Morris III"."""
+    return word.isdigit() or word in _ROMAN
+
+
 def fit(one: str, other: str) -> Fit:
     """Both are plain words with one space between them."""
     ours, theirs = one.split(), other.split()
-    shared = set(ours) & set(theirs)
-    left, right = ([word for word in words if word not in shared] for words in (ours, theirs))
+    shared = set(ours).intersection(theirs)
+    left = [word for word in ours if word not in shared]
+    right = [word for word in theirs if word not in shared]
     if len(left) * len(right) > _MOST_TRIES:
         return Fit.CONFLICT
-    fits = set[Fit]()
-    for word in list(left):
+    found = Fit.SAME
+    for word in [word for word in left if not is_number(word)]:
         for partner in right:
-            if (found := _fit_of_words(*sorted((word, partner), key=len))) != Fit.CONFLICT:
-                fits.add(found)
+            if not is_number(partner) and (of_words := _fit_of_words(word, partner)) != Fit.CONFLICT:
+                found = of_words if found == Fit.SAME else found
                 left.remove(word)
                 right.remove(partner)
                 break
     if not left and not right:
-        return Fit.SHORTER if Fit.SHORTER in fits else Fit.SAME
-    # One side may write as one word what the other writes as two.
-    is_told = [
-        all(len(word) > 2 and word in whole for word in rest)
-        for rest, whole in ((left, "".join(theirs)), (right, "".join(ours)))
-    ]
-    return Fit.SHORTER if any(is_told) else Fit.CONFLICT
+        return found
+    return Fit.SHORTER if _are_within(left, theirs) or _are_within(right, ours) else Fit.CONFLICT
 
 
-def _fit_of_words(short: str, long: str) -> Fit:
-    # "Flat 12" is not a misspelling of "Flat 13", nor "Jr" of "Sr".
-    if short[0].isdigit() or long[0].isdigit():
-        return Fit.CONFLICT
+def _are_within(words: list[str], others: list[str]) -> bool:
+    """One side may write as one word what the other writes as two."""
+    whole = "".join(others)
+    return all(len(word) > 2 and word in whole for word in words)
+
+
+def _fit_of_words(one: str, other: str) -> Fit:
+    short, long = (one, other) if len(one) <= len(other) else (other, one)
     if OSA.distance(short, long, score_cutoff=2) <= min(len(long) // 3, 2):
         return Fit.SAME
+    if short[0] != long[0]:
+        return Fit.SHORTER if (short, long) in _nicknames() else Fit.CONFLICT
     letters = iter(long)
     # As "Blvd" is of "Boulevard".
-    is_contraction = (
-        short[0] == long[0] and _VOWELS.isdisjoint(short[1:]) and all(each in letters for each in short)
-    )
-    if (short, long) in _nicknames() or long.startswith(short) or is_contraction:
-        return Fit.SHORTER
-    return Fit.CONFLICT
+    is_contraction = _VOWELS.isdisjoint(short[1:]) and all(each in letters for each in short)
+    is_shorter = long.startswith(short) or is_contraction or (short, long) in _nicknames()
+    return Fit.SHORTER if is_shorter else Fit.CONFLICT
