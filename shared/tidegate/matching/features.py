@@ -24,16 +24,20 @@ LONGEST = 1000
 _END = ord("\n")
 
 
-def words(texts: pl.Series) -> Features:
-    lists = texts.str.head(LONGEST).str.split(" ")
-    rows = np.repeat(np.arange(len(texts), dtype=np.int32), lists.list.len().to_numpy())
-    hashes = lists.explode().hash().to_numpy()[: len(rows)]
-    return _matrix(rows, hashes % (FEATURES - _TRIGRAMS) + _TRIGRAMS, len(texts))
+def word_hashes(texts: pl.Expr) -> pl.Expr:
+    return texts.str.head(LONGEST).str.split(" ").list.eval(pl.element().hash())
 
 
-def trigrams(texts: pl.Series) -> Features:
+def words(hashes: pl.Series) -> Features:
+    """Takes the lists that `word_hashes` gives."""
+    lists = hashes.to_arrow()
+    rows = np.repeat(np.arange(len(lists), dtype=np.int32), np.diff(lists.offsets))
+    return _matrix(rows, lists.flatten().to_numpy() % (FEATURES - _TRIGRAMS) + _TRIGRAMS, len(lists))
+
+
+def trigrams(texts: list[str]) -> Features:
     """The texts have no line break."""
-    joined = "".join([f" {text[:LONGEST]} \n" for text in texts.to_list()])
+    joined = "".join([f" {text[:LONGEST]} \n" for text in texts])
     data = np.frombuffer(joined.encode(), np.uint8).astype(np.int32)
     is_end = data == _END
     inside = ~(is_end[:-2] | is_end[1:-1] | is_end[2:])

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from itertools import combinations
 
 import numpy as np
-import polars as pl
 from scipy.sparse import csr_array
 
 from tidegate.matching import features
@@ -131,10 +130,10 @@ class Index:
 
         if self._size <= _TRIGRAMS_UP_TO:
             spelt = np.flatnonzero(kinds[columns] < Kind.EXACT)
-            yield _each(records[spelt], features.trigrams(values.texts.gather(places[spelt])))
+            yield _each(records[spelt], features.trigrams(values.texts[places[spelt]]))
         if len(measured := np.flatnonzero(kinds[columns] == Kind.DISTANCE)):
             # Numbers that are near enough lie in one stretch of the scale, or in two that touch.
-            numbers = values.texts.gather(places[measured]).cast(pl.Float64).to_numpy()
+            numbers = np.array(values.texts[places[measured]], np.float64)
             stretch = np.floor(
                 numbers / np.maximum(side.records.columns.distances()[columns[measured]], 1e-9)
             )

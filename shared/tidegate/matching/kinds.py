@@ -59,7 +59,7 @@ def kind_of(cells: pl.Series, comparison: Comparison) -> Kind:
     return Kind.ADDRESS if mostly(r"\d") else Kind.NAME
 
 
-def as_words(texts: pl.Series) -> pl.Series:
+def as_words(texts: pl.Expr) -> pl.Expr:
     """Lower-case words with one space between them, and no accents or punctuation.
 
     A run of digits is a word, and so is each Chinese character.
@@ -76,19 +76,21 @@ def as_exact(cells: pl.Series) -> pl.Series:
     return cells.cast(pl.String).str.normalize("NFKD").str.to_lowercase().str.strip_chars()
 
 
-def as_date(words: str) -> str:
-    """A date in any usual layout as `YYYYMMDD`. Other words stay as they are.
+def as_date(text: str) -> str:
+    """A date in any usual layout as `YYYYMMDD`. Other text stays as it is.
 
     Where day and month could be either way round, the month is taken to be first. Nothing rests on that,
     since dates that differ by such a swap count as close.
     """
-    parts = [word for word in words.split() if word not in ("st", "nd", "rd", "th")]
+    parts = [
+        word for word in re.findall(r"[^\W\d]+|\d+", text.lower()) if word not in ("st", "nd", "rd", "th")
+    ]
     named = [place for place, word in enumerate(parts) if word[:3] in _MONTHS]
     if len(parts) == 3 and len(named) == 1:
         month = str(_MONTHS.index(parts.pop(named[0])[:3]) + 1)
         parts.insert(1 if len(parts[0]) == 4 else 0, month)
     if not re.fullmatch(r"[0-9]{1,4} [0-9]{1,2} [0-9]{1,4}", " ".join(parts)):
-        return words
+        return text
     year, first, second = map(int, parts if len(parts[0]) == 4 else [parts[2], *parts[:2]])
     if year < 100:
         year += 1900 if year >= _LAST_CENTURY_FROM else 2000

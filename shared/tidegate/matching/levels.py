@@ -5,7 +5,6 @@ from enum import IntEnum
 from typing import TypeVar
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 from rapidfuzz.distance import OSA
 from rapidfuzz.process import cpdist
@@ -121,7 +120,9 @@ class _Comparison:
         self._forgive_swaps(found, bits)
         # Where the table has only a few values, one that it lacks is another source's way to write one.
         is_foreign = self._one.rarity.is_closed[self._columns] & (self._one.weights.counts[self._ours] == 0)
-        found[self._by_cell(is_foreign & (self._kinds <= Kind.PROSE), False) & (found > Level.SHORTER)] = Level.BLANK
+        found[self._by_cell(is_foreign & (self._kinds <= Kind.PROSE), False) & (found > Level.SHORTER)] = (
+            Level.BLANK
+        )
         return Likeness(found, bits, elsewhere)
 
     def _by_cell(self, of_values: NDArray[Number], blank: int) -> NDArray[Number]:
@@ -129,9 +130,9 @@ class _Comparison:
         cells[self._filled] = of_values[self._of_cell]
         return cells
 
-    def _texts(self, places: Integers) -> tuple[pl.Series, pl.Series]:
+    def _texts(self, places: Integers) -> tuple[list[str], list[str]]:
         ours, theirs = self._one.records.values.texts, self._other.records.values.texts
-        return ours.gather(self._ours[places]), theirs.gather(self._theirs[places])
+        return ours[self._ours[places]], theirs[self._theirs[places]]
 
     def _by_spelling(self) -> Integers:
         """The levels that need no look at single words. All others are `DIFFERENT` for now."""
@@ -143,20 +144,20 @@ class _Comparison:
         allowed = np.minimum(longer // 3, np.where(kinds < Kind.DIGITS, 2, 1))
         places = np.flatnonzero(is_unequal & (kinds < Kind.EXACT) & (longer - shorter <= allowed))
         if len(places):
-            texts = (each.to_list() for each in self._texts(places))
-            places = places[cpdist(*texts, scorer=OSA.distance, score_cutoff=2) <= allowed[places]]
+            places = places[
+                cpdist(*self._texts(places), scorer=OSA.distance, score_cutoff=2) <= allowed[places]
+            ]
             levels[places] = self._by_slip(places)
 
         places = np.flatnonzero((levels == Level.DIFFERENT) & (kinds >= Kind.DIGITS) & (kinds != Kind.EXACT))
         if len(places):
             distances = self._one.records.columns.distances()[self._columns[places]].tolist()
-            texts = (each.to_list() for each in self._texts(places))
-            levels[places] = list(map(_of_numbers, kinds[places].tolist(), distances, *texts))
+            levels[places] = list(map(_of_numbers, kinds[places].tolist(), distances, *self._texts(places)))
         return levels
 
     def _spaced(self, places: Integers) -> tuple[list[str], list[str]]:
         ours, theirs = self._one.records.values.spaced, self._other.records.values.spaced
-        return ours.gather(self._ours[places]).to_list(), theirs.gather(self._theirs[places]).to_list()
+        return ours[self._ours[places]], theirs[self._theirs[places]]
 
     def _by_slip(self, places: Integers) -> Integers:
         """A letter or two is a slip, unless it makes another number or another very short word."""
@@ -206,7 +207,7 @@ class _Comparison:
         one, other = self._one.records.values, self._other.records.values
         found = np.abs(one.lengths[ours] - other.lengths[theirs]) <= 2
         if found.any():
-            texts = one.texts.gather(ours[found]).to_list(), other.texts.gather(theirs[found]).to_list()
+            texts = one.texts[ours[found]], other.texts[theirs[found]]
             allowed = np.minimum(one.lengths[ours[found]] // 4, 2)
             found[found] = cpdist(*texts, scorer=OSA.distance, score_cutoff=2) <= allowed
         return np.asarray(found)
@@ -256,7 +257,8 @@ def _is_another_word(one: str, other: str) -> bool:
     ours, theirs = one.split(), other.split()
     changed = [(a, b) for a, b in zip(ours, theirs, strict=False) if a != b]
     return len(ours) == len(theirs) and all(
-        all(is_number(each) or each == "i" for each in (a, b)) or (len(a) == len(b) <= 2 and a != b[::-1]) for a, b in changed
+        all(is_number(each) or each == "i" for each in (a, b)) or (len(a) == len(b) <= 2 and a != b[::-1])
+        for a, b in changed
     )
 
 

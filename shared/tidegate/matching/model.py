@@ -30,7 +30,7 @@ _ASSUMED_LOOK_ALIKES = 2
 """For each assumed duplicate."""
 _ASSUMED_PAIRS = 10
 """How many pairs the priors count for."""
-_MOST_LOOK_ALIKES = 0.7
+_MOST_LOOK_ALIKES = 1.5
 """Pairs for each record."""
 _ANOTHER_CONFLICT, _ASSUMED_ANOTHER_CONFLICT = 0.15, 0.5
 """Noise comes in bursts: a duplicate that differs in one column is at least this likely to differ in
@@ -38,6 +38,8 @@ another."""
 _OUT_OF_PROPORTION = 10
 _EXCUSED = 0.3
 """The chance that a duplicate differs in a column that may differ."""
+_UNSEEN = 0.1
+"""The chance that two look-alikes differ only where one of them is blank."""
 _SURE = 0.9
 _NEARLY_ALL = 0.98
 _ROUNDS = 4
@@ -51,8 +53,9 @@ class Model:
     columns: Columns
     marks: Integers
     """The mark of each column and level."""
-    pairs: float
-    """How many pairs of records there are to choose from."""
+    names: Flags
+    """The columns that are taken to hold the name: of those with a few words, the most selective."""
+    population: int
     assumed: float
     """Pairs of duplicates that are assumed to be there, whatever was found."""
     of_duplicates: Floats
@@ -99,7 +102,7 @@ class Model:
         )
 
     def _prior_bits(self) -> float:
-        return float(np.log2((self.found + self.assumed) / self.pairs))
+        return float(np.log2((self.found + self.assumed) / (self.population**2 / 2)))
 
     def _odds_of_chance(self, likeness: Likeness, in_one_group: bool = False) -> Floats:
         bits = self._evidence(likeness).sum(axis=0, dtype=np.float64) + likeness.elsewhere
@@ -109,18 +112,20 @@ class Model:
         marks = unpacked(patterns, len(self.marks))
         agrees, differs = marks == Mark.AGREES, marks > Mark.AGREES
         shares = np.take_along_axis(self._shares_by_mark(), marks, axis=1)
-        expected = self.duplicates.filled_like(patterns) * _in_bursts(shares, differs, _ANOTHER_CONFLICT)
+        moved = priors.moved(self.columns.kinds, self.names, agrees, differs)
+        expected = self.duplicates.filled_like(patterns) * (
+            _in_bursts(shares, differs, _ANOTHER_CONFLICT) + moved
+        )
         # The pair itself is no evidence of others like it, and counts vary by chance.
         excess = np.maximum(self.related.like(patterns) - 1 - expected - np.sqrt(expected), 0)
         excess *= (marks != Mark.AGREES).any(axis=0)
 
-        shared = priors.look_alikes(self.columns.kinds)[:, :, None]
-        could_share = np.where(agrees, shared, 1).prod(axis=1)
-        would_differ = np.where(differs, 1 - shared, 1).prod(axis=1) * np.where(differs.any(axis=0), 1, 0.1)
-        population = np.sqrt(2 * self.pairs)
-        look_alikes = np.minimum(excess, _MOST_LOOK_ALIKES * population * could_share.sum(axis=0))
-        look_alikes += _ASSUMED_LOOK_ALIKES * self.assumed * (could_share * would_differ).sum(axis=0)
-        expected += self.assumed * _in_bursts(shares, differs, _ASSUMED_ANOTHER_CONFLICT)
+        likely = priors.look_alikes(self.columns.kinds, agrees, differs)
+        look_alikes = np.minimum(excess, _MOST_LOOK_ALIKES * self.population * likely)
+        look_alikes += (
+            _ASSUMED_LOOK_ALIKES * self.assumed * likely * np.where(differs.any(axis=0), 1, _UNSEEN)
+        )
+        expected += self.assumed * (_in_bursts(shares, differs, _ASSUMED_ANOTHER_CONFLICT) + moved)
         return np.asarray(look_alikes / expected)
 
     def _shares_by_mark(self) -> Floats:
@@ -148,7 +153,9 @@ def _assumed(side: Side, *, across_sources: bool) -> Model:
     nothing = Tally.of(np.zeros(0, np.int64), np.zeros(0))
     shares = priors.duplicates(columns.kinds, side.rarity.words_per_value)
     assumed = _ASSUMED_DUPLICATES * population
-    return Model(columns, marks, population**2 / 2, assumed, shares, _close_bits(side), nothing, nothing)
+    distinct = np.bincount(side.records.values.columns, minlength=len(marks)) * (columns.kinds == Kind.NAME)
+    names = (distinct > 0) & (distinct == distinct.max())
+    return Model(columns, marks, names, population, assumed, shares, _close_bits(side), nothing, nothing)
 
 
 def _marks_across_sources(side: Side) -> Integers:
@@ -211,13 +218,11 @@ def _noise(model: Model, assumed: Floats, neighbours: Likeness, side: Side) -> F
     ]
     counts = np.array(seen)[:, : Level.BLANK] + _ASSUMED_PAIRS * assumed
     if len(counts) > 1:
-        _bound_conflicts(
-            counts, assumed, np.where(model.columns.kinds <= Kind.PROSE, side.rarity.words_per_value, 1)
-        )
+        _bound_conflicts(counts, assumed, side)
     return np.asarray(counts / counts.sum(axis=1, keepdims=True))
 
 
-def _bound_conflicts(counts: Floats, assumed: Floats, words: Floats) -> None:
+def _bound_conflicts(counts: Floats, assumed: Floats, side: Side) -> None:
     """Look-alikes that differ in one column are among the sure pairs. So a column's conflicts are taken for
     noise only as far as other noise bears them out: that of the other columns, or the column's milder
     noise."""
@@ -226,7 +231,12 @@ def _bound_conflicts(counts: Floats, assumed: Floats, words: Floats) -> None:
     assumed_odds = assumed[:, Level.MOSTLY : Level.DIFFERENT].sum(axis=1) / assumed[:, : Level.MOSTLY].sum(
         axis=1
     )
-    for column, row in enumerate(counts):
+    kinds = side.records.columns.kinds
+    words = np.where(kinds <= Kind.PROSE, side.rarity.words_per_value, 1)
+    # Records that agree in three other columns are not told apart by a phone number or an email alone.
+    is_free = np.isin(kinds, (Kind.DIGITS, Kind.EMAIL, Kind.AMOUNT)) & (len(kinds) > 3)
+    for column in np.flatnonzero(~is_free):
+        row = counts[column]
         # A value of one word can only be replaced whole. A longer one seldom is.
         usual = (
             agreeing[column]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tidegate.matching.features import Floats, Integers
+from tidegate.matching.features import Flags, Floats, Integers
 from tidegate.matching.kinds import Kind
 
 _WORD_CHANGES = 0.15
@@ -12,6 +12,7 @@ _CORE_WORDS = 1.5
 _REPLACED = {Kind.ADDRESS: 0.1, Kind.DIGITS: 0.1, Kind.EMAIL: 0.05, Kind.DATE: 0.03}
 """The chance that a duplicate has quite another value, in the columns that change in life."""
 _RARELY = 0.01
+_MOVED = 0.1
 
 _SHARED_BY_LOOK_ALIKES = {
     # By those at one place, such as a household, and by those of one name, such as a chain's branches.
@@ -42,6 +43,22 @@ def duplicates(kinds: Integers, words: Floats) -> Floats:
     return np.asarray(shares / shares.sum(axis=1, keepdims=True))
 
 
-def look_alikes(kinds: Integers) -> Floats:
-    """For each sort of look-alike and each column, the chance that two of that sort agree."""
-    return np.array([_SHARED_BY_LOOK_ALIKES[kind] for kind in kinds]).T
+def look_alikes(kinds: Integers, agrees: Flags, differs: Flags) -> Floats:
+    """For each pattern, the chance that two look-alikes agree and differ in just those columns."""
+    shared = np.array([_SHARED_BY_LOOK_ALIKES[kind] for kind in kinds]).T[:, :, None]
+    at_one_place, of_one_name = np.where(agrees, shared, np.where(differs, 1 - shared, 1)).prod(axis=1)
+    # Those at one place have names or birthdays of their own. Another phone number makes no other person.
+    personal = np.isin(kinds, (Kind.NAME, Kind.PROSE, Kind.DATE))
+    is_same_person = agrees[personal].all(axis=0) & personal.any()
+    return np.asarray(np.where(is_same_person, _RARELY, 1) * at_one_place + of_one_name)
+
+
+def moved(kinds: Integers, names: Flags, agrees: Flags, differs: Flags) -> Floats:
+    """For each pattern, the chance that a duplicate has it because its person has moved.
+
+    Street, town and phone then change together, and the name stays, with the email or the date of birth.
+    `names` marks the columns that are taken to hold the name.
+    """
+    lasting = np.isin(kinds, (Kind.EMAIL, Kind.DATE))
+    stays = agrees[names].all(axis=0) & agrees[lasting].any(axis=0) & ~differs[lasting].any(axis=0)
+    return np.asarray(_MOVED * (stays & names.any() & differs[kinds == Kind.ADDRESS].any(axis=0)))

@@ -56,7 +56,7 @@ class Rarity:
         step = len(records) // _TRIGRAM_SAMPLE + 1
         held = step * _held(records.take(slice(None, None, step)))
         sampled = np.flatnonzero((held > 0) & (records.columns.kinds[values.columns] < Kind.DIGITS))
-        trigrams = features.trigrams(values.texts.gather(sampled))
+        trigrams = features.trigrams(values.texts[sampled])
         self._trigrams = _Counts(
             _in_column(trigrams, values.columns[sampled]), held[sampled][rows_of(trigrams)]
         )
@@ -67,7 +67,7 @@ class Rarity:
 
     def trigrams(self, values: Values, places: Integers) -> Features:
         """The trigrams of these values, with their bits."""
-        found = features.trigrams(values.texts.gather(places))
+        found = features.trigrams(values.texts[places])
         return self._weighted(self._trigrams, found, values.columns[places])
 
     def bits(self, counts: Floats, columns: Integers) -> Floats:

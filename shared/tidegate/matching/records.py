@@ -17,6 +17,27 @@ BLANK = -1
 _LOCAL_DIGITS = 7
 """Phone numbers end alike, whatever country and area codes they have."""
 
+_KIND, _SPELLING = pl.col("kind"), pl.col("spelling")
+_SPACED = pl.when(_KIND < Kind.EXACT).then(as_words(_SPELLING)).otherwise(_SPELLING).alias("spaced")
+_TEXT = (
+    pl.when(_KIND < Kind.EXACT)
+    .then(pl.col("spaced").str.replace_all(" ", "", literal=True))
+    .otherwise("spaced")
+).alias("text")
+_WORDED = (
+    pl.when(_KIND < Kind.DIGITS)
+    .then("spaced")
+    .when(_KIND == Kind.DIGITS)
+    .then(pl.col("text").str.tail(_LOCAL_DIGITS))
+    .otherwise("text")
+)
+_VALUES = [
+    pl.col("place", "spaced", "text"),
+    pl.col("text").hash().alias("hash"),
+    pl.col("text").str.len_chars().cast(pl.Int32).alias("length"),
+    features.word_hashes(_WORDED).alias("words"),
+]
+
 
 @dataclass(frozen=True)
 class Columns:
@@ -41,13 +62,24 @@ class Columns:
         return np.array([0 if isinstance(each, str) else each for each in comparisons], np.float64)
 
 
+class Texts:
+    """Many texts, held compactly. Arrow picks out a few far more quickly than Polars."""
+
+    def __init__(self, texts: pl.Series) -> None:
+        self._texts = texts.to_arrow(compat_level=pl.CompatLevel.oldest())
+
+    def __getitem__(self, places: Integers) -> list[str]:
+        found: list[str] = self._texts.take(places).to_numpy(zero_copy_only=False).tolist()
+        return found
+
+
 @dataclass(frozen=True)
 class Values:
     """The distinct values of all the columns, sorted by column and text."""
 
     columns: Integers
-    spaced: pl.Series
-    texts: pl.Series
+    spaced: Texts
+    texts: Texts
     """Without spaces. Two values are equal if these are."""
     lengths: Integers
     hashes: Hashes
@@ -90,14 +122,14 @@ def read(frame: pl.DataFrame, columns: Columns) -> Records:
         _as_text(_cells(frame, name), Kind(kind))
         for name, kind in zip(columns.names, columns.kinds, strict=True)
     ]
-    stacked = pl.concat(cells)
+    stacked = pl.concat(cells, rechunk=True)
     column_of = np.repeat(np.arange(len(cells), dtype=np.int8), frame.height)
     filled = np.flatnonzero(stacked.is_not_null().to_numpy())
     # Each spelling is made plain once, however many rows have it.
     spellings = mixed(stacked.hash().to_numpy(), column_of)[filled]
     _, firsts, spelling_of = np.unique(spellings, return_index=True, return_inverse=True)
     firsts = filled[firsts]
-    values, value_of = _values(stacked.gather(firsts), column_of[firsts], columns.kinds)
+    values, value_of = _values(stacked[firsts], column_of[firsts], columns.kinds)
     codes = np.full(len(stacked), BLANK, np.int32)
     codes[filled] = value_of[spelling_of]
     blocks = np.array([_block(frame, key) for key in map(sorted, columns.criteria.keys)], np.uint64)
@@ -126,24 +158,21 @@ def _block(frame: pl.DataFrame, key: list[str]) -> Hashes:
 
 def _values(spellings: pl.Series, columns: Integers, kinds: Integers) -> tuple[Values, Integers]:
     """Also gives the place of each spelling's value."""
-    kind = kinds[columns]
-    spaced = as_words(spellings).zip_with(pl.Series(kind < Kind.EXACT), spellings)
-    if len(dates := np.flatnonzero(kind == Kind.DATE)):
-        spaced = spaced.scatter(dates, [as_date(each) for each in spaced.gather(dates).to_list()])
-    texts = spaced.str.replace_all(" ", "", literal=True).zip_with(pl.Series(kind < Kind.EXACT), spaced)
-    lengths = texts.str.len_chars().to_numpy().astype(np.int32)
-    order = pl.DataFrame({"column": columns, "text": texts, "spaced": spaced}).select(
-        pl.arg_sort_by("column", "text", "spaced")
+    if len(dates := np.flatnonzero(kinds[columns] == Kind.DATE)):
+        spellings = spellings.scatter(dates, [as_date(each) for each in spellings[dates].to_list()])
+    # One query for all columns: setting one up takes longer than its work on a row.
+    given = pl.LazyFrame({"column": columns, "kind": kinds[columns].astype(np.int8), "spelling": spellings})
+    plain = (
+        given.with_row_index("place").with_columns(_SPACED).with_columns(_TEXT).filter(pl.col("text") != "")
     )
-    places = order.to_series().to_numpy()
-    places = places[lengths[places] > 0]
-    hashes = texts.hash().to_numpy()[places]
+    found = plain.sort("column", "text", "spaced").select(_VALUES).collect(engine="in-memory")
+    places, hashes = found["place"].to_numpy(), found["hash"].to_numpy()
     is_first = np.ones(len(places), np.bool_)
     is_first[1:] = (np.diff(hashes) != 0) | (np.diff(columns[places]) != 0)
     value_of = np.full(len(spellings), BLANK, np.int32)
     value_of[places] = np.cumsum(is_first) - 1
-    places = places[is_first]
-    spaced, texts, kind = spaced.gather(places), texts.gather(places), kind[places]
-    whole = texts.str.tail(_LOCAL_DIGITS).zip_with(pl.Series(kind == Kind.DIGITS), texts)
-    words = features.words(spaced.zip_with(pl.Series(kind < Kind.DIGITS), whole))
-    return Values(columns[places], spaced, texts, lengths[places], hashes[is_first], words), value_of
+    if not is_first.all():
+        found = found.filter(is_first)
+    spaced, texts = Texts(found["spaced"]), Texts(found["text"])
+    lengths, words = found["length"].to_numpy(), features.words(found["words"])
+    return Values(columns[places[is_first]], spaced, texts, lengths, hashes[is_first], words), value_of
