@@ -1,135 +1,118 @@
-"""Matching's memory on a million rows, and its quality beside Splink models set up by hand.
+"""Matching's time and memory on a million rows, and its quality beside TF-IDF and Splink.
 
 python -m benchmarks.matching [--data FOLDER] [--rows 0]
 """
 
 import argparse
 import csv
-import logging
 import os
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Hashable, Sequence
 from itertools import chain
 from pathlib import Path
-
-import pyarrow as pa
-import splink.comparison_library as by
-from splink import DuckDBAPI, Linker, SettingsCreator, block_on
-from splink.internals.comparison_creator import ComparisonCreator
 
 from benchmarks import matching_sets as sets
 from benchmarks.results import Figure, keep
 
-THRESHOLD = 0.9
-
-Model = tuple[list[ComparisonCreator], list[tuple[str, ...]]]
-"""Comparisons, and blocking keys. The first two keys are strict enough to train on."""
+_ADDED = 10_000
 
 
-def _exact(column: str) -> ComparisonCreator:
-    return by.ExactMatch(column).configure(term_frequency_adjustments=True)
-
-
-def _edits(column: str) -> ComparisonCreator:
-    return by.DamerauLevenshteinAtThresholds(column, [1, 2])
-
-
-def _text(column: str) -> ComparisonCreator:
-    return by.JaroWinklerAtThresholds(column, [0.95, 0.88]).configure(term_frequency_adjustments=True)
-
-
-FEBRL: Model = (
-    [
-        *map(by.NameComparison, ["given_name", "surname"]),
-        *map(_edits, ["date_of_birth", "soc_sec_id", "postcode"]),
-        *map(_text, ["address_1", "address_2", "suburb"]),
-        *map(_exact, ["street_number", "state"]),
-    ],
-    [("soc_sec_id",), ("given_name", "surname"), ("date_of_birth",), ("postcode",), ("address_1",)],
-)
-FAKE: Model = (
-    [
-        *map(by.NameComparison, ["first_name", "surname"]),
-        by.DateOfBirthComparison("dob", input_is_string=True),
-        _exact("city"),
-        by.EmailComparison("email"),
-    ],
-    [("email",), ("first_name", "surname"), ("dob",), ("first_name",), ("surname",)],
-)
-BREWERIES: Model = (
-    [*map(_text, ["name", "address_1"]), *map(_edits, ["phone", "postal_code"]), _exact("city")],
-    [("phone",), ("address_1", "city"), ("name",), ("postal_code",), ("city",)],
-)
-
-
-def splink_groups(table: pa.Table, model: Model) -> Sequence[Hashable]:
-    comparisons, keys = model
-    rules = [block_on(*key) for key in keys]
-    settings = SettingsCreator(
-        "dedupe_only", comparisons=comparisons, blocking_rules_to_generate_predictions=rules
-    )
-    rows = DuckDBAPI().register(table.append_column("unique_id", pa.array(range(table.num_rows))))
-    linker = Linker(rows, settings, log_level=logging.ERROR)
-    linker.training.estimate_probability_two_random_records_match(rules[:2], recall=0.8)
-    linker.training.estimate_u_using_random_sampling(max_pairs=2e6, seed=1)
-    for rule in rules[:2]:
-        linker.training.estimate_parameters_using_expectation_maximisation(rule)
-    pairs = linker.inference.predict(threshold_match_probability=THRESHOLD)
-    clusters = linker.clustering.cluster_pairwise_predictions_at_threshold(pairs, THRESHOLD)
-    return clusters.as_pyarrow_table().sort_by("unique_id")["cluster_id"].to_pylist()
-
-
-def _figures(found: sets.Quality) -> str:
-    return f"{found.precision:.3f} | {found.recall:.3f} | {found.f1:.3f}"
+def _print_row(title: str, rows: int, ours: sets.Quality, tf_idf: float, splink: sets.Quality) -> None:
+    figures = ours.precision, ours.recall, ours.f1, tf_idf, splink.f1
+    print(f"| {title} | {rows:,} | {' | '.join(f'{each:.3f}' for each in figures)} |", flush=True)
 
 
 def print_quality(data: Path) -> None:
-    cases: dict[str, tuple[sets.Labelled, Model | None]] = {
-        "FEBRL 1": (sets.febrl(data, "1"), FEBRL),
-        "FEBRL 2": (sets.febrl(data, "2"), FEBRL),
-        "`fake_1000`": (sets.fake_1000(data), FAKE),
-        "Breweries": (sets.breweries(data), BREWERIES),
-        "Breweries, truth by `id`": (sets.breweries(data, by_id=True), BREWERIES),
-        "Breweries, eleven columns": (sets.breweries(data, sets.WIDE_BREWERY_COLUMNS), None),
-        "Breweries, name and city": (sets.breweries(data, ["name", "city"]), None),
-        "FEBRL 4a and 4b (held out)": (sets.febrl(data, "4a", "4b"), FEBRL),
-        "Hospitals (held out)": (sets.hospitals(data), None),
-    }
-    print("| data | rows | precision | recall | F1 | Splink: precision | recall | F1 |")
-    print("|---" * 8 + "|")
-    for title, (case, model) in cases.items():
-        ours = _figures(sets.quality(sets.groups(case.table), case.truth))
-        theirs = _figures(sets.quality(splink_groups(case.table, model), case.truth)) if model else "| |"
-        print(f"| {title} | {len(case.truth):,} | {ours} | {theirs} |", flush=True)
+    from benchmarks import matching_peers as peers
+
+    heading = "rows | precision | recall | F1 | TF-IDF's F1 | Splink's F1 |\n|---" + "|--:" * 6 + "|"
+    print(f"| `match` on | {heading}")
+    for title, case, model in [
+        ("Childcare sites", sets.childcare(data), peers.CHILDCARE),
+        ("Cora", sets.cora(data), peers.CORA),
+        ("Senzing's people", sets.senzing(data), peers.SENZING),
+        ("FEBRL 1", sets.febrl(data, "1"), peers.FEBRL),
+        ("FEBRL 2", sets.febrl(data, "2"), peers.FEBRL),
+        ("FEBRL 4a and 4b", sets.febrl(data, "4a", "4b"), peers.FEBRL),
+        ("`fake_1000`", sets.fake_1000(data), peers.FAKE),
+        ("Breweries", sets.breweries(data), peers.BREWERIES),
+        ("Breweries, truth by `id`", sets.breweries(data, by_id=True), peers.BREWERIES),
+        ("Hospitals", sets.hospitals(data), peers.HOSPITALS),
+    ]:
+        ours, splink = (
+            sets.quality(groups, case.truth)
+            for groups in (sets.groups(case.table), peers.splink_groups(case.table, model))
+        )
+        _print_row(title, len(case.truth), ours, peers.tf_idf_groups(case), splink)
+
+    print(f"\n| `link` of | {heading}")
+    papers, products = sets.dblp_to_acm(data), sets.abt_to_buy(data)
+    for title, linked, model, one_to_one in [
+        ("DBLP to ACM", papers, peers.PAPERS, False),
+        ("DBLP to ACM, `one_to_one`", papers, peers.PAPERS, True),
+        ("Abt to Buy", products, peers.PRODUCTS, False),
+        ("Abt to Buy, `one_to_one`", products, peers.PRODUCTS, True),
+        ("Buy to Abt", products.reversed(), peers.PRODUCTS, False),
+        ("Childcare sites, split", sets.as_master(sets.childcare(data)), peers.CHILDCARE, False),
+        ("FEBRL 4, split", sets.as_master(sets.febrl(data, "4a", "4b")), peers.FEBRL, False),
+        ("`fake_1000`, split", sets.as_master(sets.fake_1000(data)), peers.FAKE, False),
+    ]:
+        ours, splink = (
+            sets.quality_of_links(found, linked.truth)
+            for found in (sets.links(linked, one_to_one), peers.splink_links(linked, model))
+        )
+        _print_row(title, linked.rows.num_rows, ours, peers.tf_idf_links(linked), splink)
+
+
+def _night(folder: Path, rows: int, known: str, result: str) -> tuple[float, float]:
+    """Matches the first so many people with `run-local`, from CSV to CSV. Gives the seconds and the peak
+    GB."""
+    with (folder / "in.csv").open("w", newline="") as file:
+        numbered = ([number, *row] for number, row in enumerate(sets.people(rows)))
+        csv.writer(file).writerows(chain([["row", "person", *sets.PERSON_COLUMNS]], numbered))
+    command = [Path(sys.executable).with_name("tidegate"), "run-local", "p.yaml", "-i", "people=in.csv"]
+    command += ["-i", f"known={known}", "--if-missing", "known=empty", "-o", result]
+    started = time.monotonic()
+    process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit("the run failed")
+    return time.monotonic() - started, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+
+
+def _column(file: Path, name: str) -> list[str]:
+    with file.open(newline="") as opened:
+        return [row[name] for row in csv.DictReader(opened)]
 
 
 def print_scale(rows: int) -> None:
-    """A whole `run-local`, from CSV to CSV."""
+    """Two nights with lasting ids, of which the second has more rows."""
     with tempfile.TemporaryDirectory() as name:
         folder, columns = Path(name), ", ".join(sets.PERSON_COLUMNS)
-        with (folder / "in.csv").open("w", newline="") as file:
-            csv.writer(file).writerows(chain([["person", *sets.PERSON_COLUMNS]], sets.people(rows)))
-        declared = ", ".join(f"{column}: text" for column in sets.PERSON_COLUMNS)
+        declared = ", ".join(f"{column}: text" for column in ["row", *sets.PERSON_COLUMNS])
         (folder / "p.yaml").write_text(
-            f"kind: pipeline\nname: people\ninputs: {{people: {{columns: {{{declared}}}}}}}\n"
-            f"steps: [match: {{columns: [{columns}]}}]\n"
+            "kind: pipeline\nname: people\n"
+            f"inputs: {{people: {{columns: {{{declared}}}}}, known: {{columns: {{row: text, id: text}}}}}}\n"
+            f"nodes: {{main: {{from: people, steps: [match: {{columns: [{columns}], row_id: [row],"
+            " ids: {from: known, column: id}}]}}\noutputs: {result: main}\n"
         )
-        command = [Path(sys.executable).with_name("tidegate"), "run-local", "p.yaml", "-i", "in.csv"]
-        started = time.monotonic()
-        process = subprocess.Popen([*command, "-o", "out.csv"], cwd=folder, stdout=subprocess.DEVNULL)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.monotonic() - started
-        if status:
-            raise SystemExit("the run failed")
-        with (folder / "out.csv").open(newline="") as file:
-            groups, truth = zip(*((r["match_group"], r["person"]) for r in csv.DictReader(file)), strict=True)
-    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
-    print(f"{rows:,} synthetic people: {seconds:.0f} s")
-    print(f"precision | recall | F1: {_figures(sets.quality(groups, truth))}")
-    keep("matching", [Figure(f"Matching {rows:,} people: memory", peak, "the limit", 4, "GB", at_most=1)])
+        seconds, peak = _night(folder, rows, "none.csv", "first.csv")
+        _night(folder, rows + _ADDED, "first.csv", "second.csv")
+        first, second = (_column(folder / f"{night}.csv", "id") for night in ("first", "second"))
+        found = sets.quality(first, _column(folder / "first.csv", "person"))
+    kept = sum(before == after for before, after in zip(first, second, strict=False)) / rows
+    print(f"{rows:,} synthetic people: precision {found.precision:.3f}, recall {found.recall:.3f}")
+    work = f"Matching {rows:,} people"
+    keep(
+        "matching",
+        [
+            Figure(work, seconds, "the limit", 60, "s", at_most=1),
+            Figure(f"{work}: memory", peak, "the limit", 2, "GB", at_most=1),
+            Figure(f"{work}: ids kept after {_ADDED:,} more", 100 * kept, "the limit", 99, "%", at_least=1),
+        ],
+    )
 
 
 def main() -> None:

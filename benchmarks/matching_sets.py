@@ -15,10 +15,17 @@ import pyarrow as pa
 
 from tidegate.matching.criteria import Criteria
 from tidegate.matching.groups import find_groups
+from tidegate.matching.links import Master
 
 Row = dict[str, str | None]
 BREWERY_COLUMNS = ["name", "address_1", "city", "state_province", "postal_code", "phone"]
 WIDE_BREWERY_COLUMNS = [*BREWERY_COLUMNS, "brewery_type", "country", "website_url", "longitude", "latitude"]
+SENZING_COLUMNS = [
+    *(f"PRIMARY_NAME_{part}" for part in ("FULL", "LAST", "FIRST", "MIDDLE")),
+    *(f"{kind}_NUMBER" for kind in ("PASSPORT", "DRIVERS_LICENSE", "SSN", "NATIONAL_ID", "PHONE")),
+    *(f"ADDR_{part}" for part in ("FULL", "LINE1", "CITY", "STATE", "POSTAL_CODE")),
+    *("NATIVE_NAME_FULL", "DATE_OF_BIRTH", "EMAIL_ADDRESS"),
+]
 PERSON_COLUMNS = ["first_name", "surname", "born", "street", "town", "email"]
 
 
@@ -27,6 +34,19 @@ class Labelled:
     table: pa.Table
     """Only the columns to match on."""
     truth: Sequence[Hashable]
+
+
+@dataclass(frozen=True)
+class Linked:
+    """Two tables with the same columns."""
+
+    rows: pa.Table
+    master: pa.Table
+    truth: set[tuple[int, int]]
+    """The places of a row and of its master's row."""
+
+    def reversed(self) -> "Linked":
+        return Linked(self.master, self.rows, {(other, one) for one, other in self.truth})
 
 
 @dataclass(frozen=True)
@@ -45,6 +65,17 @@ def groups(table: pa.Table) -> list[int]:
     return list(found.to_pylist())
 
 
+def links(case: Linked, one_to_one: bool = False) -> set[tuple[int, int]]:
+    """What `link` finds, given only the list of columns."""
+    master = Master(case.master, Criteria(dict.fromkeys(case.master.column_names, "fuzzy")))
+    found = master.link(case.rows, one_to_one=one_to_one).row.to_pylist()
+    return {(row, partner) for row, partner in enumerate(found) if partner is not None}
+
+
+def quality_of_links(found: set[tuple[int, int]], truth: set[tuple[int, int]]) -> Quality:
+    return Quality(len(found & truth) / (len(found) or 1), len(found & truth) / len(truth))
+
+
 def quality(groups: Sequence[Hashable], truth: Sequence[Hashable]) -> Quality:
     """Over all the pairs of rows that share a group."""
     right = _pairs(zip(groups, truth, strict=True))
@@ -55,10 +86,63 @@ def _pairs(labels: Iterable[Hashable]) -> int:
     return sum(size * (size - 1) // 2 for size in Counter(labels).values())
 
 
-def _rows(path: Path) -> list[Row]:
+def _rows(path: Path, separator: str = ",") -> list[Row]:
     with path.open(encoding="utf-8", newline="") as file:
-        rows = csv.DictReader(file, skipinitialspace=True)
+        rows = csv.DictReader(file, delimiter=separator, skipinitialspace=True)
         return [{name: cell or None for name, cell in row.items()} for row in rows]
+
+
+def _table(rows: list[Row], columns: Sequence[str]) -> pa.Table:
+    return pa.table({name: pa.array([row[name] for row in rows], pa.string()) for name in columns})
+
+
+def childcare(data: Path) -> Labelled:
+    rows = _rows(data / "childcare" / "csv_example_input_with_true_ids.csv")
+    return Labelled(_table(rows, ["Site name", "Address", "Zip", "Phone"]), [row["True Id"] for row in rows])
+
+
+def cora(data: Path) -> Labelled:
+    """The truth lists every pair of a group, so a row's group is named by its lowest partner."""
+    rows = _rows(data / "cora" / "cora.csv", "|")
+    lowest = {int(str(row["Entity Id"])): int(str(row["Entity Id"])) for row in rows}
+    for line in (data / "cora" / "cora_gt.csv").read_text().split():
+        low, high = sorted(map(int, line.split("|")))
+        lowest[high] = min(lowest[high], low)
+    return Labelled(_table(rows, ["author", "title", "venue", "year", "pages"]), list(lowest.values()))
+
+
+def senzing(data: Path) -> Labelled:
+    key = _rows(data / "senzing" / "actual_truthset_key.csv")
+    truth = {row["RECORD_ID"]: row["CLUSTER_ID"] for row in key if row["DATA_SOURCE"] == "CUSTOMERS"}
+    rows = [row for row in _rows(data / "senzing" / "customers.csv") if row["RECORD_TYPE"] == "PERSON"]
+    return Labelled(_table(rows, SENZING_COLUMNS), [truth[row["RECORD_ID"]] for row in rows])
+
+
+def _linked(folder: Path, separator: str, names: tuple[str, str], columns: Sequence[str]) -> Linked:
+    sides = [_rows(folder / f"{name}.csv", separator) for name in names]
+    ours, theirs = ({row["id"]: place for place, row in enumerate(rows)} for rows in sides)
+    truth = {(ours[pair["D1"]], theirs[pair["D2"]]) for pair in _rows(folder / "gt.csv", separator)}
+    return Linked(_table(sides[0], columns), _table(sides[1], columns), truth)
+
+
+def dblp_to_acm(data: Path) -> Linked:
+    return _linked(data / "dblp_acm", "%", ("dblp", "acm"), ["title", "authors", "venue", "year"])
+
+
+def abt_to_buy(data: Path) -> Linked:
+    return _linked(data / "abt_buy", "|", ("abt", "buy"), ["name", "description", "price"])
+
+
+def as_master(case: Labelled) -> Linked:
+    """A master with one row of two things in three. All the other rows are looked for in it."""
+    dice, places, master, asked = random.Random(1), dict[Hashable, int | None](), list[int](), list[int]()
+    for row in dice.sample(range(len(case.truth)), len(case.truth)):
+        is_first = case.truth[row] not in places
+        places.setdefault(case.truth[row], len(master) if dice.random() < 2 / 3 else None)
+        (master if is_first and places[case.truth[row]] is not None else asked).append(row)
+    pairs = ((place, places[case.truth[row]]) for place, row in enumerate(asked))
+    truth = {(place, partner) for place, partner in pairs if partner is not None}
+    return Linked(case.table.take(asked), case.table.take(master), truth)
 
 
 def febrl(data: Path, *numbers: str) -> Labelled:

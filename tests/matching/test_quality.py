@@ -21,8 +21,54 @@ def test_febrl(shared_data, number):
     assert measured(sets.febrl(shared_data, number)).f1 >= 0.99
 
 
-def test_fake_1000(shared_data):
-    assert measured(sets.fake_1000(shared_data)).f1 >= 0.90
+@pytest.mark.parametrize(
+    ("case", "f1", "precision"),
+    [
+        (sets.fake_1000, 0.93, 0.95),
+        (sets.childcare, 0.88, 0.95),
+        (sets.cora, 0.83, 0.75),
+        (sets.senzing, 0.75, 0.9),
+    ],
+)
+def test_other_peoples_data(shared_data, case, f1, precision):
+    found = measured(case(shared_data))
+    assert found.f1 >= f1
+    assert found.precision >= precision
+
+
+@pytest.mark.parametrize(
+    ("case", "one_to_one", "f1"),
+    [(sets.dblp_to_acm, False, 0.975), (sets.abt_to_buy, False, 0.85), (sets.abt_to_buy, True, 0.89)],
+)
+def test_links_between_two_sources(shared_data, case, one_to_one, f1):
+    linked = case(shared_data)
+    assert sets.quality_of_links(sets.links(linked, one_to_one), linked.truth).f1 >= f1
+
+
+ADA = {"name": "Ada Lovelace", "email": "ada.l@example.com", "street": "12 Mill Road", "town": "London"}
+ELSEWHERE = {"street": "4 Quay Street", "town": "Leeds"}
+
+
+@pytest.mark.parametrize("size", [200, 1300])
+@pytest.mark.parametrize(
+    ("changes", "is_ada"),
+    [
+        ({"street": None, "town": None}, True),
+        (ELSEWHERE, True),
+        (ELSEWHERE | {"email": "al77@example.net"}, False),
+        ({"name": "William Lovelace"}, False),
+    ],
+)
+def test_the_size_of_the_table_does_not_decide(size, changes, is_ada):
+    others = [
+        {"name": f"{first} {last}", "email": email, "street": street, "town": town}
+        for _, first, last, _, street, town, email in sets.people(size)
+    ]
+    first, second, *_ = sets.groups(pa.Table.from_pylist([ADA, ADA | changes, *others]))
+    assert (first == second) == is_ada
+    asked = pa.Table.from_pylist([ADA | changes], pa.schema(dict.fromkeys(ADA, pa.string())))
+    linked = sets.Linked(asked, pa.Table.from_pylist([ADA, *others]), set())
+    assert sets.links(linked) == ({(0, 0)} if is_ada else set())
 
 
 @pytest.mark.parametrize(

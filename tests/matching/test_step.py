@@ -3,11 +3,12 @@ import string
 import subprocess
 import sys
 
+import numpy as np
 import polars as pl
 import pytest
 
 from tests.engines.running import as_batch, on_frames, plan_of
-from tidegate.matching import records
+from tidegate.matching import chains, records
 from tidegate.matching.criteria import Criteria
 from tidegate.matching.index import Index
 from tidegate.matching.rarity import Side
@@ -215,3 +216,28 @@ assert not {{"numpy", "polars", "pyarrow", "rapidfuzz", "scipy"}} & set(sys.modu
 def test_another_word_is_no_slip(one, other):
     assert together([(name, *ADA[1:]) for name in (one, other)]) == []
     assert together([(name, *ADA[1:]) for name in (one, one + "x")]) == [[0, 1]]
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        (("Robert Smith", "12/31/1978", "+1 702 555 0143"), ("Bob Smith", "1978-12-31", "(702) 555-0143")),
+        (("Robert Smith", "11/12/1978", "702-555-0143"), ("R. Smith", "12 Nov 1978", "555-0143")),
+        (("Robert Smith", "11/12/78", "020 7946 0018"), ("Smith, Robert", "12.11.1978", "+44 20 7946 0018")),
+    ],
+)
+def test_nicknames_initials_and_layouts(one, other):
+    declared = dict.fromkeys(["name", "born", "phone"], "text")
+    assert together([one, other, ("Grace Hopper", "1906-12-09", "212-555-0199")], declared) == [[0, 1]]
+
+
+def test_a_chain_does_not_join_strangers():
+    rows = [(name, *ADA[1:]) for name in ("Ada Lovelace", "A. Lovelace", "Arthur Lovelace")]
+    assert together(rows) in ([[0, 1]], [[1, 2]])
+
+
+def test_groups_too_large_to_compare_in_full_stay_whole_and_apart():
+    """A chain of matches runs through a thousand records, of which each half is one thing."""
+    left = np.arange(999)
+    holds = chains.sound(1000, left, left + 1, lambda one, other: 0.75 * (one // 500 == other // 500))
+    assert np.flatnonzero(~holds).tolist() == [499]

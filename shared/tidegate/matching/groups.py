@@ -21,6 +21,8 @@ DOUBTFUL = 0.2, 0.8
 """The scores between which a pair is worth a steward's look."""
 _NO_OBJECTION = 0.51
 """The affinity of records that share too little to match, but differ in nothing."""
+_STRONGEST_TIE = 0.75
+"""The affinity of a sure match. It is less than one, so that one match does not outweigh one conflict."""
 _RECALL_WEIGHT = 0.25
 """A false merge is worse than a missed one: this is the F-measure's beta squared."""
 
@@ -92,7 +94,7 @@ def _matches(side: Side, of_row: Integers, criteria: Criteria) -> tuple[Integers
 
     def affinity(ours: Integers, theirs: Integers) -> Floats:
         found = compare(side, side, ours, theirs, thorough=True)
-        scores = model.score(found, in_one_group=True)
+        scores = np.minimum(model.score(found, in_one_group=True), _STRONGEST_TIE)
         return np.where(model.conflicts(found), scores, np.maximum(scores, _NO_OBJECTION))
 
     order = order[chains.sound(len(side.records), left[order], right[order], affinity)]

@@ -196,6 +196,8 @@ def fit(side: Side, neighbours: Likeness) -> Model:
             axis=0
         )
         counted = (related if scores is None else scores) * is_clean / agreeing
+        if scores is not None and scores.sum() > counted.sum():  # Nearly all of them have one.
+            counted = scores
         model = replace(model, related=Tally.of(patterns, related), duplicates=Tally.of(patterns, counted))
         scores = model.score(neighbours)
         model = replace(model, found=float(scores.sum()))

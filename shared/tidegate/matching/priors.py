@@ -17,7 +17,7 @@ _MOVED = 0.1
 _SHARED_BY_LOOK_ALIKES = {
     # By those at one place, such as a household, and by those of one name, such as a chain's branches.
     Kind.NAME: (0.6, 0.7),
-    Kind.ADDRESS: (0.9, 0.05),
+    Kind.ADDRESS: (0.95, 0.05),
     Kind.PROSE: (0.5, 0.5),
     Kind.EMAIL: (0.3, 0.02),
     Kind.DIGITS: (0.6, 0.3),
