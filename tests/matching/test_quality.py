@@ -27,7 +27,7 @@ def test_febrl(shared_data, number):
         (sets.fake_1000, 0.93, 0.95),
         (sets.childcare, 0.88, 0.95),
         (sets.cora, 0.83, 0.75),
-        (sets.senzing, 0.75, 0.9),
+        (sets.senzing, 0.75, 0.94),
     ],
 )
 def test_other_peoples_data(shared_data, case, f1, precision):

@@ -53,8 +53,8 @@ class Model:
     columns: Columns
     marks: Integers
     """The mark of each column and level."""
-    names: Flags
-    """The columns that are taken to hold the name: of those with a few words, the most selective."""
+    variety: Integers
+    """For each column of names or towns, how many values it has. Zero for any other column."""
     population: int
     assumed: float
     """Pairs of duplicates that are assumed to be there, whatever was found."""
@@ -112,7 +112,7 @@ class Model:
         marks = unpacked(patterns, len(self.marks))
         agrees, differs = marks == Mark.AGREES, marks > Mark.AGREES
         shares = np.take_along_axis(self._shares_by_mark(), marks, axis=1)
-        moved = priors.moved(self.columns.kinds, self.names, agrees, differs)
+        moved = priors.moved(self.columns.kinds, self.variety, agrees, differs)
         expected = self.duplicates.filled_like(patterns) * (
             _in_bursts(shares, differs, _ANOTHER_CONFLICT) + moved
         )
@@ -153,9 +153,9 @@ def _assumed(side: Side, *, across_sources: bool) -> Model:
     nothing = Tally.of(np.zeros(0, np.int64), np.zeros(0))
     shares = priors.duplicates(columns.kinds, side.rarity.words_per_value)
     assumed = _ASSUMED_DUPLICATES * population
-    distinct = np.bincount(side.records.values.columns, minlength=len(marks)) * (columns.kinds == Kind.NAME)
-    names = (distinct > 0) & (distinct == distinct.max())
-    return Model(columns, marks, names, population, assumed, shares, _close_bits(side), nothing, nothing)
+    distinct = np.bincount(side.records.values.columns, minlength=len(marks))
+    variety = distinct * (columns.kinds == Kind.NAME) * ~side.rarity.is_closed
+    return Model(columns, marks, variety, population, assumed, shares, _close_bits(side), nothing, nothing)
 
 
 def _marks_across_sources(side: Side) -> Integers:

@@ -12,7 +12,7 @@ _CORE_WORDS = 1.5
 _REPLACED = {Kind.ADDRESS: 0.1, Kind.DIGITS: 0.1, Kind.EMAIL: 0.05, Kind.DATE: 0.03}
 """The chance that a duplicate has quite another value, in the columns that change in life."""
 _RARELY = 0.01
-_MOVED = 0.1
+_MOVED = 0.2
 
 _SHARED_BY_LOOK_ALIKES = {
     # By those at one place, such as a household, and by those of one name, such as a chain's branches.
@@ -53,12 +53,16 @@ def look_alikes(kinds: Integers, agrees: Flags, differs: Flags) -> Floats:
     return np.asarray(np.where(is_same_person, _RARELY, 1) * at_one_place + of_one_name)
 
 
-def moved(kinds: Integers, names: Flags, agrees: Flags, differs: Flags) -> Floats:
+def moved(kinds: Integers, variety: Integers, agrees: Flags, differs: Flags) -> Floats:
     """For each pattern, the chance that a duplicate has it because its person has moved.
 
     Street, town and phone then change together, and the name stays, with the email or the date of birth.
-    `names` marks the columns that are taken to hold the name.
+    A town looks like a name, but has less `variety`. So no column of words may differ that has as much as one
+    which agrees.
     """
+    words = variety[:, None]
+    least_agreeing = np.where(agrees & (words > 0), words, np.inf).min(axis=0)
+    keeps_name = np.isfinite(least_agreeing) & ((differs * words).max(axis=0) < least_agreeing)
     lasting = np.isin(kinds, (Kind.EMAIL, Kind.DATE))
-    stays = agrees[names].all(axis=0) & agrees[lasting].any(axis=0) & ~differs[lasting].any(axis=0)
-    return np.asarray(_MOVED * (stays & names.any() & differs[kinds == Kind.ADDRESS].any(axis=0)))
+    stays = keeps_name & agrees[lasting].any(axis=0) & ~differs[lasting].any(axis=0)
+    return np.asarray(_MOVED * (stays & differs[kinds == Kind.ADDRESS].any(axis=0)))

@@ -132,7 +132,7 @@ class Link(Step):
             _LEADS,
             others={"customers": _CUSTOMERS},
             gives=[
-                {**_LEADS.rows[0], "customer_id": 1, "link_score": "0.9601"},
+                {**_LEADS.rows[0], "customer_id": 1, "link_score": "0.9966"},
                 {**_LEADS.rows[1], "customer_id": None, "link_score": None},
             ],
         ),

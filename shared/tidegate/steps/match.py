@@ -55,7 +55,8 @@ class Match(Step):
     keys: Keys | None = None
     """Compares only rows that are equal in one of these keys, each a column or a list of columns."""
     threshold: float | None = Field(None, gt=0, le=1)
-    """The lowest score at which two rows match. By default it is chosen from the scores, from 0.5 to 0.75."""
+    """The lowest score at which two rows match. By default `match` chooses it from the scores, and `link`
+    takes 0.5."""
     row_id: ColumnList | None = None
     """The columns that name a row from run to run. `ids` and `decisions` need it."""
     ids: Ids | None = None
@@ -144,14 +145,14 @@ class Match(Step):
                     "name": "Ada Lovelace",
                     "email": "ada@example.org",
                     "match_group": 3,
-                    "match_score": "0.9614",
+                    "match_score": "0.9948",
                 },
                 {"name": "Grace Hopper", "email": None, "match_group": 1, "match_score": None},
                 {
                     "name": "ADA LOVELCAE",
                     "email": "ada@example.org",
                     "match_group": 3,
-                    "match_score": "0.9614",
+                    "match_score": "0.9948",
                 },
                 {"name": "Mary Somerville", "email": None, "match_group": 2, "match_score": None},
             ],
