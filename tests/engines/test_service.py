@@ -65,7 +65,9 @@ def test_a_row_stops_at_its_first_step(run):
 def test_extras_pass_in_place(run):
     plan = plan_of({"columns": {"a": "text"}, "extra": "pass"}, [{"derive": {"column": "b", "value": "a"}}])
     (record,) = run(plan, [{"x": [1], "a": 1, "_Reason": "old", "y": Number("1.0")}])["records"]
-    assert list(record.items()) == [("x", [1]), ("a", "1"), ("y", "1.0"), ("b", "1")]
+    assert list(record.items()) == [("x", [1]), ("a", "1"), ("_Reason", "old"), ("y", "1.0"), ("b", "1")]
+    fed_back = {"_run": "r", "_node": "main", "_row": 1, "_Reason": "old", "a": 1}
+    assert run(plan, [fed_back])["records"] == [{"a": "1", "b": "1"}]
     with pytest.raises(Invalid, match='undeclared column "B"'):
         run(plan, [{"B": 1}])
 
