@@ -105,7 +105,15 @@ class Model:
         return float(np.log2((self.found + self.assumed) / (self.population**2 / 2)))
 
     def _odds_of_chance(self, likeness: Likeness, in_one_group: bool = False) -> Floats:
-        bits = self._evidence(likeness).sum(axis=0, dtype=np.float64) + likeness.elsewhere
+        evidence, marks = self._evidence(likeness), self._marks(likeness.levels)
+        bits = evidence.sum(axis=0, dtype=np.float64)
+        # A move is one change, however many columns it touches.
+        pairs = np.flatnonzero((marks == Mark.AGREES).sum(axis=0) > 1)
+        agrees, differs = marks[:, pairs] == Mark.AGREES, marks[:, pairs] > Mark.AGREES
+        moved = priors.moved(self.columns.kinds, self.variety, agrees, differs)
+        pairs, agrees, moved = pairs[moved > 0], agrees[:, moved > 0], moved[moved > 0]
+        bits[pairs] = np.maximum(bits[pairs], (evidence[:, pairs] * agrees).sum(axis=0) + np.log2(moved))
+        bits += likeness.elsewhere
         return np.asarray(np.exp2(-bits - (0 if in_one_group else self._prior_bits())))
 
     def _odds_of_look_alikes(self, patterns: Integers) -> Floats:

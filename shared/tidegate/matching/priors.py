@@ -12,7 +12,7 @@ _CORE_WORDS = 1.5
 _REPLACED = {Kind.ADDRESS: 0.1, Kind.DIGITS: 0.1, Kind.EMAIL: 0.05, Kind.DATE: 0.03}
 """The chance that a duplicate has quite another value, in the columns that change in life."""
 _RARELY = 0.01
-_MOVED = 0.2
+_MOVED = 0.1
 
 _SHARED_BY_LOOK_ALIKES = {
     # By those at one place, such as a household, and by those of one name, such as a chain's branches.
