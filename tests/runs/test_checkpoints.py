@@ -21,6 +21,14 @@ def test_a_seal_taken_while_a_file_grows_is_that_of_the_whole(tmp_path, monkeypa
     assert seal == checkpoints.seal("n")
 
 
+def test_a_file_that_never_ends_does_not_hold_up_the_node(tmp_path, monkeypatch):
+    checkpoints, flushed = Checkpoints(tmp_path), threading.Event()
+    monkeypatch.setattr(module, "sync", lambda _: flushed.set())
+    with checkpoints.making("n", sealed=True):
+        checkpoints.file("n", "output").symlink_to("/dev/zero")
+        assert flushed.wait(60)
+
+
 def test_an_early_flush_that_fails_fails_the_node(tmp_path, monkeypatch):
     checkpoints, failed = Checkpoints(tmp_path), threading.Event()
 

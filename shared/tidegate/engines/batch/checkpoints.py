@@ -175,9 +175,13 @@ def disk_failure(code: int | None) -> Failed:
 
 
 def _checksum(path: Path, checksum: int = 0, start: int = 0) -> tuple[int, int]:
-    """Continues the checksum of the bytes before `start`. Returns it, and where the file ended."""
+    """Continues the checksum of the bytes before `start`. Returns it, and how far it has read.
+
+    It stops at about the size that the file has now, so that it returns even if the file keeps growing.
+    """
+    size = path.stat().st_size
     with path.open("rb") as file:
         file.seek(start)
-        while block := file.read(1 << 20):
+        while file.tell() < size and (block := file.read(1 << 20)):
             checksum = zlib.crc32(block, checksum)
         return checksum, file.tell()
