@@ -17,7 +17,7 @@ from tests.engines.random_pipelines import CELLS, DECIMALS, mangled
 from tests.engines.running import exactly, on_frames, plan_of
 from tests.expressions.written_times import SPELLINGS
 from tests.runs.site import Site, batch, pipeline
-from tidegate.connections.kinds import open_connection
+from tidegate.connections.kinds import kind_of, open_connection
 from tidegate.connections.sql.warehouse.syntax import Syntax
 from tidegate.engines.registry import ENGINES
 from tidegate.engines.sql.abilities import refusals
@@ -50,7 +50,7 @@ class Warehouse:
         self._new_url, self.gaps, self.modes = new_url, gaps, modes
         self.url = self.new_url()
         self.connection = open_connection(self.url)
-        self.dialect = ENGINES.get(self.connection.kind).dialect
+        self.dialect = ENGINES.get(kind_of(self.url).name).dialect
 
     def new_url(self):
         """Of an empty schema."""
