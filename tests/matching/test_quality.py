@@ -6,6 +6,7 @@ import pytest
 from benchmarks import matching_sets as sets
 from tidegate.matching.criteria import Criteria
 from tidegate.matching.groups import find_groups
+from tidegate.matching.links import Master
 
 
 def measured(case):
@@ -105,3 +106,45 @@ def test_the_members_of_a_household_stay_apart():
     found = measured(sets.Labelled(pa.Table.from_pylist(rows), truth))
     assert found.precision >= 0.95
     assert found.recall >= 0.9
+
+
+def residents(count):
+    """People in 200 towns, each of which has its postal code."""
+    people = [row for row in sets.people(count) if int(row[0]) % 6 < 4]
+    return [
+        {
+            "name": f"{first} {last}",
+            "email": email,
+            "town": people[place % 200][5],
+            "zip": str(10_007 + 431 * (place % 200)),
+        }
+        for place, (_, first, last, _, _, _, email) in enumerate(people)
+    ]
+
+
+def linked(master, rows):
+    table = pa.Table.from_pylist(master)
+    found = Master(table, Criteria(dict.fromkeys(table.column_names, "fuzzy")))
+    links = found.link(pa.Table.from_pylist(rows, table.schema))
+    return links.row.to_pylist(), links.score.to_pylist()
+
+
+def test_a_town_and_its_postal_code_link_to_nobody():
+    master = residents(1500)
+    assert linked(master, [row | {"name": None, "email": None} for row in master[:50]])[0] == [None] * 50
+    assert linked(master, [row | {"email": None} for row in master[:50]])[0] == list(range(50))
+
+
+def test_duplicates_in_the_master_do_not_make_a_name_follow_from_an_email():
+    people = residents(600)
+    master = [row | {"zip": f"{row['zip']}-{copy}"} for copy in (1111, 2222, 3333) for row in people]
+    rows, _ = linked(master, [row | {"town": None, "zip": None} for row in people[:50]])
+    assert [row % len(people) for row in rows] == list(range(50))
+
+
+def test_another_rows_spaces_do_not_change_a_link():
+    master = residents(600)
+    row = {"name": f"{master[0]['name']} jo", "town": master[0]["town"]}
+    places, scores = linked(master, [row])
+    assert places == [0]
+    assert linked(master, [row, {"name": " ".join(row["name"])}])[1][0] == scores[0]

@@ -5,11 +5,13 @@ import sys
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 import pytest
 
 from tests.engines.running import as_batch, on_frames, plan_of
 from tidegate.matching import chains, records
 from tidegate.matching.criteria import Criteria
+from tidegate.matching.groups import find_groups
 from tidegate.matching.index import Index
 from tidegate.matching.rarity import Side
 from tidegate.schema.errors import Invalid
@@ -234,6 +236,22 @@ def test_nicknames_initials_and_layouts(one, other):
 def test_a_chain_does_not_join_strangers():
     rows = [(name, *ADA[1:]) for name in ("Ada Lovelace", "A. Lovelace", "Arthur Lovelace")]
     assert together(rows) in ([[0, 1]], [[1, 2]])
+
+
+def test_an_initial_does_not_join_two_of_a_household():
+    declared = dict.fromkeys(["name", "street", "town", "zip", "phone"], "text")
+    home = ("8 Yew Court", "Ripon", "38120", "414-555-3811")
+    rows = [(name, *home) for name in ("Carl Brandt", "C. Brandt", "Christine Brandt")]
+    assert together(rows[::2], declared) == []
+    assert together(rows, declared) in ([[0, 1]], [[1, 2]])
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_largest_numbers_under_a_distance():
+    table = pa.table({"size": [1e308, 1e308, -1e308, float("inf"), float("nan")]})
+    groups = find_groups(table, Criteria({"size": 0.1})).group.to_pylist()
+    assert groups[0] == groups[1]
+    assert len(set(groups)) == 4
 
 
 def test_groups_too_large_to_compare_in_full_stay_whole_and_apart():

@@ -22,7 +22,7 @@ DOUBTFUL = 0.2, 0.8
 _NO_OBJECTION = 0.51
 """The affinity of records that share too little to match, but differ in nothing."""
 _STRONGEST_TIE = 0.75
-"""The affinity of a sure match. It is less than one, so that one match does not outweigh one conflict."""
+"""The affinity of a sure match."""
 _RECALL_WEIGHT = 0.25
 """A false merge is worse than a missed one: this is the F-measure's beta squared."""
 
@@ -95,7 +95,9 @@ def _matches(side: Side, of_row: Integers, criteria: Criteria) -> tuple[Integers
     def affinity(ours: Integers, theirs: Integers) -> Floats:
         found = compare(side, side, ours, theirs, thorough=True)
         scores = np.minimum(model.score(found, in_one_group=True), _STRONGEST_TIE)
-        return np.where(model.conflicts(found), scores, np.maximum(scores, _NO_OBJECTION))
+        # One match, however sure, must not average out a pair that differs and does not match.
+        in_conflict = np.where(scores < 0.5, scores * 2 * (1 - _STRONGEST_TIE), scores)
+        return np.where(model.conflicts(found), in_conflict, np.maximum(scores, _NO_OBJECTION))
 
     order = order[chains.sound(len(side.records), left[order], right[order], affinity)]
     return left[order], right[order], scores[order], doubtful

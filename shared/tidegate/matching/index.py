@@ -134,9 +134,9 @@ class Index:
         if len(measured := np.flatnonzero(kinds[columns] == Kind.DISTANCE)):
             # Numbers that are near enough lie in one stretch of the scale, or in two that touch.
             numbers = np.array(values.texts[places[measured]], np.float64)
-            stretch = np.floor(
-                numbers / np.maximum(side.records.columns.distances()[columns[measured]], 1e-9)
-            )
+            distances = np.maximum(side.records.columns.distances()[columns[measured]], 1e-9)
+            with np.errstate(over="ignore"):  # The very largest numbers share the stretch of infinity.
+                stretch = np.floor(numbers / distances)
             for each in (stretch + 0.0, stretch + 1):
                 yield records[measured], mixed(each.view(np.uint64), columns[measured])
 

@@ -57,7 +57,8 @@ class Master:
         A row's answer does not depend on the other rows, unless it is `one_to_one`. Then each row of the
         master goes to one row at most, and the likest pairs choose first.
         """
-        side = Side.of(records.read(pl.DataFrame(table), self._side.records.columns), self._side.rarity)
+        asked = records.read(pl.DataFrame(table), self._side.records.columns, independent=True)
+        side = Side.of(asked, self._side.rarity)
         left, right = self._index.neighbours(side)
         scores = self._model.score(compare(side, self._side, left, right))
         kept = scores >= self._threshold

@@ -9,12 +9,14 @@ often than the noise among duplicates explains. So each pattern of agreement is 
 down to look-alikes.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tidegate.matching import priors
 from tidegate.matching.features import Flags, Floats, Integers
+from tidegate.matching.implied import Implied, implied_columns
 from tidegate.matching.kinds import Kind
 from tidegate.matching.levels import Level, Likeness, compare
 from tidegate.matching.patterns import Mark, Tally, packed, unpacked
@@ -68,6 +70,8 @@ class Model:
     """The duplicates, by the columns in which both have a value."""
     found: float = 0
     """Pairs of duplicates."""
+    implied: Sequence[Implied] = ()
+    """The columns that follow from others. Only a master's are looked for."""
 
     def score(self, likeness: Likeness, *, in_one_group: bool = False) -> Floats:
         """The probability for each pair. `in_one_group` is for pairs that other matches have brought
@@ -97,9 +101,11 @@ class Model:
         )
         costs = np.log2(np.column_stack([shares, np.ones(len(shares))]), dtype=np.float32)
         most = np.where(likeness.levels == Level.CLOSE, self.close_bits[:, None].astype(np.float32), np.inf)
-        return np.asarray(
-            np.minimum(likeness.bits, most) + np.take_along_axis(costs, likeness.levels, axis=1)
-        )
+        bits = np.minimum(likeness.bits, most)
+        for column, follower, left in self.implied:
+            pairs = likeness.levels[column] == Level.EQUAL
+            bits[follower, pairs] = np.minimum(bits[follower, pairs], left)
+        return np.asarray(bits + np.take_along_axis(costs, likeness.levels, axis=1))
 
     def _prior_bits(self) -> float:
         return float(np.log2((self.found + self.assumed) / (self.population**2 / 2)))
@@ -267,7 +273,9 @@ def fit_to_master(side: Side, sampled: int, neighbours: Likeness) -> Model:
     it.
     """
     model, population = _assumed(side, across_sources=True), side.rarity.population
-    model = replace(model, found=population / 2, assumed=population / 10)
+    model = replace(
+        model, found=population / 2, assumed=population / 10, implied=implied_columns(side.records)
+    )
     related = 1 / (1 + model._odds_of_chance(neighbours))
     related *= len(side.records) / max(sampled, 1) / 2
     filled = packed((side.records.codes != BLANK) * Mark.AGREES)

@@ -117,7 +117,10 @@ class Records:
         return self.take(order[is_first]), places
 
 
-def read(frame: pl.DataFrame, columns: Columns) -> Records:
+def read(frame: pl.DataFrame, columns: Columns, *, independent: bool = False) -> Records:
+    """Cells that differ only in their spaces, as "Mary Ann" and "Maryann", become one value with the words
+    of one of them. If the rows are `independent`, each keeps its own words, so that no row affects another.
+    """
     cells = [
         _as_text(_cells(frame, name), Kind(kind))
         for name, kind in zip(columns.names, columns.kinds, strict=True)
@@ -129,7 +132,7 @@ def read(frame: pl.DataFrame, columns: Columns) -> Records:
     spellings = mixed(stacked.hash().to_numpy(), column_of)[filled]
     _, firsts, spelling_of = np.unique(spellings, return_index=True, return_inverse=True)
     firsts = filled[firsts]
-    values, value_of = _values(stacked[firsts], column_of[firsts], columns.kinds)
+    values, value_of = _values(stacked[firsts], column_of[firsts], columns.kinds, independent)
     codes = np.full(len(stacked), BLANK, np.int32)
     codes[filled] = value_of[spelling_of]
     blocks = np.array([_block(frame, key) for key in map(sorted, columns.criteria.keys)], np.uint64)
@@ -156,7 +159,9 @@ def _block(frame: pl.DataFrame, key: list[str]) -> Hashes:
     return np.where(is_blank, np.uint64(0), found)
 
 
-def _values(spellings: pl.Series, columns: Integers, kinds: Integers) -> tuple[Values, Integers]:
+def _values(
+    spellings: pl.Series, columns: Integers, kinds: Integers, independent: bool
+) -> tuple[Values, Integers]:
     """Also gives the place of each spelling's value."""
     if len(dates := np.flatnonzero(kinds[columns] == Kind.DATE)):
         spellings = spellings.scatter(dates, [as_date(each) for each in spellings[dates].to_list()])
@@ -168,7 +173,8 @@ def _values(spellings: pl.Series, columns: Integers, kinds: Integers) -> tuple[V
     found = plain.sort("column", "text", "spaced").select(_VALUES).collect(engine="in-memory")
     places, hashes = found["place"].to_numpy(), found["hash"].to_numpy()
     is_first = np.ones(len(places), np.bool_)
-    is_first[1:] = (np.diff(hashes) != 0) | (np.diff(columns[places]) != 0)
+    identities = found["spaced"].hash().to_numpy() if independent else hashes
+    is_first[1:] = (np.diff(identities) != 0) | (np.diff(columns[places]) != 0)
     value_of = np.full(len(spellings), BLANK, np.int32)
     value_of[places] = np.cumsum(is_first) - 1
     if not is_first.all():
