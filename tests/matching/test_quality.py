@@ -148,3 +148,18 @@ def test_another_rows_spaces_do_not_change_a_link():
     places, scores = linked(master, [row])
     assert places == [0]
     assert linked(master, [row, {"name": " ".join(row["name"])}])[1][0] == scores[0]
+
+
+@pytest.mark.parametrize("size", [0, 1300])
+def test_twins_with_their_own_emails_stay_apart(size):
+    cells = ["Mark", "Tull", "1990-04-02", "12 Mill Road", "London", "mark.tull@example.com"]
+    mark, *others = (
+        dict(zip(sets.PERSON_COLUMNS, row, strict=True))
+        for row in [cells, *(row[1:] for row in sets.people(size))]
+    )
+    susan = mark | {"first_name": "Susan", "email": "st90@example.net"}
+    first, second, *_ = sets.groups(pa.Table.from_pylist([mark, susan, *others]))
+    assert first != second
+    assert not sets.links(
+        sets.Linked(pa.Table.from_pylist([susan]), pa.Table.from_pylist([mark, *others]), set())
+    )

@@ -46,9 +46,13 @@ def duplicates(kinds: Integers, words: Floats) -> Floats:
 def look_alikes(kinds: Integers, agrees: Flags, differs: Flags) -> Floats:
     """For each pattern, the chance that two look-alikes agree and differ in just those columns."""
     shared = np.array([_SHARED_BY_LOOK_ALIKES[kind] for kind in kinds]).T[:, :, None]
-    at_one_place, of_one_name = np.where(agrees, shared, np.where(differs, 1 - shared, 1)).prod(axis=1)
-    # Those at one place have names or birthdays of their own. Another phone number makes no other person.
-    personal = np.isin(kinds, (Kind.NAME, Kind.PROSE, Kind.DATE))
+    # With a name and an email of their own, two who share a birthday are twins sooner than one person.
+    are_twins = differs[kinds == Kind.NAME].any(axis=0) & differs[kinds == Kind.EMAIL].any(axis=0)
+    telling = agrees & ~((kinds == Kind.DATE)[:, None] & are_twins)
+    at_one_place, of_one_name = np.where(telling, shared, np.where(differs, 1 - shared, 1)).prod(axis=1)
+    # Those at one place differ in a name, a birthday or what the user compares strictly. Another phone number
+    # makes no other person.
+    personal = np.isin(kinds, (Kind.NAME, Kind.PROSE, Kind.DATE, Kind.EXACT, Kind.DISTANCE))
     is_same_person = agrees[personal].all(axis=0) & personal.any()
     return np.asarray(np.where(is_same_person, _RARELY, 1) * at_one_place + of_one_name)
 
