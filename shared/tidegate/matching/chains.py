@@ -69,6 +69,6 @@ def _leaders(pieces: Integers, affinity: Affinity) -> Integers:
             is_divided = (distances > 0.5).any(axis=1)
             for records, apart in zip(some[is_divided], distances[is_divided], strict=True):
                 labels = fcluster(linkage(apart, "average"), 0.5, "distance")
-                _, firsts, places = np.unique(labels, return_index=True, return_inverse=True)
-                leaders[records] = records[firsts[places]]
+                _, firsts, positions = np.unique(labels, return_index=True, return_inverse=True)
+                leaders[records] = records[firsts[positions]]
     return leaders

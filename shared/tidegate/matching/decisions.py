@@ -11,7 +11,7 @@ from tidegate.matching.features import Flags, Integers
 
 @dataclass(frozen=True)
 class Decisions:
-    """Pairs of rows by their places, and whether each pair is one thing."""
+    """Pairs of rows by their positions, and whether each pair is one thing."""
 
     left: Integers
     right: Integers

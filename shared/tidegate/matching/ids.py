@@ -38,11 +38,11 @@ def _claims(rows: pl.DataFrame, groups: pl.DataFrame, known: pl.DataFrame) -> pl
     """Lists each group with each id that one of its rows had, the strongest claim first."""
     had = (
         known.lazy()
-        .with_row_index("place")
+        .with_row_index("position")
         .join(rows.lazy().with_row_index("row"), on="key")
         .group_by("row", "group", "id")
-        .agg(pl.col("place").max())
-        .with_columns(is_latest=pl.col("place") == pl.col("place").max().over("row"))
+        .agg(pl.col("position").max())
+        .with_columns(is_latest=pl.col("position") == pl.col("position").max().over("row"))
     )
     claims = (
         had.group_by("group", "id")

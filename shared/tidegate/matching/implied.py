@@ -30,7 +30,7 @@ def implied_columns(records: Records) -> list[Implied]:
     # A column can follow only from an earlier one in this order. So of two that go together, one counts.
     order = np.argsort(-distinct, kind="stable").tolist()
     found = []
-    for place, column in enumerate(order):
+    for position, column in enumerate(order):
         rows = codes[:, np.argsort(codes[column], kind="stable")]
         shares_value = (np.diff(rows[column]) == 0) & (rows[column, 1:] != BLANK)
         one, other = rows[:, :-1][:, shares_value], rows[:, 1:][:, shares_value]
@@ -41,7 +41,7 @@ def implied_columns(records: Records) -> list[Implied]:
         if (is_known & (records.columns.kinds == Kind.NAME) & (equal < _SELDOM * filled)).any():
             found += [
                 Implied(column, later, float(np.log2(filled[later] / equal[later])))
-                for later in order[place + 1 :]
+                for later in order[position + 1 :]
                 if is_known[later] and 2 * equal[later] > filled[later]
             ]
     return found

@@ -53,7 +53,7 @@ class Index:
     def neighbours(self, side: Side, own: Integers | None = None) -> Pairs:
         """Pairs of a record of `side` and an indexed one. No record's neighbours depend on the other records.
 
-        If the records are themselves indexed, `own` has their places, and none is its own neighbour.
+        If the records are themselves indexed, `own` has their positions, and none is its own neighbour.
         """
         lefts: list[Integers] = [np.zeros(0, np.int32)]
         rights = lefts.copy()
@@ -79,9 +79,9 @@ class Index:
         visits = np.where(
             (spent + counts <= self._visits) | (spent == 0), np.minimum(counts, self._visits), 0
         )
-        places = np.repeat(starts - (np.cumsum(visits) - visits), visits) + np.arange(visits.sum())
+        positions = np.repeat(starts - (np.cumsum(visits) - visits), visits) + np.arange(visits.sum())
         left = np.repeat(records, visits)
-        right = (self._entries[places] & self._record_bits).astype(np.int32)
+        right = (self._entries[positions] & self._record_bits).astype(np.int32)
         bits = np.repeat(np.log2(1 + self._size / counts).astype(np.float32) ** 2, visits)
         if own is not None:
             others = own[left] != right
@@ -101,7 +101,7 @@ class Index:
         return left[kept], right[order[kept]]
 
     def _entries_of(self, side: Side) -> Iterator[tuple[int, Entries]]:
-        """Some records at a time, with the place of the first."""
+        """Some records at a time, with the position of the first."""
         step = _VISITS_AT_ONCE // self._visits
         for start in range(0, len(side.records), step):
             part = slice(start, start + step)
@@ -111,11 +111,11 @@ class Index:
     def _filed(self, side: Side, codes: Integers) -> Iterator[Entries]:
         values, kinds = side.records.values, side.records.columns.kinds
         columns, records = np.nonzero(codes != BLANK)
-        places, records = codes[columns, records], records.astype(np.int32)
-        words = side.weights.words[places]
+        positions, records = codes[columns, records], records.astype(np.int32)
+        words = side.weights.words[positions]
         yield _each(records, words)
         several = np.flatnonzero(np.diff(words.indptr) > 1)
-        yield records[several], values.hashes[places[several]]
+        yield records[several], values.hashes[positions[several]]
 
         rarest = np.zeros(codes.shape, np.uint64)
         owners = rows_of(words)
@@ -130,10 +130,10 @@ class Index:
 
         if self._size <= _TRIGRAMS_UP_TO:
             spelt = np.flatnonzero(kinds[columns] < Kind.EXACT)
-            yield _each(records[spelt], features.trigrams(values.texts[places[spelt]]))
+            yield _each(records[spelt], features.trigrams(values.texts[positions[spelt]]))
         if len(measured := np.flatnonzero(kinds[columns] == Kind.DISTANCE)):
             # Numbers that are near enough lie in one stretch of the scale, or in two that touch.
-            numbers = np.array(values.texts[places[measured]], np.float64)
+            numbers = np.array(values.texts[positions[measured]], np.float64)
             distances = np.maximum(side.records.columns.distances()[columns[measured]], 1e-9)
             with np.errstate(over="ignore"):  # The very largest numbers share the stretch of infinity.
                 stretch = np.floor(numbers / distances)
@@ -164,6 +164,6 @@ def _in_blocks(entries: Entries, blocks: Hashes) -> Entries:
 
 
 def _firsts(records: Integers) -> Integers:
-    """For each of some sorted records, the place where its run begins."""
+    """For each of some sorted records, the position where its run begins."""
     is_first = np.diff(records, prepend=-1) != 0
     return np.asarray(np.flatnonzero(is_first)[np.cumsum(is_first) - 1])

@@ -85,7 +85,7 @@ def as_date(text: str) -> str:
     parts = [
         word for word in re.findall(r"[^\W\d]+|\d+", text.lower()) if word not in ("st", "nd", "rd", "th")
     ]
-    named = [place for place, word in enumerate(parts) if word[:3] in _MONTHS]
+    named = [position for position, word in enumerate(parts) if word[:3] in _MONTHS]
     if len(parts) == 3 and len(named) == 1:
         month = str(_MONTHS.index(parts.pop(named[0])[:3]) + 1)
         parts.insert(1 if len(parts[0]) == 4 else 0, month)

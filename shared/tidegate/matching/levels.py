@@ -110,8 +110,8 @@ class _Comparison:
             is_wanted[self._of_cell[np.broadcast_to(is_hopeful, self._filled.shape)[self._filled]]] = True
             is_open &= is_wanted
         rough = self._by_cell(levels, Level.BLANK)
-        if len(places := np.flatnonzero(is_open)):
-            levels[places] = self._by_words(places, coverage[places])
+        if len(positions := np.flatnonzero(is_open)):
+            levels[positions] = self._by_words(positions, coverage[positions])
         found = self._by_cell(levels, Level.BLANK)
         if not thorough:
             # No pair's result may depend on which other pairs were compared with it.
@@ -130,9 +130,9 @@ class _Comparison:
         cells[self._filled] = of_values[self._of_cell]
         return cells
 
-    def _texts(self, places: Integers) -> tuple[list[str], list[str]]:
+    def _texts(self, positions: Integers) -> tuple[list[str], list[str]]:
         ours, theirs = self._one.records.values.texts, self._other.records.values.texts
-        return ours[self._ours[places]], theirs[self._theirs[places]]
+        return ours[self._ours[positions]], theirs[self._theirs[positions]]
 
     def _by_spelling(self) -> Integers:
         """The levels that need no look at single words. All others are `DIFFERENT` for now."""
@@ -142,42 +142,46 @@ class _Comparison:
         shorter, longer = np.sort([ours.lengths[self._ours], theirs.lengths[self._theirs]], axis=0)
 
         allowed = np.minimum(longer // 3, np.where(kinds < Kind.DIGITS, 2, 1))
-        places = np.flatnonzero(is_unequal & (kinds < Kind.EXACT) & (longer - shorter <= allowed))
-        if len(places):
-            places = places[
-                cpdist(*self._texts(places), scorer=OSA.distance, score_cutoff=2) <= allowed[places]
+        positions = np.flatnonzero(is_unequal & (kinds < Kind.EXACT) & (longer - shorter <= allowed))
+        if len(positions):
+            positions = positions[
+                cpdist(*self._texts(positions), scorer=OSA.distance, score_cutoff=2) <= allowed[positions]
             ]
-            levels[places] = self._by_slip(places)
+            levels[positions] = self._by_slip(positions)
 
-        places = np.flatnonzero((levels == Level.DIFFERENT) & (kinds >= Kind.DIGITS) & (kinds != Kind.EXACT))
-        if len(places):
-            distances = self._one.records.columns.distances()[self._columns[places]].tolist()
-            levels[places] = list(map(_of_numbers, kinds[places].tolist(), distances, *self._texts(places)))
+        positions = np.flatnonzero(
+            (levels == Level.DIFFERENT) & (kinds >= Kind.DIGITS) & (kinds != Kind.EXACT)
+        )
+        if len(positions):
+            distances = self._one.records.columns.distances()[self._columns[positions]].tolist()
+            levels[positions] = list(
+                map(_of_numbers, kinds[positions].tolist(), distances, *self._texts(positions))
+            )
         return levels
 
-    def _spaced(self, places: Integers) -> tuple[list[str], list[str]]:
+    def _spaced(self, positions: Integers) -> tuple[list[str], list[str]]:
         ours, theirs = self._one.records.values.spaced, self._other.records.values.spaced
-        return ours[self._ours[places]], theirs[self._theirs[places]]
+        return ours[self._ours[positions]], theirs[self._theirs[positions]]
 
-    def _by_slip(self, places: Integers) -> Integers:
+    def _by_slip(self, positions: Integers) -> Integers:
         """A letter or two is a slip, unless it makes another number or another very short word."""
-        levels = np.full(len(places), Level.CLOSE, np.int8)
-        worded = np.flatnonzero(self._kinds[places] < Kind.DIGITS)
-        levels[worded[list(map(_is_another_word, *self._spaced(places[worded])))]] = Level.DIFFERENT
+        levels = np.full(len(positions), Level.CLOSE, np.int8)
+        worded = np.flatnonzero(self._kinds[positions] < Kind.DIGITS)
+        levels[worded[list(map(_is_another_word, *self._spaced(positions[worded])))]] = Level.DIFFERENT
         return levels
 
-    def _by_words(self, places: Integers, coverage: Floats) -> Integers:
+    def _by_words(self, positions: Integers, coverage: Floats) -> Integers:
         rarity, trigrams = self._one.rarity, []
         for side, values in ((self._one, self._ours), (self._other, self._theirs)):
-            distinct, back = np.unique(values[places], return_inverse=True)
+            distinct, back = np.unique(values[positions], return_inverse=True)
             trigrams.append(rarity.trigrams(side.records.values, distinct)[back])
         ours, theirs = trigrams
         coverage = np.maximum(coverage, sums(ours.minimum(theirs)) / np.minimum(sums(ours), sums(theirs)))
         levels = (Level.DIFFERENT - (coverage >= _PARTLY) - (coverage >= _MOSTLY)).astype(np.int8)
         # A nickname or an initial may share no trigram with its name.
-        is_brief = rarity.words_per_value[self._columns[places]] < 3
+        is_brief = rarity.words_per_value[self._columns[positions]] < 3
         asked = np.flatnonzero((coverage >= _PARTLY) | is_brief)
-        fits = map(fit, *self._spaced(places[asked]))
+        fits = map(fit, *self._spaced(positions[asked]))
         levels[asked] = [_OF_FIT.get(each, level) for each, level in zip(fits, levels[asked], strict=True)]
         return levels
 
@@ -219,12 +223,14 @@ class _Comparison:
         is_likely = (conflicts > 0) & (conflicts <= (levels <= Level.SHORTER).sum(axis=0) + 1)
         pairs = np.flatnonzero(is_likely & (conflicts <= _MOST_SWAPPED) & (is_open.sum(axis=0) > 1))
         ours, theirs = ((is_open & (codes != BLANK))[:, pairs] for codes in self._codes)
-        column, other, place = np.nonzero(
+        column, other, position = np.nonzero(
             ours[:, None] & theirs[None, :] & ~np.eye(len(ours), dtype=bool)[..., None]
         )
         # Our value in `column` is theirs in `other`, and the two values that are left do not say otherwise.
-        moved = self._are_close(self._codes[0][column, pairs[place]], self._codes[1][other, pairs[place]])
-        column, other, pair = column[moved], other[moved], pairs[place[moved]]
+        moved = self._are_close(
+            self._codes[0][column, pairs[position]], self._codes[1][other, pairs[position]]
+        )
+        column, other, pair = column[moved], other[moved], pairs[position[moved]]
         left, right = self._codes[0][other, pair], self._codes[1][column, pair]
         is_swap = (left == BLANK) | (right == BLANK)
         is_swap[~is_swap] = self._are_close(left[~is_swap], right[~is_swap])

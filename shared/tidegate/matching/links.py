@@ -25,7 +25,7 @@ _PAIRS_AT_ONCE = 20_000
 @dataclass(frozen=True)
 class Links:
     row: pa.Array
-    """For each row that was asked for, the place of the master's row. Null if none matches."""
+    """For each row that was asked for, the position of the master's row. Null if none matches."""
     score: pa.Array
 
 
@@ -75,8 +75,10 @@ class Master:
 
         found = np.full(table.num_rows, -1)
         found[left[pairs]] = np.arange(len(pairs))
-        places = pa.array(found, mask=found < 0)
-        return Links(pa.array(rows, pa.int64()).take(places), pa.array(scores[pairs].round(4)).take(places))
+        positions = pa.array(found, mask=found < 0)
+        return Links(
+            pa.array(rows, pa.int64()).take(positions), pa.array(scores[pairs].round(4)).take(positions)
+        )
 
     def _firsts(self, left: Integers, right: Integers) -> tuple[Integers, Integers]:
         """The first pair of each row that was asked for, and the master's row in it."""
@@ -85,22 +87,22 @@ class Master:
 
     def _shared_out(self, left: Integers, right: Integers) -> tuple[Integers, Integers]:
         """Like `_firsts`, but passes over the pairs whose master's rows are taken."""
-        served, given, pairs, places = set[int](), dict[int, int](), [], []
+        served, given, pairs, positions = set[int](), dict[int, int](), [], []
         ranges = zip(
             left.tolist(), self._starts[right].tolist(), self._starts[right + 1].tolist(), strict=True
         )
         for pair, (asked, start, end) in enumerate(ranges):
-            if asked not in served and (place := given.get(start, start)) < end:
+            if asked not in served and (position := given.get(start, start)) < end:
                 served.add(asked)
-                given[start] = place + 1
+                given[start] = position + 1
                 pairs.append(pair)
-                places.append(place)
-        return np.array(pairs, np.int64), self._rows[places]
+                positions.append(position)
+        return np.array(pairs, np.int64), self._rows[positions]
 
 
-def _vectors(side: Side, places: Integers) -> Features:
+def _vectors(side: Side, positions: Integers) -> Features:
     """For each record, its words and trigrams in whichever column, by their rarity, at a length of one."""
-    distinct, back = np.unique(places, return_inverse=True)
+    distinct, back = np.unique(positions, return_inverse=True)
     records, columns = np.nonzero(side.records.codes[:, distinct].T != BLANK)
     values = side.records.codes[columns, distinct[records]]
     is_spelt = side.records.columns.kinds[columns] < Kind.DIGITS

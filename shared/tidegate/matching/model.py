@@ -78,8 +78,8 @@ class Model:
         together, and that have thus not been picked from among all pairs."""
         against = self._odds_of_chance(likeness, in_one_group)
         hopeful = np.flatnonzero(against < _NO_HOPE)
-        patterns, places = np.unique(self._patterns(likeness.levels[:, hopeful]), return_inverse=True)
-        against[hopeful] += self._odds_of_look_alikes(patterns)[places]
+        patterns, positions = np.unique(self._patterns(likeness.levels[:, hopeful]), return_inverse=True)
+        against[hopeful] += self._odds_of_look_alikes(patterns)[positions]
         required = [name in self.columns.criteria.must_agree for name in self.columns.names]
         scores = (likeness.levels[required] <= Level.CLOSE).all(axis=0) / (1 + against)
         return np.where((likeness.levels == Level.EQUAL).all(axis=0), 1, scores)

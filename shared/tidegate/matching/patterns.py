@@ -43,8 +43,8 @@ class Tally:
 
     @classmethod
     def of(cls, patterns: Integers, weights: Floats) -> "Tally":
-        distinct, places = np.unique(patterns, return_inverse=True)
-        counts = np.bincount(places, weights, len(distinct)).astype(np.float64)
+        distinct, positions = np.unique(patterns, return_inverse=True)
+        counts = np.bincount(positions, weights, len(distinct)).astype(np.float64)
         kept = np.argsort(-counts, kind="stable")[: min(_MOST, np.count_nonzero(counts))]
         return cls(distinct[kept], counts[kept])
 

@@ -20,13 +20,13 @@ class _Counts:
     """How many records have each of some things, by its hash."""
 
     def __init__(self, hashes: Hashes, counts: Floats | Integers) -> None:
-        known, places = np.unique(hashes, return_inverse=True)
+        known, positions = np.unique(hashes, return_inverse=True)
         self._known = np.append(known, np.uint64(2**64 - 1))
-        self._counts = np.bincount(places, counts, len(self._known)).astype(np.float32)
+        self._counts = np.bincount(positions, counts, len(self._known)).astype(np.float32)
 
     def of(self, hashes: Hashes) -> Floats:
-        places = np.searchsorted(self._known, hashes)
-        return np.where(self._known[places] == hashes, self._counts[places], np.float32(0))
+        positions = np.searchsorted(self._known, hashes)
+        return np.where(self._known[positions] == hashes, self._counts[positions], np.float32(0))
 
 
 @dataclass(frozen=True)
@@ -65,10 +65,10 @@ class Rarity:
         counts = self._values.of(mixed(values.hashes, values.columns))
         return Weights(counts, self._weighted(self._words, values.words, values.columns))
 
-    def trigrams(self, values: Values, places: Integers) -> Features:
+    def trigrams(self, values: Values, positions: Integers) -> Features:
         """The trigrams of these values, with their bits."""
-        found = features.trigrams(values.texts[places])
-        return self._weighted(self._trigrams, found, values.columns[places])
+        found = features.trigrams(values.texts[positions])
+        return self._weighted(self._trigrams, found, values.columns[positions])
 
     def bits(self, counts: Floats, columns: Integers) -> Floats:
         """The bits of things that so many records have, each in its column."""

@@ -28,5 +28,5 @@ def reasons(names: list[str], levels: Integers) -> pa.Array:
         )
         return "; ".join(f"{word}: {', '.join(columns)}" for word, columns in found if columns)
 
-    distinct, places = np.unique(levels.T, axis=0, return_inverse=True)
-    return pa.array(map(reason, distinct), pa.string()).take(places)
+    distinct, positions = np.unique(levels.T, axis=0, return_inverse=True)
+    return pa.array(map(reason, distinct), pa.string()).take(positions)

@@ -32,7 +32,7 @@ _WORDED = (
     .otherwise("text")
 )
 _VALUES = [
-    pl.col("place", "spaced", "text"),
+    pl.col("position", "spaced", "text"),
     pl.col("text").hash().alias("hash"),
     pl.col("text").str.len_chars().cast(pl.Int32).alias("length"),
     features.word_hashes(_WORDED).alias("words"),
@@ -68,8 +68,8 @@ class Texts:
     def __init__(self, texts: pl.Series) -> None:
         self._texts = texts.to_arrow(compat_level=pl.CompatLevel.oldest())
 
-    def __getitem__(self, places: Integers) -> list[str]:
-        found: list[str] = self._texts.take(places).to_numpy(zero_copy_only=False).tolist()
+    def __getitem__(self, positions: Integers) -> list[str]:
+        found: list[str] = self._texts.take(positions).to_numpy(zero_copy_only=False).tolist()
         return found
 
 
@@ -91,18 +91,18 @@ class Records:
     columns: Columns
     values: Values
     codes: Integers
-    """For each column and record, the place of its value, or `BLANK`."""
+    """For each column and record, the position of its value, or `BLANK`."""
     blocks: Hashes
     """For each of the criteria's keys and each record, a hash of the key. Zero if a part of it is blank."""
 
     def __len__(self) -> int:
         return int(self.codes.shape[1])
 
-    def take(self, places: Integers | slice) -> "Records":
-        return replace(self, codes=self.codes[:, places], blocks=self.blocks[:, places])
+    def take(self, positions: Integers | slice) -> "Records":
+        return replace(self, codes=self.codes[:, positions], blocks=self.blocks[:, positions])
 
     def distinct(self, own: Integers | None = None) -> tuple["Records", Integers]:
-        """Each record once, and the place of each given record among those.
+        """Each record once, and the position of each given record among those.
 
         Their order depends on the values alone, which is why shuffling the rows changes no result. Records
         that differ in `own` are kept apart.
@@ -112,9 +112,9 @@ class Records:
         is_first = np.arange(len(self)) == 0
         for part in parts:
             is_first[1:] |= np.diff(part[order]) != 0
-        places = np.empty(len(self), np.int32)
-        places[order] = np.cumsum(is_first) - 1
-        return self.take(order[is_first]), places
+        positions = np.empty(len(self), np.int32)
+        positions[order] = np.cumsum(is_first) - 1
+        return self.take(order[is_first]), positions
 
 
 def read(frame: pl.DataFrame, columns: Columns, *, independent: bool = False) -> Records:
@@ -162,23 +162,26 @@ def _block(frame: pl.DataFrame, key: list[str]) -> Hashes:
 def _values(
     spellings: pl.Series, columns: Integers, kinds: Integers, independent: bool
 ) -> tuple[Values, Integers]:
-    """Also gives the place of each spelling's value."""
+    """Also gives the position of each spelling's value."""
     if len(dates := np.flatnonzero(kinds[columns] == Kind.DATE)):
         spellings = spellings.scatter(dates, [as_date(each) for each in spellings[dates].to_list()])
     # One query for all columns: setting one up takes longer than its work on a row.
     given = pl.LazyFrame({"column": columns, "kind": kinds[columns].astype(np.int8), "spelling": spellings})
     plain = (
-        given.with_row_index("place").with_columns(_SPACED).with_columns(_TEXT).filter(pl.col("text") != "")
+        given.with_row_index("position")
+        .with_columns(_SPACED)
+        .with_columns(_TEXT)
+        .filter(pl.col("text") != "")
     )
     found = plain.sort("column", "text", "spaced").select(_VALUES).collect(engine="in-memory")
-    places, hashes = found["place"].to_numpy(), found["hash"].to_numpy()
-    is_first = np.ones(len(places), np.bool_)
+    positions, hashes = found["position"].to_numpy(), found["hash"].to_numpy()
+    is_first = np.ones(len(positions), np.bool_)
     identities = found["spaced"].hash().to_numpy() if independent else hashes
-    is_first[1:] = (np.diff(identities) != 0) | (np.diff(columns[places]) != 0)
+    is_first[1:] = (np.diff(identities) != 0) | (np.diff(columns[positions]) != 0)
     value_of = np.full(len(spellings), BLANK, np.int32)
-    value_of[places] = np.cumsum(is_first) - 1
+    value_of[positions] = np.cumsum(is_first) - 1
     if not is_first.all():
         found = found.filter(is_first)
     spaced, texts = Texts(found["spaced"]), Texts(found["text"])
     lengths, words = found["length"].to_numpy(), features.words(found["words"])
-    return Values(columns[places[is_first]], spaced, texts, lengths, hashes[is_first], words), value_of
+    return Values(columns[positions[is_first]], spaced, texts, lengths, hashes[is_first], words), value_of

@@ -1,4 +1,4 @@
-"""Finds rows by their row ids, and turns a steward's decisions about such ids into places in the table.
+"""Finds rows by their row ids, and turns a steward's decisions about such ids into positions in the table.
 
 The tables here are those of a `Compute` operation, so the last column of each has the rows' numbers.
 """
@@ -54,19 +54,21 @@ class Reviewed:
         """`table` has the left row id's columns, then the right one's, and then `same`."""
         self._name, self._table, self._size = name, table, len(keys)
         *sides, same, _ = table.column_names
-        places, half = keys.to_frame().with_row_index("place"), len(sides) // 2
+        positions, half = keys.to_frame().with_row_index("position"), len(sides) // 2
 
         def located(columns: Sequence[str]) -> pl.Series:
             sought = keys_of(table, columns).to_frame()
-            return sought.join(places, on="key", how="left", maintain_order="left")["place"].cast(pl.Int32)
+            return sought.join(positions, on="key", how="left", maintain_order="left")["position"].cast(
+                pl.Int32
+            )
 
         found = {
             "left": located(sides[:half]),
             "right": located(sides[half:]),
             "same": pl.Series(table[same]),
         }
-        usable = pl.DataFrame(found).with_row_index("place").drop_nulls()
-        self._places = usable["place"].to_numpy()
+        usable = pl.DataFrame(found).with_row_index("position").drop_nulls()
+        self._places = usable["position"].to_numpy()
         self.decisions = Decisions(*(usable[each].to_numpy(writable=True) for each in found))
         self.ignored: int = table.num_rows - usable.height
 
@@ -94,9 +96,9 @@ class Reviewed:
         return chain
 
 
-def _rows(table: pa.Table, places: Iterable[int]) -> str:
-    """Names the rows at these places: `rows 2, 5 and 9`. A row that was made of several has no number."""
-    numbers = table.columns[-1].take(list(places))
+def _rows(table: pa.Table, positions: Iterable[int]) -> str:
+    """Names the rows at these positions: `rows 2, 5 and 9`. A row that was made of several has no number."""
+    numbers = table.columns[-1].take(list(positions))
     named = [str(each) for each in numbers.drop_null()[:_MOST_NAMED].to_pylist()]
     if not named:
         return "a merged row" if len(numbers) == 1 else f"{len(numbers):,} merged rows"
