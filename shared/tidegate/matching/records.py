@@ -127,7 +127,7 @@ def read(frame: pl.DataFrame, columns: Columns, *, independent: bool = False) ->
     ]
     stacked = pl.concat(cells, rechunk=True)
     column_of = np.repeat(np.arange(len(cells), dtype=np.int8), frame.height)
-    filled = np.flatnonzero(stacked.is_not_null().to_numpy())
+    filled = np.flatnonzero(stacked.to_arrow(compat_level=pl.CompatLevel.newest()).is_valid())
     # Each spelling is made plain once, however many rows have it.
     spellings = mixed(stacked.hash().to_numpy(), column_of)[filled]
     _, firsts, spelling_of = np.unique(spellings, return_index=True, return_inverse=True)
@@ -173,10 +173,12 @@ def _values(
         .with_columns(_TEXT)
         .filter(pl.col("text") != "")
     )
-    found = plain.sort("column", "text", "spaced").select(_VALUES).collect(engine="in-memory")
+    identity = pl.col("spaced" if independent else "text").hash().alias("identity")
+    query = plain.sort("column", "text", "spaced").select(*_VALUES, identity)
+    found = query.collect(engine="in-memory", optimizations=pl.QueryOptFlags.none())
     positions, hashes = found["position"].to_numpy(), found["hash"].to_numpy()
     is_first = np.ones(len(positions), np.bool_)
-    identities = found["spaced"].hash().to_numpy() if independent else hashes
+    identities = found["identity"].to_numpy()
     is_first[1:] = (np.diff(identities) != 0) | (np.diff(columns[positions]) != 0)
     value_of = np.full(len(spellings), BLANK, np.int32)
     value_of[positions] = np.cumsum(is_first) - 1
