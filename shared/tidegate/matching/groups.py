@@ -11,7 +11,7 @@ from tidegate.matching import chains, records
 from tidegate.matching.criteria import Criteria
 from tidegate.matching.decisions import Decisions, allowed
 from tidegate.matching.features import Floats, Integers
-from tidegate.matching.index import Index, Pairs
+from tidegate.matching.index import Index, distinct_pairs
 from tidegate.matching.levels import compare
 from tidegate.matching.model import fit
 from tidegate.matching.rarity import Side
@@ -77,7 +77,7 @@ def find_groups(
 
 def _matches(side: Side, of_row: Integers, criteria: Criteria) -> tuple[Integers, Integers, Floats, int]:
     """The pairs that match, the strongest first, with their scores. Also counts the doubtful pairs."""
-    left, right = _neighbours(side)
+    left, right = distinct_pairs(*Index(side).neighbours(side, np.arange(len(side.records))))
     likeness = compare(side, side, left, right)
     model = fit(side, likeness)
     # A record that stands for several rows meets itself.
@@ -101,13 +101,6 @@ def _matches(side: Side, of_row: Integers, criteria: Criteria) -> tuple[Integers
 
     order = order[chains.sound(len(side.records), left[order], right[order], affinity)]
     return left[order], right[order], scores[order], doubtful
-
-
-def _neighbours(side: Side) -> Pairs:
-    """Each pair once."""
-    left, right = Index(side).neighbours(side, np.arange(len(side.records)))
-    pairs = np.unique(np.minimum(left, right).astype(np.int64) << 32 | np.maximum(left, right))
-    return (pairs >> 32).astype(np.int32), (pairs & 0xFFFFFFFF).astype(np.int32)
 
 
 def _threshold(scores: Floats) -> float:

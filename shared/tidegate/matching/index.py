@@ -141,6 +141,12 @@ class Index:
                 yield records[measured], mixed(each.view(np.uint64), columns[measured])
 
 
+def distinct_pairs(left: Integers, right: Integers) -> Pairs:
+    """Each pair of one table's records once, with the lower record on the left."""
+    pairs = np.unique(np.minimum(left, right).astype(np.int64) << 32 | np.maximum(left, right))
+    return (pairs >> 32).astype(np.int32), (pairs & 0xFFFFFFFF).astype(np.int32)
+
+
 def _each(records: Integers, found: Features) -> Entries:
     return records[rows_of(found)], mixed(found.indices.astype(np.uint64), 0)
 

@@ -17,6 +17,7 @@ import numpy as np
 from tidegate.matching import priors
 from tidegate.matching.features import Flags, Floats, Integers
 from tidegate.matching.implied import Implied, implied_columns
+from tidegate.matching.index import distinct_pairs
 from tidegate.matching.kinds import Kind
 from tidegate.matching.levels import Level, Likeness, compare
 from tidegate.matching.patterns import Mark, Tally, packed, unpacked
@@ -76,7 +77,10 @@ class Model:
     def score(self, likeness: Likeness, *, in_one_group: bool = False) -> Floats:
         """The probability for each pair. `in_one_group` is for pairs that other matches have brought
         together, and that have thus not been picked from among all pairs."""
-        against = self._odds_of_chance(likeness, in_one_group)
+        return self._score(likeness, self._odds_of_chance(likeness, in_one_group))
+
+    def _score(self, likeness: Likeness, odds_of_chance: Floats) -> Floats:
+        against = odds_of_chance.copy()
         hopeful = np.flatnonzero(against < _NO_HOPE)
         patterns, positions = np.unique(self._patterns(likeness.levels[:, hopeful]), return_inverse=True)
         against[hopeful] += self._odds_of_look_alikes(patterns)[positions]
@@ -190,8 +194,7 @@ def _marks_across_sources(side: Side) -> Integers:
 def _close_bits(side: Side) -> Floats:
     size = len(side.records)
     left, right = np.random.RandomState(0).randint(max(size, 1), size=(2, min(_STRANGERS, size**2)))
-    pairs = np.unique(np.minimum(left, right) << 32 | np.maximum(left, right))
-    levels = compare(side, side, pairs >> 32, pairs & 0xFFFFFFFF).levels
+    levels = compare(side, side, *distinct_pairs(left, right)).levels
     # In a small table, one close pair is as likely to be the duplicate.
     close = np.maximum((levels == Level.CLOSE).sum(axis=1) - 1, 1e-3)
     return np.asarray(-np.log2(close / np.maximum((levels != Level.BLANK).sum(axis=1), SMALLEST_POPULATION)))
@@ -204,7 +207,8 @@ def fit(side: Side, neighbours: Likeness) -> Model:
     agreed = model._marks(neighbours.levels) == Mark.AGREES
     scores = None
     for _ in range(_ROUNDS):
-        related = 1 / (1 + model._odds_of_chance(neighbours))
+        odds_of_chance = model._odds_of_chance(neighbours)
+        related = 1 / (1 + odds_of_chance)
         # Pairs with no conflict are the duplicates that can be counted. Each stands for some that have one.
         agreeing = np.where(agreed, model._shares_by_mark()[:, [Mark.AGREES]].astype(np.float32), 1).prod(
             axis=0
@@ -213,7 +217,7 @@ def fit(side: Side, neighbours: Likeness) -> Model:
         if scores is not None and scores.sum() > counted.sum():  # Nearly all of them have one.
             counted = scores
         model = replace(model, related=Tally.of(patterns, related), duplicates=Tally.of(patterns, counted))
-        scores = model.score(neighbours)
+        scores = model._score(neighbours, odds_of_chance)
         model = replace(model, found=float(scores.sum()))
         model = replace(model, of_duplicates=_noise(model, first.of_duplicates, neighbours, side))
     return model
