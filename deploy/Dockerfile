@@ -1,5 +1,5 @@
 # One image for the gateway, agents and the commands. From the top of the repository:
-#     docker build --file deploy/Dockerfile --tag tidegate:0.1.0 .
+#     docker build --file deploy/Dockerfile --tag tidegate:0.2.0 .
 ARG BASE=python:3.11-slim
 
 FROM ${BASE} AS build

@@ -3,4 +3,4 @@ kind: Kustomization
 namespace: tidegate-agent
 resources: [namespace.yaml, statefulset.yaml, services.yaml, disruption-budget.yaml]
 images:
-  - {name: tidegate, newName: registry.example.com/tidegate, newTag: 0.1.0}
+  - {name: tidegate, newName: registry.example.com/tidegate, newTag: 0.2.0}

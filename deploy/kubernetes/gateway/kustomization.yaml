@@ -3,7 +3,7 @@ kind: Kustomization
 namespace: tidegate
 resources: [namespace.yaml, statefulset.yaml, services.yaml, disruption-budget.yaml]
 images:
-  - {name: tidegate, newName: registry.example.com/tidegate, newTag: 0.1.0}
+  - {name: tidegate, newName: registry.example.com/tidegate, newTag: 0.2.0}
 configMapGenerator:
   - name: gateway
     literals:
