@@ -9,7 +9,7 @@ from numbers import Integral
 from typing import Any
 
 from tidegate.engines import failures
-from tidegate.engines.row.code import Code
+from tidegate.expressions.code import Code
 from tidegate.plan.model import PlannedNode
 from tidegate.plan.secrets import MASKED
 from tidegate.plugins.faults import text_of

@@ -53,7 +53,7 @@ Primitive = Literal[
     "substitute",  # option: a Pattern that never matches empty text, and a tuple of texts and capture numbers
     "hash",  # option: "md5" or "sha256", and None or the environment variable that holds the key of an HMAC
     "lookup",  # option: a TableSearch
-    "function",  # option: a pure Python function of values that are not null
+    "function",  # option: a pure Python function of values that are not null, such as a QuickPath
     "apply",  # option: an expression of `ARGUMENT`, whose value or failure is the result. See `applied`
 ]
 

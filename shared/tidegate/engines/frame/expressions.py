@@ -90,6 +90,8 @@ class Translator:
         native = PRIMITIVES[expression.primitive](self._projection, expression, *values)
         if native.value is None and native.unsure is None:
             native = native._replace(unsure=self._wanted)
+        elif expression.primitive == "function" and self._wanted is not None:
+            native = native._replace(unsure=self._wanted & native.unsure)
         return complete(self._projection, expression, values, native)
 
     def _applied(self, body: Expression, text: pl.Expr) -> Computed:

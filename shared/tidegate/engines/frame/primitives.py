@@ -5,7 +5,7 @@ from datetime import datetime
 
 import polars as pl
 
-from tidegate.engines.frame import casts, numbers
+from tidegate.engines.frame import casts, numbers, quick_paths
 from tidegate.engines.frame.deleting import deletion
 from tidegate.engines.frame.dtypes import dtype, series
 from tidegate.engines.frame.native import IN_PYTHON, Native
@@ -160,5 +160,5 @@ PRIMITIVES: dict[str, Callable[..., Native]] = {
     "substitute": _substitute,
     "hash": lambda projection, each, text: IN_PYTHON,
     "lookup": _lookup,
-    "function": lambda projection, each, *arguments: IN_PYTHON,
+    "function": quick_paths.function,
 }

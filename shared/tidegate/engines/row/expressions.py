@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 from tidegate.engines.row.casts import with_fast_path
-from tidegate.engines.row.code import Code
+from tidegate.expressions.code import Code
 from tidegate.expressions.meaning import meaning
 from tidegate.expressions.tree import ARGUMENT, Expression
 from tidegate.schema.types import TEXT

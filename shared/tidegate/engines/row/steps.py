@@ -6,8 +6,8 @@ from functools import partial
 from typing import Any
 
 from tidegate.engines.notes import Note, Stopped, place
-from tidegate.engines.row.code import Code
 from tidegate.engines.row.expressions import Writer
+from tidegate.expressions.code import Code
 from tidegate.expressions.tree import Expression
 from tidegate.schema.shapes import ITEM, is_within, item_of
 from tidegate.schema.types import OBJECT
