@@ -5,9 +5,10 @@ from contextlib import asynccontextmanager
 
 import asyncpg
 from fastapi import FastAPI
-from pydantic import BaseModel
+from pydantic import BaseModel, create_model
 
-from benchmarks.by_hand import Answer, SignUp, cleanse
+from benchmarks import contacts_by_hand
+from benchmarks.by_hand import Answer, Rejection, SignUp, cleanse
 from benchmarks.nested_by_hand import CountedCustomers, Customers, cleanse_customers
 
 cleansing = FastAPI()
@@ -30,6 +31,42 @@ async def with_phones(request: SignUps) -> Answer:
 @cleansing.post("/nested")
 async def nested(request: Customers) -> CountedCustomers:
     return cleanse_customers(request.records)
+
+
+class Contact(BaseModel):
+    id: str | None = None
+    name: str | None = None
+    email: str | None = None
+    phone: str | None = None
+    address: str | None = None
+
+
+class Contacts(BaseModel):
+    records: list[Contact]
+
+
+CleanContact = create_model(
+    "CleanContact", __base__=Contact, **dict.fromkeys(contacts_by_hand.ADDED, str | None)
+)
+
+
+class CleanContacts(BaseModel):
+    records: list[CleanContact]
+    rejected: list[Rejection]
+
+
+contacts = FastAPI()
+
+
+@contacts.post("/cleanse")
+async def cleanse_contacts(request: Contacts) -> CleanContacts:
+    clean, rejected = [], []
+    for index, record in enumerate(request.records):
+        try:
+            clean.append(contacts_by_hand.cleanse(vars(record)))
+        except contacts_by_hand.BAD_VALUE as error:
+            rejected.append(Rejection(index=index, reason=str(error)))
+    return CleanContacts(records=clean, rejected=rejected)
 
 
 class Order(BaseModel):

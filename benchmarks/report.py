@@ -13,7 +13,7 @@ from matplotlib.patches import Patch
 from benchmarks.results import Figure, kept, table
 
 CHART = Path(__file__).parents[1] / "docs" / "images" / "performance.svg"
-_FIRST = ("calls", "nested", "lookups", "busy_agent", "plugins", "batch")
+_FIRST = ("contacts", "contact_calls", "calls", "nested", "lookups", "busy_agent", "plugins", "batch")
 _MET, _MISSED, _GREY = "#1f77a8", "#e08a2e", "#555555"
 _TARGET = {"marker": "|", "markersize": 16, "markeredgewidth": 2, "color": "black", "linestyle": ""}
 
