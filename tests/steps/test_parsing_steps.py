@@ -163,7 +163,7 @@ def test_every_example_of_a_postal_code_is_valid_and_settles():
 @pytest.mark.parametrize(
     ("keyword", "library", "function", "text"),
     [
-        ("parse_email", "email_validator", "validate_email", "a{}@example.org"),
+        ("parse_email", "email_validator", "validate_email", "Ada <a{}@example.org>"),
         ("parse_name", "nameparser", "parse", "Ada King{}"),
         ("parse_address", "usaddress", "parse", "1{} Main St"),
     ],

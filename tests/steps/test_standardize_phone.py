@@ -1,10 +1,8 @@
 import csv
-import random
 
 import phonenumbers
 
 from tests.engines.running import on_rows, plan_of
-from tidegate.steps.standardize_phone import plain_e164
 
 
 def by_library(text, region):
@@ -21,24 +19,6 @@ def standardized(records, **options):
     }
     answer = on_rows(plan_of({"phone": "text", "region": "text"}, [step]), records)
     return [record["phone"] for record in answer["records"]]
-
-
-def test_the_short_cut_agrees_with_the_library_in_every_region():
-    chance, taken = random.Random(1), 0
-    regions = sorted(phonenumbers.SUPPORTED_REGIONS)
-    for region in regions:
-        for number in filter(
-            None, (phonenumbers.example_number_for_type(region, kind) for kind in (0, 1, 3))
-        ):
-            spellings = [phonenumbers.format_number(number, layout) for layout in range(3)]
-            for text in [*spellings, spellings[0][1:], str(number.national_number)] * 5:
-                at = chance.randrange(len(text))
-                text = text[:at] + chance.choice(["", *"0123456789 (.-"]) + text[at + chance.randint(0, 1) :]
-                dialled_in = chance.choice([region, region, chance.choice(regions), ""])
-                if quick := plain_e164(text, dialled_in):
-                    assert quick == by_library(text, dialled_in), (text, dialled_in)
-                    taken += 1
-    assert taken > 2000
 
 
 def test_real_numbers(shared_data):

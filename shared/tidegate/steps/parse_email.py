@@ -1,3 +1,4 @@
+from tidegate.expressions.quick_paths import Check, CommonShape, Group, QuickPath
 from tidegate.expressions.tree import Expression
 from tidegate.steps import libraries
 from tidegate.steps.base import Example, Table
@@ -18,6 +19,33 @@ def _parse(text: str) -> str:
     return libraries.packed([email.normalized, email.local_part, email.domain, email.display_name or ""])
 
 
+def _shapes() -> list[CommonShape]:
+    """A common address is bare and in ASCII. Its domain has no `--`, which could be Punycode."""
+    from email_validator import SPECIAL_USE_DOMAIN_NAMES, rfc_constants
+
+    atom, label = "[A-Za-z0-9_%+'-]+", "[A-Za-z0-9]+"
+    pattern = rf"(?P<local>{atom}(?:\.{atom})*)@(?P<domain>{label}(?:[.-]{label})*\.(?P<top>[A-Za-z]+))"
+    reserved = frozenset(name.rpartition(".")[2] for name in SPECIAL_USE_DOMAIN_NAMES)
+    roles = frozenset(rfc_constants.CASE_INSENSITIVE_MAILBOX_NAMES)
+    domain, lower_local = Group("domain", "lower"), Group("local", "lower")
+    checks = [
+        Check(Group("top", "lower"), reserved, passes=False),
+        Check(Group("local"), f".{{1,{rfc_constants.LOCAL_PART_MAX_LENGTH}}}"),
+        Check(Group("domain"), f".{{1,{rfc_constants.DNS_LABEL_LENGTH_LIMIT}}}"),
+    ]
+    return [
+        CommonShape(
+            pattern,
+            [local, "@", *libraries.packed_groups([domain, local, domain, ""])],
+            [Check(lower_local, roles, passes=is_role), *checks],
+        )
+        for local, is_role in ((Group("local"), False), (lower_local, True))
+    ]
+
+
+PARSE = QuickPath(_parse, _shapes)
+
+
 class ParseEmail(PartsStep):
     """Checks an email address, and adds its parts as columns.
 
@@ -32,7 +60,7 @@ class ParseEmail(PartsStep):
     reasons = (_INVALID,)
 
     def parsed(self, text: Expression) -> Expression:
-        return libraries.answer(_parse, text)
+        return libraries.answer(PARSE, text)
 
     examples = [
         Example(

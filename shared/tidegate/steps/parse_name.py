@@ -3,9 +3,11 @@ from functools import cache
 from typing import TYPE_CHECKING, Literal
 
 from tidegate.expressions import build
+from tidegate.expressions.quick_paths import CommonShape, QuickPath
 from tidegate.expressions.tree import Expression
 from tidegate.steps import libraries
 from tidegate.steps.base import Example, Table
+from tidegate.steps.common_names import name_shapes
 from tidegate.steps.given_names import is_usual_given_name
 from tidegate.steps.shapes import PartsStep
 
@@ -20,10 +22,13 @@ _SEVERAL = "more than one name"
 _DOUBTS = {"given-or-family": _ONE_WORD, "comma-structure": _NO_NAME, "unbalanced-delimiter": _NO_NAME}
 
 _NEVER_IN_A_NAME = re.compile(r"[@<>=\x00]|[0-9]{2}")
+_COMPANY_WORDS = (
+    "inc|llc|llp|ltd|plc|gmbh|pty|corp|incorporated|limited|corporation|company|group|holdings|partners|"
+    "associates|association|services|foundation|institute|university|college|school|academy|hospital|center|"
+    "centre|family|trust"
+)
 _ORGANIZATION = re.compile(
-    r"(?i)^the (?!hon|rev|r\w*t\b|very|most)\S+ |[ ,](?:inc|llc|l\.l\.c|llp|ltd|plc|gmbh|pty|corp|&\s?co|"
-    r"incorporated|limited|corporation|company|group|holdings|partners|associates|association|services|"
-    r"foundation|institute|university|college|school|academy|hospital|center|centre|family|trust)\b"
+    rf"(?i)^the (?!hon|rev|r\w*t\b|very|most)\S+ |[ ,](?:l\.l\.c|&\s?co|{_COMPANY_WORDS})\b"
 )
 _JOINS_NAMES = re.compile(r"[;/|&+]|(?:^| )(?:and|AND)(?: |$)")
 _AND_OTHERS = re.compile(r"(?i)\bet\.? al\b")
@@ -145,6 +150,13 @@ def _parse(text: str, order: str) -> str:
     return libraries.packed((parts | {"middle": " ".join(middle), "family": " ".join(family)}).values())
 
 
+def _shapes(order: str) -> list[CommonShape]:
+    return name_shapes(order, _PARTS, [*_COMPANY_WORDS.split("|"), *_MORE_PARTICLES])
+
+
+PARSE = QuickPath(_parse, _shapes)
+
+
 class ParseName(PartsStep):
     """Adds the parts of a person's name as columns.
 
@@ -167,7 +179,7 @@ class ParseName(PartsStep):
     """Which name comes first where no comma shows it."""
 
     def parsed(self, text: Expression) -> Expression:
-        return libraries.answer(_parse, text, build.text(self.order or ""))
+        return libraries.answer(PARSE, text, build.text(self.order or ""))
 
     examples = [
         Example(
