@@ -81,6 +81,13 @@ def test_any_signs(text, around):
     assert_same_as_library([around.format(text)] * 12)
 
 
+def test_a_number_has_the_kind_of_its_stand_in():
+    codes = [each.removeprefix("word:") for each in model().weights if each.startswith("word:")]
+    numbers = [*map(str, range(1100)), "000", "0070", "1" + "0" * 17, "²0", "٣0"]
+    for word in [*codes, *numbers, *(f"02130-{last:04}" for last in range(101))]:
+        assert kind_of(word) is address_labels._described(word), word
+
+
 def joined(path, *columns):
     with path.open(newline="", encoding="utf-8") as file:
         lines = ([each.format_map(row).strip() for each in columns] for row in csv.DictReader(file))

@@ -14,9 +14,9 @@ from tidegate.steps.address_model import model
 
 Labels = tuple[str, ...]
 
-_MOST_WORDS = 50_000
-_NUMBER = re.compile(r"[0-9]+,?|[0-9]{5}-[0-9]{4}")
-_AS_ONES = bytes.maketrans(b"23456789", b"11111111")
+_MOST_WORDS, _LONGEST_WORD = 150_000, 24
+"""The words that are remembered take about 15 MB at these bounds."""
+_ZIP_PLUS_4 = re.compile(r"[0-9]{5}-[0-9]{4}")
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -45,27 +45,40 @@ def _kind_with(attributes: tuple[str, ...]) -> WordKind:
     return WordKind(weighted(""), weighted("previous:"), weighted("next:"))
 
 
+def _described(word: str) -> WordKind:
+    import usaddress
+
+    # CRFsuite reads an attribute only as far as a zero byte.
+    attributes = [
+        name if value is True else f"{name}:{value}".partition("\0")[0]
+        for name, value in usaddress.tokenFeatures(word).items()
+        if value is not False
+    ]
+    return _kind_with(tuple(filter(_known_attributes().__contains__, attributes)))
+
+
+def _stand_in(word: str) -> str:
+    """Numbers seldom repeat, so one stands for all that look alike to the model."""
+    # Of a number, the model sees its length and its final zeros.
+    if word.isdigit() and word.isascii():
+        return ("1" * len(word.rstrip("0"))).ljust(len(word), "0")
+    # Of a ZIP+4 code, it sees the last digit, unless it was trained on that very code.
+    if _ZIP_PLUS_4.fullmatch(word) and f"word:{word}" not in _known_attributes():
+        return "11111-111" + word[-1]
+    return word
+
+
 class _Kinds(dict[str, WordKind]):
     """Finds the kind of a word when it is first asked for, and remembers a bounded number of words."""
 
     def __missing__(self, word: str) -> WordKind:
-        known = _known_attributes()
-        # Numbers seldom repeat. The model sees only their length, their zeros and their last character.
-        if _NUMBER.fullmatch(word) and f"word:{word}" not in known:
-            alike = word[:-1].encode().translate(_AS_ONES).decode() + word[-1]
-            if alike != word and f"word:{alike}" not in known:
-                return self[alike]
-        import usaddress
-
-        # CRFsuite reads an attribute only as far as a zero byte.
-        attributes = [
-            name if value is True else f"{name}:{value}".partition("\0")[0]
-            for name, value in usaddress.tokenFeatures(word).items()
-            if value is not False
-        ]
+        if (stand_in := _stand_in(word)) != word:
+            return self[stand_in]
         if len(self) >= _MOST_WORDS:
             self.clear()
-        kind = self[word] = _kind_with(tuple(filter(known.__contains__, attributes)))
+        kind = _described(word)
+        if len(word) <= _LONGEST_WORD:
+            self[word] = kind
         return kind
 
 
