@@ -15,7 +15,7 @@ from tests.engines import nested_pipelines, random_pipelines
 from tests.engines.comparisons import compare_joins, compare_patterns
 from tests.engines.random_pipelines import CELLS, DECIMALS, mangled
 from tests.engines.running import as_batch, exactly, on_rows, plan_of
-from tidegate.engines.frame.primitives import SETTLED
+from tidegate.engines.frame.letter_case import SETTLED
 from tidegate.expressions.functions import FUNCTIONS
 from tidegate.schema.cells import WHITESPACE
 

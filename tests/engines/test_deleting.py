@@ -9,7 +9,19 @@ from tests.engines.running import as_batch, on_rows, plan_of
 
 @pytest.mark.parametrize("alphabet", ["019az -.\n\t\x7fé\xa0٣😀", "1a\0"])
 @pytest.mark.parametrize(
-    "pattern", ["[^0-9]+", r"\D", r"[-. \n]", r"[^\x00a]", r"[\x00-9]+", r"\s", r"[\xe9]", "[é]"]
+    "pattern",
+    [
+        "[^0-9]+",
+        r"\D",
+        r"[-. \n]",
+        r"[^\x00a]",
+        r"[\x00-9]+",
+        r"\s",
+        r"[\xe9]",
+        "[é]",
+        "[a-z0-9]",
+        r"[^\x00-\x7f]",
+    ],
 )
 def test_agrees_with_the_row_engine(pattern, alphabet):
     chance = random.Random(1)

@@ -1,6 +1,6 @@
 """Runs a plan on Polars over a caller's rows, as a batch would, with no files in between."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from typing import Any
 
 import polars as pl
@@ -14,6 +14,7 @@ from tidegate.engines.frame.nodes import read_and_run, run_node
 from tidegate.engines.frame.outcome import Outcome, collect
 from tidegate.engines.frame.projection import united
 from tidegate.engines.frame.reading import read_input
+from tidegate.engines.frame.text_bytes import expecting_batches_of
 from tidegate.plan.model import Plan
 from tidegate.plugins.step import processes
 from tidegate.schema.columns import output_name
@@ -29,6 +30,12 @@ class FrameRun:
         self._rejected: dict[str, list[pl.DataFrame]] = {}
         self._warned: dict[str, list[pl.DataFrame]] = {}
         sources = {name: to_polars(rows, outer(plan.inputs[name].stored)) for name, rows in given.items()}
+        sizes = (len(rows) for rows in given.values() if isinstance(rows, Sized))
+        with expecting_batches_of(max(sizes, default=0)):
+            self._compute_all(sources)
+
+    def _compute_all(self, sources: Mapping[str, pl.LazyFrame]) -> None:
+        plan = self._plan
         for name, input_ in plan.inputs.items():
             if input_.reader == name:
                 self._compute(read_input(input_, sources[name]))

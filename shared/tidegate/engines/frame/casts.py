@@ -1,10 +1,13 @@
 """Conversions between types. Polars' own are lenient, so each is used only on cells of a plain shape."""
 
+from datetime import date
+
 import polars as pl
 
 from tidegate.engines.frame.dtypes import dtype
 from tidegate.engines.frame.native import IN_PYTHON, Native, or_python
 from tidegate.engines.frame.projection import Projection
+from tidegate.engines.frame.shapes import contains_where, roughly_shaped, shaped, whole
 from tidegate.expressions.tree import Expression
 from tidegate.schema.cells import BOOLEANS, DATE_PATTERN
 from tidegate.schema.types import Type
@@ -12,10 +15,6 @@ from tidegate.schema.types import Type
 _DAY = "[1-8][0-9]{3}-[0-9]{2}-[0-9]{2}"
 _CLOCK = r"[T ](?:[01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](?:\.[0-9]{1,6})?"
 _ZONE = "(?:Z|[+-](?:[01][0-9]|2[0-3]):[0-5][0-9])"
-
-
-def _shaped(text: pl.Expr, pattern: str) -> pl.Expr:
-    return pl.when(text.str.contains(f"^(?:{pattern})\\z")).then(text)
 
 
 def _time(text: pl.Expr, layout: str, type_: Type) -> pl.Expr:
@@ -33,8 +32,8 @@ def _from_text(projection: Projection, text: pl.Expr, type_: Type) -> pl.Expr:
             number = projection.let(text.cast(pl.Float64, strict=False))
             return pl.when(number.is_finite()).then(number)
         case "decimal":
-            whole = f"[0-9]{{1,{type_.precision - type_.scale}}}" if type_.precision > type_.scale else "0"
-            return _shaped(text, rf"-?{whole}(?:\.[0-9]{{0,{type_.scale}}}0?)?").cast(
+            units = f"[0-9]{{1,{type_.precision - type_.scale}}}" if type_.precision > type_.scale else "0"
+            return roughly_shaped(text, rf"-?{units}(?:\.[0-9]{{0,{type_.scale}}}0?)?").cast(
                 dtype(type_), strict=False
             )
         case "boolean":
@@ -44,13 +43,14 @@ def _from_text(projection: Projection, text: pl.Expr, type_: Type) -> pl.Expr:
             yes, no = ([word for word in words if words[word] is value] for value in (True, False))
             return pl.when(text.is_in(yes)).then(True).when(text.is_in(no)).then(False)
         case "date":
-            return _time(_shaped(text, _DAY), "%Y-%m-%d", type_)
+            day = projection.let(_time(roughly_shaped(text, _DAY), "%Y-%m-%d", type_))
+            return pl.when(day >= date.min).then(day)
     zone, directive, utc = (_ZONE, "%#z", "Z") if type_.kind == "timestamptz" else ("", "", "")
-    shaped = projection.let(_shaped(text, _DAY + _CLOCK + zone).str.replace(" ", "T", literal=True))
+    plain = projection.let(shaped(text, _DAY + _CLOCK + zone).str.replace(" ", "T", literal=True))
     # Polars reads a layout of fixed width five times as fast, and most cells have no fraction or offset.
-    is_fixed = projection.let(shaped.str.len_bytes() == len("2024-01-01T00:00:00" + utc))
-    fixed = _time(pl.when(is_fixed).then(shaped), "%Y-%m-%dT%H:%M:%S" + utc, type_)
-    other = _time(pl.when(~is_fixed).then(shaped), "%Y-%m-%dT%H:%M:%S%.f" + directive, type_)
+    is_fixed = projection.let(plain.str.len_bytes() == len("2024-01-01T00:00:00" + utc))
+    fixed = _time(pl.when(is_fixed).then(plain), "%Y-%m-%dT%H:%M:%S" + utc, type_)
+    other = _time(pl.when(~is_fixed).then(plain), "%Y-%m-%dT%H:%M:%S%.f" + directive, type_)
     return pl.coalesce(fixed.cast(dtype(type_)), other)
 
 
@@ -73,7 +73,7 @@ def cast(projection: Projection, expression: Expression, value: pl.Expr) -> Nati
     match given.kind, type_.kind:
         case "text", "date" | "timestamp" | "timestamptz":
             time = projection.let(_from_text(projection, value, type_))
-            return Native(time, pl.when(time.is_null()).then(value).str.contains(DATE_PATTERN))
+            return Native(time, contains_where(time.is_null(), value, DATE_PATTERN))
         case "text", _:
             return or_python(projection, _from_text(projection, value, type_))
         case ("integer", "float" | "decimal") | ("date", "timestamp"):
@@ -98,12 +98,14 @@ def cast(projection: Projection, expression: Expression, value: pl.Expr) -> Nati
 
 def parse_time(projection: Projection, expression: Expression, text: pl.Expr) -> Native:
     format_, type_ = expression.option, expression.type
-    shaped = projection.let(_shaped(text, format_.pattern))
     clock = set(format_.directives) - {"%Y", "%m", "%d", "%b", "%B"}
     is_plain = not clock or (type_.kind == "timestamp" and clock == {"%H", "%M", "%S"})
     if not (
         is_plain and format_.layout.isascii() and format_.layout.isprintable() and "%%" not in format_.layout
     ):
-        return IN_PYTHON._replace(unsure=shaped.is_not_null())
-    time = projection.let(_time(shaped, format_.layout, type_))
-    return Native(time, shaped.is_not_null() & (time.is_null() | (time.dt.year() < 1)))
+        return IN_PYTHON._replace(unsure=text.str.contains(whole(format_.pattern)))
+    # Polars refuses a month or a day that does not exist, but it takes a 60th second.
+    plain = projection.let((shaped if clock else roughly_shaped)(text, format_.pattern))
+    time = projection.let(_time(plain, format_.layout, type_))
+    is_unread = projection.let(plain.is_not_null() & (time.cast(pl.Date) < date.min).fill_null(True))
+    return Native(pl.when(~is_unread).then(time), contains_where(is_unread, text, whole(format_.pattern)))

@@ -32,6 +32,7 @@ from tidegate.engines.frame.reading import read_input
 from tidegate.engines.frame.rejected_rows import rows_for
 from tidegate.engines.frame.row_files import naming_files
 from tidegate.engines.frame.sources import frame_of, scan
+from tidegate.engines.frame.text_bytes import expecting_batches_of
 from tidegate.expressions.arguments import Arguments
 from tidegate.plan.batch import for_batch
 from tidegate.plan.model import READ, Plan
@@ -84,7 +85,11 @@ def compute(job: Job, node: Computation, entry: Entry | None, on_read: Callable[
             source = Source(source.schema, window.admitted(batches) if window else batches)
             decimal, on_rows = dataset.properties.decimal, window.passed if window else None
             meter = ColumnMeter(source.schema.names, plan.inputs[node.input].file_column)
-            rows = scan(_counted(_sliced(source) if any(processes(planned)) else source, on_read), meter.take)
+            if any(processes(planned)):
+                source = _sliced(source)
+            else:
+                stack.enter_context(expecting_batches_of(sum(map(len, first))))
+            rows = scan(_counted(source, on_read), meter.take)
             if node.name in plan.nodes:
                 outcomes = read_and_run(plan, node.name, rows, frames, decimal, on_rows, marks_lacking=marks)
             else:

@@ -8,6 +8,7 @@ import polars as pl
 from tidegate.engines.frame import casts, numbers, quick_paths
 from tidegate.engines.frame.deleting import deletion
 from tidegate.engines.frame.dtypes import dtype, series
+from tidegate.engines.frame.letter_case import in_case, unsettled
 from tidegate.engines.frame.native import IN_PYTHON, Native
 from tidegate.engines.frame.projection import Projection
 from tidegate.expressions.meaning import COMPARISONS
@@ -16,20 +17,8 @@ from tidegate.expressions.tree import Expression
 from tidegate.schema.cells import WHITESPACE
 from tidegate.schema.types import TEXT
 
-SETTLED = (
-    "\x00-\u017f\u0386-\u03a1\u03a4-\u03ce\u0400-\u052f\u05d0-\u05ea\u0620-\u064a\u1e00-\u1eff"
-    "\u2000-\u2064\u3041-\u3096\u30a1-\u30fc\u4e00-\u9fa5\uac00-\ud7a3"
-)
-"""Characters whose case and category every version of Unicode in use agrees on. Libraries differ over newer
-ones, and over Σ, whose lower case depends on its neighbours."""
-
 _LONGEST = 2**31 - 1
 _TIMES = pl.Series([datetime.min, datetime.max], dtype=pl.Datetime("us")).to_physical().to_list()
-
-
-def _unsettled(text: pl.Expr) -> pl.Expr:
-    beyond_ascii = pl.when(text.str.len_bytes() > text.str.len_chars()).then(text)
-    return beyond_ascii.str.contains(f"[^{SETTLED}]").fill_null(False)
 
 
 def _length(projection: Projection, expression: Expression, value: pl.Expr) -> Native:
@@ -73,12 +62,12 @@ def _replace(projection: Projection, expression: Expression, text: pl.Expr, *res
 
 def _matches(projection: Projection, expression: Expression, text: pl.Expr) -> Native:
     pattern = expression.option
-    return Native(text.str.contains(pattern.text), _unsettled(text) if pattern.has_categories else None)
+    return Native(text.str.contains(pattern.text), unsettled(text) if pattern.has_categories else None)
 
 
 def _extract(projection: Projection, expression: Expression, text: pl.Expr) -> Native:
     pattern = expression.option
-    return Native(text.str.extract(pattern.text), _unsettled(text) if pattern.has_categories else None)
+    return Native(text.str.extract(pattern.text), unsettled(text) if pattern.has_categories else None)
 
 
 def _substitute(projection: Projection, expression: Expression, text: pl.Expr) -> Native:
@@ -90,7 +79,7 @@ def _substitute(projection: Projection, expression: Expression, text: pl.Expr) -
     )
     # Polars takes a pattern without punctuation for plain text, and then its replacement too.
     result = text.str.replace_all(f"(?:{pattern.text})", formatted)
-    return Native(result, _unsettled(text) if pattern.has_categories else None)
+    return Native(result, unsettled(text) if pattern.has_categories else None)
 
 
 def _capitalize(projection: Projection, expression: Expression, text: pl.Expr) -> Native:
@@ -123,7 +112,7 @@ def _lookup(projection: Projection, expression: Expression, text: pl.Expr) -> Na
         value = key.is_in(keys.implode())
     else:
         value = key.replace_strict(keys, entries, default=text if search.gives == "replaced" else None)
-    return Native(value, _unsettled(text) if search.in_lower_case else None)
+    return Native(value, unsettled(text) if search.in_lower_case else None)
 
 
 def _time_part(projection: Projection, expression: Expression, time: pl.Expr) -> Native:
@@ -145,8 +134,8 @@ PRIMITIVES: dict[str, Callable[..., Native]] = {
     "from_epoch": _from_epoch,
     "concat": lambda projection, each, *texts: Native(pl.concat_str(texts)),
     "length": _length,
-    "upper": lambda projection, each, text: Native(text.str.to_uppercase(), _unsettled(text)),
-    "lower": lambda projection, each, text: Native(text.str.to_lowercase(), _unsettled(text)),
+    "upper": lambda projection, each, text: in_case(projection, text, "upper"),
+    "lower": lambda projection, each, text: in_case(projection, text, "lower"),
     "capitalize": _capitalize,
     "trim": _trim,
     "slice": _slice,

@@ -11,6 +11,7 @@ import pyarrow as pa
 from tidegate.connections.base import BLANK, FAULT, Read
 from tidegate.connections.files.formats import text
 from tidegate.connections.files.formats.base import LONGEST_ROW, MIB
+from tidegate.connections.files.formats.csv.ahead import computed_ahead
 from tidegate.connections.files.formats.csv.blocks import parse_regular
 from tidegate.connections.files.formats.csv.ending import Block, without_footer
 from tidegate.connections.files.formats.csv.grammar import FixedWidths, Grammar, Record, Unclosed, quote
@@ -22,6 +23,8 @@ from tidegate.schema.names import quoted
 
 WORTH_POLARS = 2 * MIB
 """A smaller block does not repay loading Polars."""
+_PARSERS = 2
+"""So many blocks are parsed at once. With one, the cores would wait while a block is read and checked."""
 _RETURN, _FEED = b"\r\n"
 _LONG_CELL = 8
 """Each batch costs the engine some milliseconds, and each of its cells 16 bytes. So where cells are longer
@@ -88,14 +91,16 @@ class Rows:
         self._line += text.count_lines(head, 0, self._start)
         first = (head[at : at + text.CHUNK] for at in range(self._start, len(head), text.CHUNK))
         rest = b""
-        chunks = chain(first, chunks)
-        while taken := list(islice(chunks, self._chunks_in_block)):
-            last = taken.pop()
-            end = whole_lines(last)
-            data = b"".join([rest, *taken, memoryview(last)[:end]])
-            blocks, done = self._rows(data if end else data[: whole_lines(data)])
+        for data, table in computed_ahead(self._clean_rows, self._lines(chain(first, chunks)), _PARSERS):
+            if rest:  # The block begins inside a record, so it was parsed in vain.
+                table = self._clean_rows(data := rest + data)
+            if table is None:
+                blocks, done = self._rows(data[: whole_lines(data)])
+            else:
+                blocks, done = [Block(table)], len(data)
+                self._line += table.num_rows
             yield from blocks
-            rest = data[done:] + last[end:]
+            rest = data[done:]
             cells = sum(block.table.num_rows for block in blocks) * self._width
             self._chunks_in_block = 2 if cells * _LONG_CELL < done and self._width < _WIDE else 1
             if len(rest) > LONGEST_ROW:
@@ -107,17 +112,31 @@ class Rows:
             line = self._line + text.count_lines(rest, 0, error.offset)
             raise unclosed(self._request.dataset, line) from None
 
+    def _lines(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
+        """Joins the chunks into blocks that end where a line does, unless none ends in their last chunk."""
+        rest = b""
+        while taken := list(islice(chunks, self._chunks_in_block)):
+            last = taken.pop()
+            end = whole_lines(last) or len(last)
+            yield b"".join([rest, *taken, memoryview(last)[:end]])
+            rest = last[end:]
+        if rest:
+            yield rest
+
+    def _clean_rows(self, block: bytes) -> pa.Table | None:
+        """Parses a large block in which each line is a sound row. Several threads call this at once."""
+        grammar = self._grammar
+        if len(block) < WORTH_POLARS or grammar.spaced or not grammar.suits_libraries(block):
+            return None
+        from tidegate.connections.files.formats.csv.clean import parse_clean
+
+        table = parse_clean(block, grammar, self._width, self._header_ends)
+        return table if table is not None and self._has_no_strays(table) else None
+
     def _rows(self, block: bytes) -> tuple[list[Block], int]:
         """Returns the block's whole records, and where they end."""
         grammar, width = self._grammar, self._width
         is_plain = grammar.suits_libraries(block)
-        if is_plain and len(block) >= WORTH_POLARS and not grammar.spaced:
-            from tidegate.connections.files.formats.csv.clean import parse_clean
-
-            table = parse_clean(block, grammar, width, self._header_ends)
-            if table is not None and self._has_no_strays(table):
-                self._line += table.num_rows
-                return [Block(table)], len(block)
         blocks = []
         done = grammar.regular_until(block, len(block)) if is_plain else 0
         table = self._regular_rows(block[:done]) if done else None
