@@ -11,7 +11,7 @@ from tidegate.schema.names import fold, quoted, unknown
 from tidegate.schema.problems import Problems, at
 from tidegate.schema.types import TEXT
 from tidegate.steps.base import CellStep, ColumnList, Step
-from tidegate.steps.libraries import SEPARATOR, refusals
+from tidegate.steps.libraries import SEPARATOR, refusal, refusals
 from tidegate.steps.operations import Assign, OnError, Operation
 from tidegate.steps.scope import Scope
 
@@ -113,7 +113,8 @@ class PartsStep(Step):
         # The first new column holds the library's answer for a moment, so that no engine asks twice.
         answer = column(next(iter(positions)), TEXT)
         refused = refusals(answer, self.reasons)
-        found = build.case([(condition, build.NULL) for condition, _ in refused], answer)
+        is_refused = build.is_one_of(answer, *(refusal(reason) for _, reason in refused))
+        found = build.case([(is_refused, build.NULL)], answer)
         parts = {
             name: build.null_if(texts.part(found, SEPARATOR, position), texts.EMPTY)
             for name, position in positions.items()
@@ -123,7 +124,7 @@ class PartsStep(Step):
         return [
             Assign({answer.option: self.parsed(text)}, "fail"),
             Assign(
-                {bearer.option: build.refusing(bearer, *refused)},
+                {bearer.option: build.case([(is_refused, build.refusing(bearer, *refused))], bearer)},
                 self.on_error,
                 keepable=frozenset([text.option]),
             ),

@@ -9,8 +9,12 @@ from tidegate.expressions.meaning import meaning
 from tidegate.expressions.tree import ARGUMENT, Expression
 from tidegate.schema.types import TEXT
 
+Known = dict[Expression | tuple[str, str], str]
+"""The variable that holds an expression, or the pieces into which a separator splits a variable's text."""
+
 _SYMBOLS = {"=": "==", "<>": "!="}
 _STRIPS = {"both": "strip", "left": "lstrip", "right": "rstrip"}
+_EARLY = 8
 _INLINE = {
     "not": "not {}",
     "length": "len({})",
@@ -22,9 +26,9 @@ _INLINE = {
 
 
 def _early_part(separator: Expression, number: Expression) -> int | None:
-    """Returns the part's number if it is so early that cutting at each separator beats splitting."""
+    """Returns the part's number if it is one of the first few, and the separator is the same for all rows."""
     is_known = separator.is_constant and separator.option and number.is_constant
-    return number.option if is_known and number.option in (1, 2, 3) else None
+    return number.option if is_known and number.option in range(1, _EARLY + 1) else None
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,7 @@ class Writer:
     """The variable of each column."""
     on_failure: Callable[[str], None]
     """Writes what a failure with this reason does. Those statements must leave the expression."""
-    known: dict[Expression, str] = field(default_factory=dict)
+    known: Known = field(default_factory=dict)
     """What has surely been computed wherever the next statement runs."""
 
     def value(self, expression: Expression) -> str:
@@ -111,6 +115,14 @@ class Writer:
             self.code.add(f"{result} = {later.value(otherwise)}")
         return result
 
+    def _part(self, text: str, separator: str, number: int) -> str:
+        """Splits a text once, however many of its parts are taken."""
+        if (text, separator) not in self.known:
+            split = f"{text}.split({self.code.constant(separator)}, {_EARLY})"
+            self.known[text, separator] = self.code.let(f"None if {text} is None else {split}")
+        pieces = self.known[text, separator]
+        return f"({pieces}[{number - 1}] if len({pieces}) >= {number} else '')"
+
     def _strict(self, expression: Expression, names: list[str]) -> str:
         option = expression.option
         match expression.primitive:
@@ -129,7 +141,7 @@ class Writer:
             case "matches" if (sought := option.plain_text) is not None:
                 return f"{self.code.constant(sought)} in {names[0]}"
             case "split_part" if number := _early_part(*expression.arguments[1:]):
-                return names[0] + f".partition({names[1]})[2]" * (number - 1) + f".partition({names[1]})[0]"
+                return self._part(names[0], expression.arguments[1].option, number)
             case primitive if primitive in _INLINE:
                 return _INLINE[primitive].format(*names)
         return f"{self.code.constant(meaning(expression))}({', '.join(names)})"

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from tidegate.engines.notes import Note, Stopped, place
-from tidegate.engines.row.expressions import Writer
+from tidegate.engines.row.expressions import Known, Writer
 from tidegate.expressions.code import Code
 from tidegate.expressions.tree import Expression
 from tidegate.schema.shapes import ITEM, is_within, item_of
@@ -46,11 +46,15 @@ class StepWriter(ABC):
         subject: str,
         message: str | None = None,
         cleared: str | None = None,
+        known: Known | None = None,
     ) -> str:
-        """`cleared` is the code for a condition that `on_error` clears. Without it, the value is a cell."""
+        """`cleared` is the code for a condition that `on_error` clears. Without it, the value is a cell.
+
+        The cells of one operation share `known`, unless the row goes on after a cell was left half computed.
+        """
         code, refuse = self.code, partial(self.refuse, on_error, subject, message=message)
         if on_error not in RECOVERY:
-            return Writer(code, self.columns, refuse).value(value)
+            return Writer(code, self.columns, refuse, {} if known is None else known).value(value)
         recovered = code.constant(_Recovered)
 
         def recover(reason: str) -> None:
@@ -67,8 +71,11 @@ class StepWriter(ABC):
         return result
 
     def assign(self, operation: Assign) -> None:
-        cells = operation.cells.items()
-        self.columns |= {name: self.compute(value, operation.handling(name), name) for name, value in cells}
+        known: Known = {}
+        self.columns |= {
+            name: self.compute(value, operation.handling(name), name, known=known)
+            for name, value in operation.cells.items()
+        }
 
     def project(self, operation: Project) -> None:
         self.columns = {new: self.columns[old] for old, new in operation.columns.items()}
