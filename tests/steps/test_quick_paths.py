@@ -52,6 +52,11 @@ def random_names(chance, count):
             suffix = chance.choice(lists[1])
             at = chance.randint(1, 3)
             words[chance.randrange(len(words)) :] = [suffix[:at].title(), suffix[at:].title(), word()]
+        if chance.random() < 0.2:
+            particle = chance.choice(["van", "van der", "von", "de", "de la", "da", "mac", "bin"])
+            words[chance.choice([0, -1])] = f"{chance.choice([str, str.title])(particle)} {word()}"
+        if chance.random() < 0.1:
+            words.insert(-1, f'"{word()}"')
         if chance.random() < 0.3:
             words[0] += ","
         if chance.random() < 0.2:
@@ -103,7 +108,15 @@ def random_phones(chance, regions, variants):
 
 
 def test_random_names(monkeypatch):
-    assert quick_share(NAME, list(random_names(random.Random(1), 15_000)), monkeypatch) > 0.15
+    assert quick_share(NAME, list(random_names(random.Random(1), 15_000)), monkeypatch) > 0.1
+
+
+def test_each_word_of_the_lexicon_in_each_place(monkeypatch):
+    kinds = ["title", "suffix", "particle", "conjunction", "bound_given", "bound_second", "relation", "name"]
+    words = {word.title() for kind in kinds for word in nameparser.Lexicon.default().words(kind=kind)}
+    forms = ["{} Byron", "Ada {} Byron", "Ada {}", "Dr. A. {} Jr.", "Ada de {}", "{}, Ada", "Byron, Ada {}"]
+    texts = [form.format(word) for word in sorted(words) for form in forms]
+    assert quick_share(NAME, [(spelt(text), "") for text in texts for spelt in (str, str.upper)], monkeypatch)
 
 
 def test_random_emails(monkeypatch):
@@ -123,6 +136,7 @@ def test_random_phones_of_every_region(monkeypatch):
             [""],
             ["Ada Byron", "ADA M BYRON", "byron, ada m.", "Dr. Zoë O'Neil-Núñez", "J. Scott McKay Jr."],
         ),
+        (NAME, [""], ["Ada King", "Ana de la Vega", "van der Berg, Piet", 'Robert "Bob" Smith']),
         (NAME, ["family_first"], ["Byron Ada", "Byron, Ada"]),
         (EMAIL, [], ["ada.byron+news@Mail.Example.co.uk", "Info@my-shop.de"]),
         (PHONE, ["US"], ["(415) 555-2671", "1-800-356-9377", "416.555.0123", "+44 (0)20 7946 0958"]),
@@ -194,8 +208,9 @@ def public_values(folder, name):
             codes = {each.name: each.alpha_2 for each in pycountry.countries}
             codes |= {"England": "GB", "Scotland": "GB", "South Korea": "KR"}
             return cells("name"), [], [(row["phone"], codes.get(row["country"], "")) for row in read()]
-    names = cells("Director", "Executive Director", "Center Director")
-    return names, cells("Email Address"), in_us("Phone", "Fax")
+    # The file's headings have slipped, so these are the columns that hold its directors and emails.
+    names = cells("Eearly Head Start Fund", "NAEYC Valid Until")
+    return names, cells("Purple binder service type"), in_us("Phone", "Fax")
 
 
 @pytest.mark.parametrize("name", ["febrl", "splink", "senzing", "dblp_acm", "cora", "breweries", "childcare"])
