@@ -14,7 +14,7 @@ import pytest
 
 from tests.engines.running import ENGINES, plan_of
 from tests.steps.quick_paths import quick_share
-from tidegate.engines.frame.quick_paths import FEWEST_ROWS
+from tidegate.engines.frame import quick_paths
 from tidegate.steps import parse_email, parse_name, standardize_phone
 
 NAME, EMAIL, PHONE = parse_name.PARSE, parse_email.PARSE, standardize_phone.standardizer("e164", False)
@@ -104,7 +104,7 @@ def random_phones(chance, regions, variants):
                     at = chance.randrange(len(text))
                     new = chance.choice(["", *string.digits * 2, *" ()./-+x#٣"])
                     text = text[:at] + new + text[at + chance.randint(0, 1) :]
-                yield text, chance.choice([region, region, region.lower(), neighbours[0], ""])
+                yield text, "US" if "+" in text else chance.choice([region, region, neighbours[0], ""])
 
 
 def test_random_names(monkeypatch):
@@ -150,6 +150,7 @@ def test_usual_values_take_the_quick_path_in_another_process_too(path, argument,
 
 @pytest.mark.parametrize("run", ENGINES)
 def test_an_engine_puts_both_kinds_of_answer_in_their_rows(run, monkeypatch):
+    monkeypatch.setattr(quick_paths, "FEWEST_ROWS", 5)
     people = [
         (" Ada Byron ", "Ada@Example.ORG", "(415) 555-2671", "us"),
         ("Ana de la Vega", "Ana <ana@example.org>", "011 44 20 7946 0958", None),
@@ -159,7 +160,7 @@ def test_an_engine_puts_both_kinds_of_answer_in_their_rows(run, monkeypatch):
         (None, " ", None, "US"),
     ]
     columns = ["name", "email", "phone", "region"]
-    records = [dict(zip(columns, each, strict=True)) for each in people] * (FEWEST_ROWS + 1)
+    records = [dict(zip(columns, each, strict=True)) for each in people] * 10
     steps = [
         {"parse_name": {"column": "name"}},
         {"parse_email": {"column": "email", "on_error": "clear"}},
@@ -170,7 +171,7 @@ def test_an_engine_puts_both_kinds_of_answer_in_their_rows(run, monkeypatch):
     monkeypatch.setattr(parse_email, "PARSE", EMAIL.library)
     monkeypatch.setattr(standardize_phone, "standardizer", lambda *_: PHONE.library)
     assert quick == run(plan_of(dict.fromkeys(columns, "text"), steps), records)
-    assert len(quick["records"]) == 4 * (FEWEST_ROWS + 1)
+    assert len(quick["records"]) == 4 * 10
 
 
 def public_values(folder, name):

@@ -90,7 +90,7 @@ class Translator:
         native = PRIMITIVES[expression.primitive](self._projection, expression, *values)
         if native.value is None and native.unsure is None:
             native = native._replace(unsure=self._wanted)
-        elif expression.primitive == "function" and self._wanted is not None:
+        elif expression.primitive == "function" and native.unsure is not None and self._wanted is not None:
             native = native._replace(unsure=self._wanted & native.unsure)
         return complete(self._projection, expression, values, native)
 

@@ -10,7 +10,7 @@ from tidegate.engines.frame.projection import Projection
 from tidegate.expressions.quick_paths import LONGEST, Check, CommonShape, Group, QuickPath
 from tidegate.expressions.tree import Expression
 
-FEWEST_ROWS = 200
+FEWEST_ROWS = 1000
 """Python is done with fewer rows than this before Polars has prepared a shape."""
 
 
