@@ -165,7 +165,7 @@ def test_every_example_of_a_postal_code_is_valid_and_settles():
     [
         ("parse_email", "email_validator", "validate_email", "Ada <a{}@example.org>"),
         ("parse_name", "nameparser", "parse", "Ada King{}"),
-        ("parse_address", "usaddress", "parse", "1{} Main St"),
+        ("parse_address", "usaddress", "tokenize", "1{} Peña St"),
     ],
 )
 def test_a_library_is_called_once_a_row(run, on_error, keyword, library, function, text, monkeypatch):
