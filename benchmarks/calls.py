@@ -1,6 +1,7 @@
 """A cleansing service on an agent, token checked, beside the same function on FastAPI and on BentoML.
 
 The two sides have the same transport: HTTPS for direct calls, and HTTP at a gateway on loopback.
+`--bentoml 0` leaves BentoML out.
 """
 
 from collections.abc import Iterator
@@ -15,7 +16,7 @@ from benchmarks.stage import Stage, staged, timing
 MANY = 1000
 
 
-def figures(stage: Stage, **timed: int) -> Iterator[Figure]:
+def figures(stage: Stage, *, bentoml: int, **timed: int) -> Iterator[Figure]:
     records = list(sign_ups(100_000))
 
     def compare(work, endpoints, connections=32):
@@ -34,13 +35,16 @@ def figures(stage: Stage, **timed: int) -> Iterator[Figure]:
 
     work = "One record, direct"
     ours, fastapi = compare(work, [direct, by_https])
-    yield rate(work, ours, "FastAPI", fastapi, 1.2)
+    yield rate(work, ours, "FastAPI", fastapi, 2.5)
     yield Figure(f"{work}: p99", ours.p99_ms, "FastAPI", fastapi.p99_ms, "ms", at_most=1)
 
     work = "One record, through the gateway"
-    ours, fastapi, bentoml = compare(work, [relayed, by_http, stage.bentoml("/plain")])
-    yield rate(work, ours, "FastAPI", fastapi, 0.8)
-    yield rate(work, ours, "BentoML", bentoml, 8)
+    ours, fastapi, *others = compare(
+        work, [relayed, by_http, *([stage.bentoml("/plain")] if bentoml else [])]
+    )
+    yield rate(work, ours, "FastAPI", fastapi, 1.8)
+    for theirs in others:
+        yield rate(work, ours, "BentoML", theirs, 8)
 
     work = "One record with a phone number, direct"
     # More of them, since Tidegate remembers the numbers that were not valid.
@@ -60,6 +64,6 @@ def figures(stage: Stage, **timed: int) -> Iterator[Figure]:
 
 
 if __name__ == "__main__":
-    options = timing(__doc__)
+    options = timing(__doc__, bentoml=1)
     with staged() as stage:
         keep("calls", figures(stage, **options))

@@ -1,12 +1,13 @@
 import asyncio
+import http.client
 import socket
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import pytest
 import uvloop
 
 from tidegate.serving import connections, protocol, server
-from tidegate.serving.asgi import HungUp, Response, read_body
+from tidegate.serving.asgi import HungUp, Response, problem, read_body
 
 OFFER = b"Connection: Upgrade, HTTP2-Settings\r\nUpgrade: h2c\r\nHTTP2-Settings: AAEAAEAA\r\n"
 LAST = b"POST / HTTP/1.1\r\nConnection: close\r\nContent-Length: 4\r\n\r\nlast"
@@ -17,12 +18,12 @@ async def echo(scope, receive, send):
         await Response(b"<%b>" % await read_body(receive, None, 1 << 20))(scope, receive, send)
 
 
-def heard_after(*pieces):
+def heard_after(*pieces, app=echo):
     """All that the server says until it closes the connection."""
 
     async def talk():
         listener, heard = server.listen("127.0.0.1", 0), b""
-        async with server.serving(echo, listener, None), asyncio.timeout(30):
+        async with server.serving(app, listener, None), asyncio.timeout(30):
             reader, writer = await asyncio.open_connection(*listener.getsockname())
             for piece in pieces:
                 if piece is None:
@@ -159,3 +160,34 @@ def test_connections_past_the_limit_hear_503_until_idle_ones_have_made_room(monk
     *served, refused = uvloop.run(talk())
     assert all(b"200 OK" in each for each in served)
     assert refused.startswith(b"HTTP/1.1 503") and b"retry-after: 1" in refused
+
+
+@pytest.mark.parametrize("when", ["asked", "stopping"])
+def test_an_answer_that_ends_the_connection_reaches_a_caller_who_is_still_sending(when):
+    def call(address):
+        with closing(http.client.HTTPConnection(*address, timeout=30)) as caller:
+            caller.request("POST", "/", bytes(16 << 20), {"Connection": "close"} if when == "asked" else {})
+            answer = caller.getresponse()
+            return answer.status, answer.headers["retry-after"], answer.headers["connection"]
+
+    async def talk():
+        async def refuse(scope, receive, send):
+            if when == "stopping":
+                served.retire()
+            await problem(503, "full").send(send)
+
+        listener = server.listen("127.0.0.1", 0)
+        served = connections.Connections(refuse, listener, None)
+        serving = asyncio.create_task(served.serve())
+        try:
+            return await asyncio.to_thread(call, listener.getsockname())
+        finally:
+            serving.cancel()
+            await served.drain()
+
+    assert uvloop.run(talk()) == (503, "1", "close")
+
+
+def test_a_caller_who_never_sends_the_rest_of_a_refused_body_is_let_go(impatient):
+    head = b"POST / HTTP/1.1\r\nConnection: close\r\nContent-Length: 9\r\n\r\n"
+    assert heard_after(head, app=problem(503, "full")).startswith(b"HTTP/1.1 503")

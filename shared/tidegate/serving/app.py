@@ -32,7 +32,7 @@ from tidegate.serving.asgi import (
     problem_for,
     read_body,
 )
-from tidegate.serving.backoff import hold_back
+from tidegate.serving.backoff import Attempt, Backoff
 from tidegate.serving.memory_budget import SMALL_BYTES, MemoryBudget, Reservation
 from tidegate.serving.openapi import PREFIX
 from tidegate.serving.protocol import REPORTS, Serving
@@ -46,6 +46,10 @@ log = logging.getLogger(__name__)
 _CALLER_LEFT = Response(b"", (), CALLER_LEFT)
 _is_sane_id = re.compile(rb"[\w.:=/+-]{1,128}").fullmatch
 _SERVICES = PREFIX + "/"
+_REFUSALS = 429, 503
+_MANY_REQUESTS = 1024
+"""A small call may end before the next begins, so that `concurrency` would never count those that wait, and
+a health check would queue behind them all. Past this many requests, each call lets the others begin first."""
 
 
 class Directory(Protocol):
@@ -76,7 +80,7 @@ class ServicesApp:
         self._tokens, self._rates, self._budget = TokenChecker(), Rates(), MemoryBudget()
         self._counts = defaultdict[str, CallCounts](CallCounts)
         """By identifier, with those that name no service under ""."""
-        self._watches = Watches()
+        self._watches, self._backoff = Watches(), Backoff()
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
         path: str = scope["path"]
@@ -156,7 +160,7 @@ class ServicesApp:
         """A call keeps its place and its memory from before its body is read until its answer is sent."""
         began, key, detail = perf_counter(), "", ""
         admitted = reservation = watch = None
-        response = _CALLER_LEFT
+        response, is_tried = _CALLER_LEFT, False
         try:
             try:
                 grant = self._grant(headers)
@@ -166,13 +170,18 @@ class ServicesApp:
                     raise TooOften(
                         "rate", f"the API key is over its rate of {grant.rate:g} calls a second", wait
                     )
+                counts = self._counts[identifier]
+                if identifier in self._backoff.crowds:
+                    self._refuse_if_impatient(scope, identifier, key)
+                is_tried = True
                 if self._budget.held:
                     self._budget.check(identifier, 0)
-                counts = self._counts[identifier]
                 counts.begin(deployment.service)
                 admitted, length = counts, headers.get(b"content-length")
                 if length is None or int(length) > SMALL_BYTES:
                     reservation = Reservation(self._budget, identifier)
+                elif len(Serving.of(scope).tasks) > _MANY_REQUESTS:
+                    await asyncio.sleep(0)
                 if reservation or (body := shortcuts.take_body(receive)) is None:
                     body = await read_body(receive, length, MAX_REQUEST_BYTES, reservation)
                     deployment = self._find(identifier, grant)  # It may have changed during a slow upload.
@@ -194,9 +203,8 @@ class ServicesApp:
             if reservation or len(response.body) > SMALL_BYTES:
                 reservation = reservation or Reservation(self._budget, identifier)
                 reservation.set(len(response.body))
-            if response.status in (429, 503):
-                await hold_back(receive, headers.get(b"content-length"))
-            if response.status != 200 or not shortcuts.answer(send, response.body, tag[1]):
+            is_sent = response.status == 200 and shortcuts.answer(send, response.body, tag[1])
+            if not is_sent and response.status not in _REFUSALS:
                 await response.send(send, tag)
         finally:
             seconds, status = perf_counter() - began, response.status
@@ -210,6 +218,15 @@ class ServicesApp:
             if status != 200 or logs.settings.calls:
                 caller, _ = self._proxies.caller(scope)
                 logs.log_call(identifier, status, detail, seconds=round(seconds, 6), key=key, caller=caller)
+        if status in _REFUSALS:  # Only now, so that a refusal which waits keeps no place.
+            if is_tried:
+                self._backoff.note_full(identifier, counts.in_flight)
+            await self._backoff.refuse(Attempt(scope, self._proxies, identifier, key), response, send, tag)
+
+    def _refuse_if_impatient(self, scope: Message, identifier: str, key: str) -> None:
+        is_nearly_full = self._backoff.is_nearly_full(identifier, self._counts[identifier].in_flight)
+        if is_nearly_full and self._backoff.is_impatient(Attempt(scope, self._proxies, identifier, key)):
+            raise Overloaded("concurrency", "the service is overloaded, and Retry-After has not passed")
 
     def _describe(self, method: str, name: str, headers: dict[bytes, bytes]) -> Response:
         identifier, _, view = name.partition("/")

@@ -19,13 +19,15 @@ import uvicorn
 
 from tidegate.serving import protocol
 from tidegate.serving.asgi import App, Message, Receive, Send, problem
-from tidegate.serving.backoff import hold_back
+from tidegate.serving.backoff import Attempt, Backoff
 from tidegate.serving.protocol import REPORTS, HttpProtocol, Serving
+from tidegate.serving.proxies import Proxies
 from tidegate.tasks import Tasks
 
 log = logging.getLogger(__name__)
 
-MAX_CONNECTIONS = 4096
+MAX_CONNECTIONS = 8192
+"""Well above a service's `concurrency`, so that one service's refused callers leave room for the others."""
 IDLE_SECONDS = 75
 """Longer than the 60 s that nginx and most balancers keep a connection, so that they close it first."""
 GRACE_SECONDS = 1
@@ -34,6 +36,7 @@ DRAIN_SECONDS = 30
 LOOK_SECONDS = 1.0
 _DRAINING_LOOK_SECONDS = 0.05
 _SO_BINDTOIFINDEX = 62
+_HANDSHAKES_AT_ONCE = 32
 
 
 def _most_connections() -> int:
@@ -57,8 +60,9 @@ class Connections:
         self._app, self._listener, self._tls = app, listener, tls
         self._loop, self._serving = asyncio.get_running_loop(), Serving()
         self._open = cast(set[HttpProtocol], self._serving.connections)
-        self._opening = Tasks()
+        self._opening, self._backoff = Tasks(), Backoff()
         self._most = _most_connections()
+        self._handshakes = asyncio.Semaphore(_HANDSHAKES_AT_ONCE)
         listener.setblocking(False)
         listener.listen(MAX_CONNECTIONS)
         self._look(0)
@@ -92,19 +96,33 @@ class Connections:
         patience = protocol.HEAD_SECONDS if self._tls else None
         try:
             accepted.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            if self._tls:
+                await self._wait_to_shake_hands(accepted)
             await self._loop.connect_accepted_socket(
                 lambda: made, accepted, ssl=self._tls, ssl_handshake_timeout=patience
             )
         except OSError:
             accepted.close()
 
+    async def _wait_to_shake_hands(self, accepted: socket.socket) -> None:
+        """A TLS handshake takes a millisecond or more, so thousands in one turn of the event loop would stop
+        every call for seconds. A caller queues once it has spoken, so that silent ones hold up nobody."""
+        has_spoken = asyncio.Event()
+        self._loop.add_reader(accepted.fileno(), has_spoken.set)
+        try:
+            await asyncio.wait_for(has_spoken.wait(), protocol.HEAD_SECONDS)
+        finally:
+            self._loop.remove_reader(accepted.fileno())
+        async with self._handshakes:
+            await asyncio.sleep(0)
+
     async def _turn_away(self, scope: Message, receive: Receive, send: Send) -> None:
         """A full server is still alive, and worth watching."""
         if scope["path"] in REPORTS:
             return await self._app(scope, receive, send)
         self._serving.refusals["connections"] += 1
-        await hold_back(receive, dict(scope["headers"]).get(b"content-length"))
-        return await problem(503, "the server has too many connections").send(send)
+        refusal = problem(503, "the server has too many connections")
+        return await self._backoff.refuse(Attempt(scope, Proxies()), refusal, send)
 
     def _look(self, seconds: float) -> None:
         self._serving.default_headers = [(b"date", formatdate(usegmt=True).encode())]
@@ -117,9 +135,16 @@ class Connections:
     async def serve(self) -> None:
         """Until cancelled. Time in which this process did not run is held against no caller."""
         self._listen()
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._tick())
+            while True:
+                await asyncio.sleep(LOOK_SECONDS)
+                self._look(LOOK_SECONDS)
+
+    async def _tick(self) -> None:
         while True:
-            await asyncio.sleep(LOOK_SECONDS)
-            self._look(LOOK_SECONDS)
+            await asyncio.sleep(protocol.TICK_SECONDS)
+            self._serving.ticks += 1
 
     def retire(self) -> None:
         """From now on the server is not ready, and each answer closes its connection."""

@@ -4,13 +4,18 @@ uvicorn has no option for a deadline on a request's head or body, nor for a limi
 parser. So this module uses its internals, and pyproject.toml bounds its version.
 """
 
+import asyncio
 import os
 import socket
+import time
+import weakref
 from collections import Counter
+from collections.abc import Hashable
 from contextlib import suppress
+from typing import cast
 
 import httptools
-from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol, RequestResponseCycle
 from uvicorn.server import ServerState
 
 from tidegate.serving.asgi import Message, problem
@@ -22,6 +27,9 @@ MAX_PIPELINED = 32
 HEAD_SECONDS = 10
 STALLED_SECONDS = 30
 LEAST_BYTES_A_SECOND = 8 << 10
+TICK_SECONDS = 0.1
+_AT_ONCE_TICKS = 3
+_HELD_READ_BYTES = 64 << 10
 
 
 class Serving(ServerState):
@@ -31,11 +39,26 @@ class Serving(ServerState):
         super().__init__()
         self.refusals = Counter[str]()
         """By cause."""
+        self.ticks = 0
+        """A clock that counts `TICK_SECONDS` as one, and a longer turn of the event loop as one too."""
 
     @staticmethod
     def of(scope: Message) -> "Serving":
         serving: Serving = scope["state"]["serving"]
         return serving
+
+
+class _Lingering:
+    """The transport of a request whose answer ends the connection. Closing a socket while a body is arriving
+    resets it, and the caller would lose the answer. So `on_message_complete` closes it instead."""
+
+    def __init__(self, cycle: RequestResponseCycle) -> None:
+        self._cycle, self._close = weakref.proxy(cycle), cycle.transport.close
+        self.write, self.is_closing = cycle.transport.write, cycle.transport.is_closing
+
+    def close(self) -> None:
+        if not (self._cycle.response_complete and self._cycle.more_body):
+            self._close()
 
 
 class HttpProtocol(HttpToolsProtocol):
@@ -51,6 +74,37 @@ class HttpProtocol(HttpToolsProtocol):
     _head_without_offer = b""
     _refusal = 400, "the request is not valid HTTP/1.1"
     _seen, _position, _spent = ("", 0), 0, 0.0
+    _held: RequestResponseCycle | None = None
+    _told: Hashable = None
+    _told_until, _told_at_tick = 0.0, 0
+
+    @staticmethod
+    def of(scope: Message) -> "HttpProtocol":
+        connection: HttpProtocol = scope["state"]["connection"]
+        return connection
+
+    @property
+    def is_new(self) -> bool:
+        """Whether no request has been answered on it yet."""
+        return not self._answered
+
+    def tell_to_wait(self, caller: Hashable, seconds: float) -> None:
+        """Remembers the last `Retry-After` that was sent on this connection, and to whom."""
+        self._told, self._told_until = caller, time.monotonic() + seconds
+        self._told_at_tick = self.server_state.ticks
+
+    def is_early(self, caller: Hashable) -> bool:
+        """Whether the caller has come back without waiting as it was told. At a very busy server, the time
+        may pass before the refused body and the next request have been read, so the ticks count too."""
+        is_at_once = self.server_state.ticks - self._told_at_tick < _AT_ONCE_TICKS
+        return caller == self._told and (is_at_once or time.monotonic() < self._told_until)
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        # Weak, so that a closed connection's buffers are freed without waiting for the collector.
+        self.app_state["connection"] = weakref.proxy(self)
+        if self.scheme == "https":  # Else TLS reads on for 256 KiB after the request has been paused.
+            transport.set_read_buffer_limits(_HELD_READ_BYTES // 2)  # type: ignore[attr-defined]
 
     def data_received(self, data: bytes) -> None:
         self._unparsed += len(data)
@@ -81,6 +135,8 @@ class HttpProtocol(HttpToolsProtocol):
             raise httptools.HttpParserError
         if not self.parser.should_upgrade():
             super().on_headers_complete()
+            if not self.cycle.keep_alive:
+                self._linger()
         elif (method := self.parser.get_method()) != b"CONNECT":
             lines = [b"%b %b HTTP/%b" % (method, self.url, self.parser.get_http_version().encode())]
             lines += [b"%b: %b" % header for header in self.headers if header[0] != b"upgrade"]
@@ -89,13 +145,18 @@ class HttpProtocol(HttpToolsProtocol):
     def on_body(self, body: bytes) -> None:
         self._unparsed = 0
         self._received += len(body)
-        super().on_body(body)
+        if self.cycle is not self._held:
+            super().on_body(body)
 
     def on_message_complete(self) -> None:
         """Also of a request that was refused before its body came."""
         if not self.parser.should_upgrade():
             self.cycle.more_body = False
             self.cycle.message_event.set()
+            if self.cycle.response_complete:
+                self._told_at_tick = self.server_state.ticks
+                if not self.cycle.keep_alive:
+                    self.transport.close()
 
     def on_response_complete(self) -> None:
         """Sets no timer, which would cost every call. `check_deadline` keeps the deadlines."""
@@ -108,6 +169,43 @@ class HttpProtocol(HttpToolsProtocol):
             self.cycle.body.clear()
         self.flow.resume_reading()
 
+    def retire(self, within: float) -> None:
+        super().retire(within)
+        if self.cycle and not self.cycle.response_started:
+            self._linger()
+        if self._held:
+            self._held.message_event.set()
+
+    def _linger(self) -> None:
+        self.cycle.transport = cast(asyncio.Transport, _Lingering(self.cycle))
+
+    async def hold(self, seconds: float) -> None:
+        """Waits before a refusal is sent, unless the caller leaves or the server stops. The request's body is
+        dropped as it arrives: left unread, thousands of them would use up the system's memory for sockets."""
+        if seconds <= 0 or self.transport.is_closing():
+            return
+        cycle = self.cycle
+        if not self.pipeline:  # Otherwise the refused request has arrived whole, and `cycle` is a later one.
+            self._held = cycle
+            cycle.body.clear()
+            self.flow.resume_reading()
+            if cycle.more_body and self.scheme == "https":
+                self._keep_reads_small()
+        try:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(seconds):
+                    while not (cycle.disconnected or self.server_state.lame_duck):
+                        cycle.message_event.clear()
+                        await cycle.message_event.wait()
+        finally:
+            self._held = None
+
+    def _keep_reads_small(self) -> None:
+        """A TLS connection keeps buffers as large as its largest read, for as long as it is open."""
+        if open_ := self.transport.get_extra_info("socket"):
+            with suppress(OSError):
+                open_.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _HELD_READ_BYTES)
+
     def _should_upgrade(self) -> bool:
         """uvicorn ignores the rest of a message for which this holds."""
         return True
@@ -117,7 +215,7 @@ class HttpProtocol(HttpToolsProtocol):
         cycle = self.cycle
         if self.flow.write_paused or self.transport.is_closing():
             return "reading"
-        if self.pipeline:
+        if self.pipeline or self._held:
             return "nothing"
         if cycle and cycle.more_body:
             return "body"
@@ -137,6 +235,9 @@ class HttpProtocol(HttpToolsProtocol):
         if awaited == "request":
             # A new connection's first request is on its way, and gets longer than a further one.
             if self._spent >= (idle_seconds if cycle else max(idle_seconds, HEAD_SECONDS / 3)):
+                self.transport.close()
+        elif awaited == "body" and cycle.response_complete and not cycle.keep_alive:
+            if self._spent >= min(idle_seconds, STALLED_SECONDS):
                 self.transport.close()
         elif awaited != "nothing" and self._spent >= (
             HEAD_SECONDS if awaited == "headers" else STALLED_SECONDS

@@ -36,8 +36,3 @@ def answer(send: Send, body: bytes, request_id: bytes) -> bool:
     cycle.transport.write(_ANSWER % (date, len(body), request_id, body))
     cycle.on_response()
     return True
-
-
-def drop_body(receive: Receive) -> None:
-    """Drops what has arrived of a refused request's body. Unlike receiving it, this asks for no more."""
-    receive.__self__.body.clear()  # type: ignore[attr-defined]
