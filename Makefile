@@ -5,7 +5,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 PROTOC := $(BIN)/python -m grpc_tools.protoc -Itidegate/tunnel=protos protos/tunnel.proto
 
-.PHONY: demo test test-fast test-ceph test-spark lint protos docs bench bench-setup
+.PHONY: demo test test-fast test-ceph test-spark test-upgrade lint protos docs bench bench-setup
 
 demo: .venv/bin/tidegate
 	$(BIN)/tidegate demo
@@ -24,6 +24,10 @@ test-ceph: .venv/installed
 # The client stays the installed one. Only the server, and the pyspark of its Python workers, are of that version.
 test-spark: .venv/installed .venv/spark-$(SPARK)/pyspark
 	TIDEGATE_TEST_SPARK_HOME=$(CURDIR)/.venv/spark-$(SPARK)/pyspark $(BIN)/pytest tests/warehouses/test_spark.py $(TESTS)
+
+# Upgrades real servers from the release that TIDEGATE_UPGRADE_FROM names in git's history, by default 0.1.0.
+test-upgrade: .venv/installed
+	TIDEGATE_NO_SKIPS=1 $(BIN)/pytest -s tests/upgrade/trial.py
 
 .venv/spark-%/pyspark:
 	micromamba create --yes --quiet --no-deps --override-channels --channel conda-forge --prefix $(CURDIR)/$(@D) pyspark=$*

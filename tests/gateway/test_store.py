@@ -18,7 +18,16 @@ from tidegate.schema.errors import Conflict, Invalid, Overloaded, Unavailable
 from tidegate.spec.batch import Batch
 from tidegate.spec.pipeline import Pipeline
 from tidegate.spec.service import Service
-from tidegate_gateway.store import configurations, deployments, pipelines, runs, snapshot, state, tables
+from tidegate_gateway.store import (
+    configurations,
+    deployments,
+    older_replicas,
+    pipelines,
+    runs,
+    snapshot,
+    state,
+    tables,
+)
 from tidegate_gateway.store.database import Database, migration_config
 
 
@@ -62,6 +71,52 @@ def test_the_upgrade_finds_a_half_written_run(tmp_path, later, is_half_written):
     store.migrate()
     assert asyncio.run(store.read(runs.get, "0")).half_written == is_half_written
     store.close()
+
+
+@pytest.mark.parametrize(
+    ("was_marked", "status", "then", "is_half_written"),
+    [
+        (False, "failed", None, True),
+        (True, "failed", None, True),
+        (True, "succeeded", None, False),
+        (True, "failed", "a later run wrote", False),
+        (False, "failed", "a later run wrote", False),
+        (True, "failed", "the batch was deleted", False),
+        (False, "failed", "it was abandoned", False),
+    ],
+)
+def test_a_run_that_an_older_replica_ended_gets_the_right_mark(
+    database, was_marked, status, then, is_half_written
+):
+    def as_the_older_replica(db, status, **values):
+        saved, version = configurations.get(db, "b"), pipelines.version_of(db, "p", 1)
+        run = runs.create(db, saved, "cloud", version, 60, "request").id
+        nodes = {"write:a": {"status": "succeeded"}, "write:b": {"status": status}}
+        values |= {
+            "status": status,
+            "holds": None,
+            "wrote": True,
+            "document": {"outputs": {"a": {}, "b": {}}},
+        }
+        record = {"id": run, "status": status, "nodes": nodes}
+        db.execute(sa.update(tables.runs).filter_by(id=run).values(record=record, **values))
+        return run
+
+    def mark(db):
+        pipelines.publish(db, pipeline("a"))
+        configurations.save(db, Batch.parse({"kind": "batch", "name": "b", "pipeline": "p"}))
+        run = as_the_older_replica(db, status, half_written=was_marked)
+        if then == "a later run wrote":
+            as_the_older_replica(db, "succeeded")
+        elif then == "the batch was deleted":
+            db.execute(sa.delete(tables.configurations))
+        elif then == "it was abandoned":
+            runs.abandon(db, run)
+        older_replicas.correct_marks(db)
+        assert older_replicas.wrongly_marked(db) == {}
+        return runs.get(db, run).half_written
+
+    assert asyncio.run(database.write(mark)) == is_half_written
 
 
 def test_a_store_from_a_newer_release_is_refused(database):

@@ -161,6 +161,7 @@ def test_a_restore_repeats_no_run_and_replaces_no_file(origin, tmp_path):
         scheduled = saved.document | {"schedule": {"cron": "0 0 1 1 *"}}
         db.execute(sa.update(tables.configurations).filter_by(id=saved.id).values(document=scheduled, due=1))
         queued = runs.create(db, saved, "cloud", pipelines.version_of(db, "tidy"), 3600, "request")
+        runs.assign(db, queued, "an-instance")
     back_up(tmp_path / "first", None, tmp_path / "busy.zip")
     (tmp_path / "second").mkdir()
     (tmp_path / "second" / "connections.yaml").write_text("connections: {}\n")
@@ -168,7 +169,9 @@ def test_a_restore_repeats_no_run_and_replaces_no_file(origin, tmp_path):
     assert (done.cancelled_runs, done.kept_files) == ([queued.id], ["connections.yaml"])
     assert (tmp_path / "second" / "connections.yaml").read_text() == "connections: {}\n"
     with closing(Store(tmp_path / "second" / "gateway.db")) as store, store.transaction(writes=False) as db:
-        assert runs.unsettled(db) == configurations.due_now(db) == []
+        # Its site may still be running it, and has to be told to stop.
+        assert [(run.active, run.pending_request) for run in runs.unsettled(db)] == [(False, "cancel")]
+        assert configurations.due_now(db) == []
         assert configurations.get(db, "nightly").due
         assert audit.newest(db, audit.Filter(), 1)[0].channel == "home"
 

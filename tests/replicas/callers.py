@@ -21,9 +21,9 @@ steps: [change_case: {columns: [word], to: upper}]
 class Callers:
     """Nothing is retried. With `large`, every eighth call is sent in chunks, and goes to a worker."""
 
-    def __init__(self, url, tls, token, callers=8, pause=0.02, seconds=600, large=True):
+    def __init__(self, url, tls, token, callers=8, pause=0.02, seconds=600, large=True, service="shout"):
         self.answered, self.failures, self._tls, self._large = 0, [], tls, large
-        self._url, self._headers = f"{url}/v1/api/services/shout", {"Authorization": f"Bearer {token}"}
+        self._url, self._headers = f"{url}/v1/api/services/{service}", {"Authorization": f"Bearer {token}"}
         self._numbers, self._pause, self._until = itertools.count(), pause, time.monotonic() + seconds
         self._threads = [threading.Thread(target=self._call, daemon=True) for _ in range(callers)]
 
@@ -40,7 +40,7 @@ class Callers:
     def go_on(self, calls=50):
         goal = self.answered + calls
         eventually(lambda: self.failures or self.answered >= goal)
-        assert not self.failures
+        assert not self.failures, (self._url, self.failures)
         return self
 
     def _call(self):

@@ -15,9 +15,10 @@ def _close(*sockets):
 
 
 class Relay:
-    """Connections go to the ports in turn."""
+    """Connections go to the ports in turn. With `fails_over`, one that a port refuses goes to the next."""
 
-    def __init__(self, *ports):
+    def __init__(self, *ports, fails_over=False):
+        self._tries = len(ports) if fails_over else 1
         self._ports, self._silenced, self._sockets = itertools.cycle(ports), set(), []
         self.is_refusing = False
         self._listener = socket.create_server(("127.0.0.1", 0))
@@ -44,13 +45,19 @@ class Relay:
         _close(self._listener)
         self.drop()
 
+    def _connect(self):
+        for _ in range(self._tries - 1):
+            with suppress(ConnectionRefusedError):
+                return socket.create_connection(("127.0.0.1", next(self._ports)))
+        return socket.create_connection(("127.0.0.1", next(self._ports)))
+
     def _accept(self):
         with suppress(OSError):
             while near := self._listener.accept()[0]:
                 try:
                     if self.is_refusing:
                         raise ConnectionRefusedError
-                    far = socket.create_connection(("127.0.0.1", next(self._ports)))
+                    far = self._connect()
                 except OSError:
                     near.close()
                     continue

@@ -20,7 +20,7 @@ from tidegate_gateway.alerts import batch_faults
 from tidegate_gateway.batches import new_runs
 from tidegate_gateway.registry.validation import Expected, Validator
 from tidegate_gateway.router import AttachedInstance, Router
-from tidegate_gateway.store import configurations, pipelines, reference, runs
+from tidegate_gateway.store import configurations, older_replicas, pipelines, reference, runs
 from tidegate_gateway.store.database import Database, Db
 
 log = logging.getLogger(__name__)
@@ -98,6 +98,8 @@ class Dispatcher:
             self._reviewed = time.time()
             if await self._database.read(configurations.due_too_late):
                 await self._database.write(configurations.bring_forward)
+            if await self._database.read(older_replicas.wrongly_marked):
+                await self._database.write(older_replicas.correct_marks)
         for saved in await self._database.read(configurations.due_now):
             try:
                 with suppress(Conflict, Overloaded):

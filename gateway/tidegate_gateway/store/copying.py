@@ -21,10 +21,11 @@ def copy(source: Db, target: Db, tables: list[sa.Table]) -> None:
         as_text = {each.name for each in table.c if isinstance(each.type, sa.JSON)}
         read = [sa.cast(each, sa.Text) if each.name in as_text else each for each in table.c]
         columns = [sa.column(each.name, None if each.name in as_text else each.type) for each in table.c]
+        names = [each.name for each in table.c]  # The key by which the code knows a column may differ.
         insert = sa.insert(sa.table(table.name, *columns))
         rows = source.execute(sa.select(*read).execution_options(yield_per=_ROWS_AT_ONCE))
         for some in rows.partitions():
-            target.execute(insert, [dict(zip(table.c.keys(), row, strict=True)) for row in some])
+            target.execute(insert, [dict(zip(names, row, strict=True)) for row in some])
         if target.dialect.name == "postgresql" and (counted := table.autoincrement_column) is not None:
             sequence = sa.func.pg_get_serial_sequence(table.name, counted.name)
             target.execute(sa.select(sa.func.setval(sequence, sa.func.max(counted))))
