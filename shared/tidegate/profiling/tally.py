@@ -1,80 +1,115 @@
-"""Counts each value of each column exactly, on disk once they are too many for memory."""
+"""Counts values exactly, on disk once they are too many for memory."""
 
-import tempfile
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from typing import IO
+from functools import partial
 
 import polars as pl
 
-from tidegate.schema.errors import Failed
+from tidegate.profiling.frame_file import FrameFile, Piece
+from tidegate.profiling.threads import Result, in_threads
 
 MEMORY_BYTES = 16 << 20
-_PARTS = 256
+_PARTS = 64
 _ROW_BYTES = 16
 """What a text takes beside its characters."""
-
-Piece = tuple[int, int]
-"""A start in the file, and a length."""
-
-
-def _merged(frames: list[pl.DataFrame]) -> pl.DataFrame:
-    # Without the copy, the values would keep the whole of their batches alive.
-    merged = pl.concat(frames).group_by("column", "value").agg(pl.sum("rows"))
-    return merged.with_columns(pl.col("value") + "")
 
 
 def _size(frame: pl.DataFrame) -> int:
     return int(frame.estimated_size()) + _ROW_BYTES * frame.height
 
 
-class Tally(ExitStack):
-    """Takes and gives frames of `column`, `value` and `rows`. Its file has no name, so none is ever left."""
+def added_up(counts: pl.DataFrame) -> pl.DataFrame:
+    """Adds up `rows` where all the other columns agree."""
+    return counts.group_by(pl.exclude("rows")).agg(pl.sum("rows")).select(counts.columns)
 
-    def __init__(self) -> None:
+
+def _merged(counts: pl.DataFrame) -> pl.DataFrame:
+    """Gives what `added_up` does, but sooner if most values occur once: it groups only those whose hash
+    occurs again."""
+    hashes = counts["value"].hash()
+    ordered = hashes.sort()
+    repeats = hashes.is_in(ordered.filter(ordered == ordered.shift()).unique().implode())
+    return pl.concat([counts.filter(~repeats), added_up(counts.filter(repeats))], rechunk=True)
+
+
+def _copied(frame: pl.DataFrame) -> pl.DataFrame:
+    """Without a copy, a few texts would keep all the texts of their batch in memory."""
+    return frame.with_columns(pl.col(pl.String) + "")
+
+
+class Tally(ExitStack):
+    """Takes frames of `value`, `rows` and any other keys, and adds up the rows of equal keys. Several threads
+    may add at once.
+
+    What outgrows memory goes to a file, split into parts by the hash of the value. All counts of one value
+    are thus in one part, and each part can be added up by itself.
+    """
+
+    def __init__(self, *, is_part: bool = False) -> None:
         super().__init__()
+        self._is_part = is_part
+        """Whether it counts one part of another tally."""
         self._held: list[pl.DataFrame] = []
         self._held_bytes = 0
-        self._file: IO[bytes] | None = None
-        self._pieces: list[list[Piece]] = [[] for _ in range(_PARTS)]
+        self._file, self._has_spilled = self.enter_context(FrameFile()), False
+        self._parts: list[list[tuple[Piece, int]]] = [[] for _ in range(_PARTS)]
+        """The pieces of each part, with the bytes that each takes in memory."""
+        self._lock = threading.Lock()
 
     def add(self, counts: pl.DataFrame) -> None:
-        self._held.append(_merged([counts]))
-        self._held_bytes += _size(self._held[-1])
-        if self._held_bytes > MEMORY_BYTES:
-            self._held = [_merged(self._held)]
-            self._held_bytes = _size(self._held[0])
-            if self._held_bytes > MEMORY_BYTES // 2:
-                self._spill()
+        with self._lock:
+            self._held_bytes += _size(counts)
+            if self._held_bytes <= MEMORY_BYTES:
+                self._held.append(_copied(counts))
+                return
+            frames, self._held, self._held_bytes = [*self._held, counts], [], 0
+            # Once merging has failed to make room, it is not tried again.
+            if not self._has_spilled:
+                frames = [_merged(pl.concat(frames))]
+                if (size := _size(frames[0])) <= MEMORY_BYTES // 2:
+                    self._held, self._held_bytes = [_copied(frames[0])], size
+                    return
+                self._has_spilled = True
+        self._spill(frames)
 
-    def _spill(self) -> None:
-        parted = pl.concat(self._held).with_columns(part=pl.col("value").hash() % _PARTS)
-        try:
-            file = self._file = self._file or self.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-            for (part,), frame in parted.partition_by("part", as_dict=True, include_key=False).items():
-                piece = frame.write_ipc_stream(None, compression="lz4", compat_level=pl.CompatLevel.oldest())
-                self._pieces[part].append((file.tell(), file.write(piece.getbuffer())))
-            file.flush()
-        except OSError as error:
-            raise Failed(f"cannot count values in the temporary folder: {error.strerror}") from None
-        self._held, self._held_bytes = [], 0
+    def _spill(self, frames: list[pl.DataFrame]) -> None:
+        part = pl.col("value").hash(seed=2 if self._is_part else 1) % _PARTS
+        parted = pl.concat(frames, rechunk=True).with_columns(part=part)
+        for (index,), frame in parted.partition_by("part", as_dict=True, include_key=False).items():
+            self._parts[index].append((self._file.write(frame), _size(frame)))
 
-    def __iter__(self) -> Iterator[pl.DataFrame]:
-        """A column's value is in only one of the frames."""
-        if self._file is None:
-            self._held = [_merged(self._held)] if self._held else []
-            yield from self._held
+    def map(self, work: Callable[[pl.DataFrame], Result]) -> Iterator[Result]:
+        """Gives the result of `work` for each of some frames of totals. A key is in only one of them."""
+        return in_threads(lambda load: work(_merged(load())), self._loaders())
+
+    def _loaders(self) -> Iterator[Callable[[], pl.DataFrame]]:
+        """Gives functions that each load all the counts of some values."""
+        if not self._has_spilled:
+            if self._held:
+                yield partial(pl.concat, self._held)
             return
         if self._held:
-            self._spill()
-        frames, size = [], 0
-        for pieces in self._pieces:
-            for start, length in pieces:
-                self._file.seek(start)
-                frames.append(pl.read_ipc_stream(self._file.read(length)))
-                size += _size(frames[-1])
+            self._spill(self._held)
+            self._held, self._held_bytes = [], 0
+        pieces, size = list[Piece](), 0
+        for part in self._parts:
+            part_size = sum(each for _, each in part)
+            if part_size > 2 * MEMORY_BYTES and not self._is_part:
+                yield from self._split_again([piece for piece, _ in part])
+                continue
+            pieces += (piece for piece, _ in part)
+            size += part_size
             if size > MEMORY_BYTES:
-                yield _merged(frames)
-                frames, size = [], 0
-        if frames:
-            yield _merged(frames)
+                yield partial(self._file.read, pieces)
+                pieces, size = [], 0
+        if pieces:
+            yield partial(self._file.read, pieces)
+
+    def _split_again(self, pieces: list[Piece]) -> Iterator[Callable[[], pl.DataFrame]]:
+        with Tally(is_part=True) as part:
+            for piece in pieces:
+                part.add(_merged(self._file.read([piece])))
+            # The frames are loaded at once, since the part's file is closed afterwards.
+            yield from (load().clone for load in part._loaders())

@@ -90,7 +90,8 @@ TRAITS = {
     "year last": "[0-9]{1,2}[-/., ]+[0-9]{1,2}[-/., ]+[0-9]{4}(?:[^0-9]|$)",
     **{f"year last {mark}": f"^[0-9]{{1,2}}[{mark}][0-9]{{1,2}}[{mark}][0-9]{{4}}" for mark in "-/."},
 }
-"""Each is sought in every cell, without its outer white space."""
+"""Each is sought in every cell, without its outer white space. A pattern must keep to the syntax that
+`shapes.for_shapes` can rewrite."""
 
 MOST = 0.8
 
