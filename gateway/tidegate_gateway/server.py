@@ -178,6 +178,7 @@ async def running_gateway(settings: Settings) -> AsyncIterator[None]:
         stack.enter_context(following_files(tls, settings.tls, renewed))
         scrape = Scrape(cloud, partial(gauges, gateway))
         app = ServicesApp(gateway.router, management_app(gateway), settings.behind_proxy, scrape)
+        gateway.router.expect_agents()  # Only now, so that a slow start uses up none of their time.
         listener = stack.enter_context(listen(settings.host, settings.port))
         await stack.enter_async_context(serving(app, listener, tls, settings.drain_delay))
         log.info("the gateway is at %s; agents dial %s", gateway.addresses.url, gateway.addresses.tunnel)

@@ -157,7 +157,6 @@ async def accepting_agents(gateway: Gateway, address: str) -> AsyncIterator[None
     except RuntimeError:
         raise Failed(f"cannot listen on {address}; --tunnel-port sets another port") from None
     await server.start()
-    gateway.router.expect_agents()
     try:
         yield
     finally:

@@ -22,7 +22,7 @@ from tests.upgrade.workload import SERVICES, Workload
 from tidegate.connections.catalog import Catalog
 from tidegate.schema.errors import Conflict
 
-pytestmark = pytest.mark.timeout(900)
+pytestmark = pytest.mark.timeout(1800)
 ON_AGENT = [name for name, (engine, _) in SERVICES.items() if engine != "cloud"]
 
 
@@ -87,7 +87,7 @@ def test_two_replicas_and_two_instances_are_upgraded_with_no_failed_call(older, 
         direct = f"https://{relay.address.replace('127.0.0.1', 'localhost')}", cluster.tls
         callers = {
             (way, name): stack.enter_context(
-                Callers(*address, token, 1, 0.05, 900, large=name == "shout", service=name)
+                Callers(*address, token, 1, 0.15, 1800, large=name == "shout", service=name)
             )
             for way, address, names in (("gateway", balancer, SERVICES), ("direct", direct, ON_AGENT))
             for name in names
