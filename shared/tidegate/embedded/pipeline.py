@@ -151,5 +151,7 @@ class _Prepared:
 
     def _frame_run(self, main: str, rows: Any, others: Mapping[str, object]) -> Result[Any]:
         from tidegate.embedded.frames import FrameRun  # A list of records need not load Polars.
+        from tidegate.engines.frame.parallel.task import every_core
 
-        return FrameRun(self.plan, {main: rows, **others}).result(main)
+        with every_core():
+            return FrameRun(self.plan, {main: rows, **others}).result(main)

@@ -9,7 +9,7 @@ from typing import Any
 class Batched:
     """A function of one row's values, together with a function that gives the same results for many rows.
 
-    Both must be a module's own, so that they can be sent to other processes.
+    In a `function` primitive both must be a module's own, so that they can be sent to other processes.
     """
 
     one: Callable[..., Any]

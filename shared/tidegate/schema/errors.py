@@ -4,6 +4,7 @@ A message names the cause and the place. It may leave the site, so it holds no s
 only counts, row numbers and names.
 """
 
+import signal
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
@@ -130,6 +131,13 @@ class TooOften(Overloaded):
 
 class TimedOut(TidegateError):
     status = 504
+
+
+def how_process_ended(code: int) -> str:
+    """Ends a sentence about a child process, given its return code."""
+    if code == -signal.SIGKILL:
+        return "was killed, perhaps for lack of memory"
+    return f"crashed ({signal.strsignal(-code)})" if code < 0 else f"exited with code {code}"
 
 
 def error_for(status: int, message: str) -> TidegateError:

@@ -14,7 +14,7 @@ from contextlib import suppress
 from typing import Any, TypeVar, TypeVarTuple, cast
 
 from tidegate import logs
-from tidegate.schema.errors import Failed, TidegateError
+from tidegate.schema.errors import Failed, TidegateError, how_process_ended
 from tidegate.workers.child import LENGTH, OUT_OF_MEMORY, Message, pack
 
 Result = TypeVar("Result")
@@ -111,11 +111,7 @@ class Worker:
         code = self._process.wait()
         if self._output.shows_out_of_memory():
             return OUT_OF_MEMORY
-        if code == -signal.SIGKILL:
-            return "the worker process was killed, perhaps for lack of memory"
-        if code < 0:
-            return f"the worker process crashed ({signal.strsignal(-code)})"
-        return f"the worker process exited with code {code}"
+        return f"the worker process {how_process_ended(code)}"
 
     def kill(self) -> None:
         """Also kills what the worker has started."""

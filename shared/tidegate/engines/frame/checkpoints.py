@@ -15,6 +15,7 @@ from typing import TypeVar
 import polars as pl
 import pyarrow as pa
 
+from tidegate.engines.frame.parallel.task import are_working_elsewhere
 from tidegate.engines.frame.sources import streamed_again
 
 Piece = TypeVar("Piece")
@@ -68,7 +69,7 @@ class Window:
                 before = time.process_time()
                 if self._changed.wait_for(lambda: self._passed >= rows, _WAIT_SECONDS):
                     return True
-                if time.process_time() - before < _WAIT_SECONDS / 100:
+                if time.process_time() - before < _WAIT_SECONDS / 100 and not are_working_elsewhere():
                     break
         return False
 

@@ -22,6 +22,7 @@ from tidegate.engines.batch.input_columns import InputReport
 from tidegate.engines.batch.inputs import open_input
 from tidegate.engines.batch.nested_targets import require_holds
 from tidegate.engines.frame import computing, rejected_rows
+from tidegate.engines.frame.parallel.task import every_core
 from tidegate.engines.frame.rejected_keys import rejected_keys
 from tidegate.engines.registry import engine_of, is_engine
 from tidegate.plugins.loader import plan_of
@@ -37,7 +38,7 @@ class FrameEngine(Engine):
         targets = (self.graph.deliveries[name].target.dataset for name in self.graph.deliveries_of(node.name))
         is_kept = sealed or any(each.lower().endswith(".parquet") for each in targets)
         making = self.checkpoints.making(node.name, sealed=sealed) if is_kept else nullcontext(Seal())
-        with self.checkpoints.in_use(), making as seal:
+        with self.checkpoints.in_use(), making as seal, every_core():
             counts = computing.compute(self.job, node, source, on_rows)
         return counts, seal
 

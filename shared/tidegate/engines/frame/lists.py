@@ -1,5 +1,7 @@
 """The operations on lists: `for_each` and `explode`."""
 
+from functools import partial
+
 import polars as pl
 
 from tidegate.engines import failures
@@ -15,9 +17,9 @@ from tidegate.steps.operations import Explode, ForEach
 
 def for_each(flow: Flow, operation: ForEach, context: Context[pl.LazyFrame]) -> None:
     """Runs the function that the row engine compiles, so that items have one meaning on both engines."""
-    run, name = over_items(operation), operation.column
+    make, name = partial(over_items, operation), operation.column
     cells = [flow.columns[each] for each in (name, *operation.reads)]
-    flow.columns |= noting(flow, run, cells, {name: operation.after}, warns=operation.can_warn)
+    flow.columns |= noting(flow, make, cells, {name: operation.after}, warns=operation.can_warn)
 
 
 def explode(

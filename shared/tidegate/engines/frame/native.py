@@ -1,15 +1,18 @@
 """What Polars makes of a primitive, and how the rest is made up.
 
 Polars computes the cells on which it is known to agree with `meaning.py`. The others are left to that
-module, once for each distinct value of a batch.
+module, once for each distinct value of a batch, and in a large run on every core.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import polars as pl
 
 from tidegate.engines.frame.dtypes import dtype, series
+from tidegate.engines.frame.parallel.task import Task
 from tidegate.engines.frame.projection import Projection
 from tidegate.expressions.meaning import meaning
 from tidegate.expressions.tree import Expression
@@ -36,7 +39,7 @@ def complete(
 ) -> pl.Expr:
     if native.value is not None and native.unsure is None:
         return native.value
-    type_, function = expression.type, meaning(expression)
+    type_, task = expression.type, Task(partial(meaning, replace(expression, arguments=())))
     # 0.0 and -0.0 are one key of a dict, but have two spellings. A list cannot be a key.
     can_share = all(argument.type.kind not in ("float", "list") for argument in expression.arguments)
 
@@ -46,11 +49,11 @@ def complete(
             return result
         indexes = unsure.arg_true()
         rows = list(zip(*(column.gather(indexes).to_list() for column in given), strict=True))
-        if can_share:
-            known = {row: function(*row) for row in set(rows)}
+        if can_share and len(distinct := list(dict.fromkeys(rows))) < len(rows):
+            known = dict(zip(distinct, task(distinct), strict=True))
             values = list(map(known.__getitem__, rows))
         else:
-            values = [function(*row) for row in rows]
+            values = task(rows)
         return result.clone().scatter(indexes, series(values, type_))
 
     conditions = [argument.is_not_null() for argument in arguments]

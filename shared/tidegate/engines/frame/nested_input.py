@@ -62,7 +62,7 @@ class NestedInput:
 
         gives = {name: self._input.schema[name] for name in field.columns()}
         cells = [cell.cast(exact_dtype(stored)) if exact_dtype(stored) != stored else cell]
-        return noting(self._flow, read_cell, cells, gives, warns=self._input.on_error == "warn")
+        return noting(self._flow, lambda: read_cell, cells, gives, warns=self._input.on_error == "warn")
 
 
 def _instance(dtype: Any) -> pl.DataType:

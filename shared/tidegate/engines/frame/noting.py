@@ -1,15 +1,17 @@
 """Calls a Python function on each live row's nested values, and gives the flow what the function notes."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextvars import copy_context
-from itertools import islice
+from functools import partial
+from itertools import compress, count, islice
 from typing import Any
 
 import polars as pl
 
 from tidegate.engines.frame.dtypes import dtype, series
 from tidegate.engines.frame.flow import Flow
-from tidegate.engines.notes import Note, Stopped
+from tidegate.engines.frame.parallel.task import Task
+from tidegate.engines.notes import Note, Noted, with_notes
+from tidegate.expressions.arguments import call_time
 from tidegate.schema.types import Type
 
 _MOST_DROPPED = 200
@@ -24,34 +26,33 @@ _NOTED = {
 
 def noting(
     flow: Flow,
-    function: Callable[..., Any],
+    make: Callable[[], Callable[..., Any]],
     cells: Sequence[pl.Expr],
     gives: Mapping[str, Type],
     *,
     warns: bool,
 ) -> dict[str, pl.Expr]:
-    """`function` takes a row's cells and a list of notes, and may raise `Stopped`. It returns the value of
-    the one column that it `gives`, or a dictionary if those are several."""
+    """`make` returns the function, as for a `Task`. That takes a row's cells and a list of notes, and may
+    raise `Stopped`. It returns the value of the one column that it `gives`, or a dictionary if those are
+    several."""
     warning = flow.code("warn", "nested") if warns else None
     lead = "" if warning is None else f"{pl.select(warning).item()}:"
     values = {f"value {index}": dtype(type_) for index, type_ in enumerate(gives.values())}
 
-    dropped = flow.accounts.dropped
+    dropped, task = flow.accounts.dropped, Task(partial(with_notes, make, call_time.get(None)))
 
     def run(columns: Sequence[pl.Series]) -> pl.Series:
-        results: list[Any] = []
-        noted: dict[str, list[Any]] = {kind: [None] * len(columns[0]) for kind in _NOTED}
-        notes: list[Note] = []
-        for index, (is_live, *row) in enumerate(zip(*(each.to_list() for each in columns), strict=True)):
-            try:
-                results.append(function(*row, notes) if is_live else None)
-            except Stopped:
-                results.append(None)
-            if notes:
+        are_live, *given = (each.to_list() for each in columns)
+        results: list[Any] = [None] * len(are_live)
+        noted: dict[str, list[Any]] = {kind: [None] * len(are_live) for kind in _NOTED}
+        computed = task(list(compress(zip(*given, strict=True), are_live)))
+        for index, result in zip(compress(count(), are_live), computed, strict=True):
+            results[index] = result
+            if isinstance(result, Noted):
+                results[index], notes = result
                 _record(notes, noted, index, lead)
                 paths = (note.path for note in notes if note.kind == "drop")
                 dropped.update(dict.fromkeys(islice(paths, max(0, _MOST_DROPPED - len(dropped)))))
-                notes.clear()
         if len(gives) == 1:
             made = [series(results, next(iter(gives.values())))]
         else:
@@ -61,15 +62,7 @@ def noting(
 
     is_live = flow.let(flow.is_live)
     given = [is_live, *map(flow.let, cells)]
-    context = copy_context()  # Polars calls `run` in its own threads, which do not know a call's time.
-    result = flow.let(
-        pl.map_batches(
-            given,
-            lambda columns: context.copy().run(run, columns),
-            pl.Struct(values | _NOTED),
-            is_elementwise=True,
-        )
-    )
+    result = flow.let(pl.map_batches(given, run, pl.Struct(values | _NOTED), is_elementwise=True))
     if warning is not None:
         flow.warn_each(warning, result.struct["warn"])
     flow.count_cells(result.struct["clear"], "clear")
