@@ -11,8 +11,8 @@ import shutil
 import sqlite3
 import sys
 import tempfile
+import tomllib
 from contextlib import closing
-from importlib.metadata import version
 from pathlib import Path
 
 from tests.alerts.receivers import SECRET, Webhook
@@ -173,7 +173,9 @@ def _require_nothing_private(kept: Path, *texts: str) -> None:
 
 
 def main() -> None:
-    kept = Path(__file__).with_name(version("tidegate"))
+    # An installed version can be stale, and would name a release whose record must stay.
+    top = Path(__file__).parents[2]
+    kept = Path(__file__).with_name(tomllib.loads((top / "pyproject.toml").read_text())["project"]["version"])
     shutil.rmtree(kept, ignore_errors=True)
     with tempfile.TemporaryDirectory() as scratch:
         files = Path(scratch, "files")
@@ -193,7 +195,7 @@ def main() -> None:
             dump = "\n".join(db.iterdump()).replace(webhook.url, "")
         (kept / "store.sql").write_text(re.sub(r"'-----BEGIN [^']*'", "''", dump) + "\n")
     (kept / "migrations.json").write_text(json.dumps(checksums_of_migrations(), indent=2) + "\n")
-    paths = scratch, str(Path(__file__).parents[2]), sys.prefix
+    paths = scratch, str(top), sys.prefix
     _require_nothing_private(kept, "-----BEGIN PRIVATE", cluster.admin["secret"], SECRET, *paths)
 
 
