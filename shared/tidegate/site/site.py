@@ -49,6 +49,7 @@ from tidegate.trials.model import Diff, DiffOrder
 from tidegate.trials.trials import Trials
 from tidegate.validation.configurations import connection_problems, warehouse_kind
 from tidegate.validation.plugins import SitePlugins
+from tidegate.workers.fair_share import fair_share
 from tidegate.workers.pool import Pool
 
 log = logging.getLogger(__name__)
@@ -110,7 +111,7 @@ class Site:
         await asyncio.to_thread(self._trials.clear)
         starting = await self._tables.open() if self._has_settings else None
         await self._reconcile()
-        upkeep = asyncio.create_task(self._keep_up())
+        upkeep, sharing = asyncio.create_task(self._keep_up()), asyncio.create_task(fair_share.keep())
         try:
             if starting:
                 await asyncio.wait([starting], timeout=_TABLES_SECONDS)
@@ -118,6 +119,7 @@ class Site:
                 yield
         finally:
             upkeep.cancel()
+            sharing.cancel()
             if starting:
                 starting.cancel()
             await self._services.close()

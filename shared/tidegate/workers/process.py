@@ -9,6 +9,7 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar, TypeVarTuple, cast
@@ -16,6 +17,7 @@ from typing import Any, TypeVar, TypeVarTuple, cast
 from tidegate import logs
 from tidegate.schema.errors import Failed, TidegateError, how_process_ended
 from tidegate.workers.child import LENGTH, OUT_OF_MEMORY, Message, pack
+from tidegate.workers.fair_share import fair_share
 
 Result = TypeVar("Result")
 Arguments = TypeVarTuple("Arguments")
@@ -25,7 +27,7 @@ Listener = Callable[[Any], Awaitable[None]]
 _DYING_SECONDS = 5
 _BACKGROUND_NICENESS = 19
 """A thread that gets the core keeps it until the next tick, while a call waits. At 10, that befalls one call
-in a hundred. Unlike SCHED_IDLE, 19 still leaves each thread a seventieth of a core that calls fill."""
+in a hundred. Where calls fill the cores, `fair_share` makes room."""
 _FAILED_ALLOCATION = re.compile(rb"memory allocation of \d+ bytes failed|bad_alloc|annot allocate memory")
 """What Rust, C++ and the C library print before they end a process."""
 
@@ -76,6 +78,9 @@ class Worker:
                 # Not a session of its own: Linux may share the CPU by session, whatever the niceness.
                 process_group=0,
             )
+        self._background, self._free_at = background, 0.0
+        self._peers = fair_share.background if background else fair_share.foreground
+        self._peers.add(self._process.pid)
 
     @property
     def alive(self) -> bool:
@@ -89,6 +94,9 @@ class Worker:
     ) -> Result:
         """Runs a module's function, one at a time. Cancelling the wait kills the worker."""
         try:
+            if (pause := self._free_at - time.monotonic()) > 0:
+                await asyncio.sleep(pause)
+            began = time.monotonic()
             self._streams = self._streams or await asyncio.open_connection(sock=self._socket, limit=1 << 20)
             reader, writer = self._streams
             writer.write(pack((function, arguments)))
@@ -103,6 +111,10 @@ class Worker:
         except BaseException:
             self.kill()
             raise
+        if not self._background:
+            # A pause that was too short for the timer is carried over.
+            took = time.monotonic() - began
+            self._free_at = max(self._free_at, began) + took + fair_share.pause_after(took)
         if isinstance(outcome, TidegateError):
             raise outcome
         return cast(Result, outcome)
@@ -117,6 +129,7 @@ class Worker:
         """Also kills what the worker has started."""
         if self._death:
             return
+        self._peers.discard(self._process.pid)
         if self._process.returncode is None:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self._process.pid, signal.SIGKILL)
