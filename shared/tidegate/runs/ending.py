@@ -34,6 +34,7 @@ async def conclude(saved: SavedRun, ending: Ending, workers: RunWorkers, catalog
             await _clear(saved, workers, catalog, "its tables of checkpoints are dropped later", record.id)
     finally:
         await workers.close()
+        await asyncio.to_thread(saved.checkpoints.discard_spill)
     now = datetime.now(UTC)
     for node in record.nodes.values():
         if succeeded:

@@ -88,6 +88,11 @@ class Checkpoints:
         return list(self.folder.glob(f"session.{self.stem(node) if node else '*'}.*.json"))
 
     @property
+    def spill(self) -> Path:
+        """This folder holds the rows that a step over a whole dataset has moved out of memory."""
+        return self.folder / "spill"
+
+    @property
     def outdated(self) -> Path:
         """This file exists once a replaced input has changed. No checkpoint is of use after that."""
         return self.folder / "outdated"
@@ -148,6 +153,10 @@ class Checkpoints:
         with suppress(OSError):
             for file in self._files(node):
                 file.unlink()
+
+    def discard_spill(self) -> None:
+        """Deletes what a killed worker has left. Call it once the run's workers have stopped."""
+        shutil.rmtree(self.spill, ignore_errors=True)
 
     def discard_all(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)

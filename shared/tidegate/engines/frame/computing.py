@@ -32,6 +32,7 @@ from tidegate.engines.frame.reading import read_input
 from tidegate.engines.frame.rejected_rows import rows_for
 from tidegate.engines.frame.row_files import naming_files
 from tidegate.engines.frame.sources import frame_of, scan
+from tidegate.engines.frame.spilling import spilling
 from tidegate.engines.frame.text_bytes import expecting_batches_of
 from tidegate.expressions.arguments import Arguments
 from tidegate.plan.batch import for_batch
@@ -70,6 +71,7 @@ def compute(job: Job, node: Computation, entry: Entry | None, on_read: Callable[
         planned = [plan.nodes[node.name]] if node.name in plan.nodes else []
         stack.enter_context(naming_files(job, node, report.file_rows))
         stack.enter_context(running(planned))
+        stack.enter_context(spilling(planned, frames, checkpoints.spill))
         if node.input and entry:
             dataset = graph.batch.inputs[node.input]
             connection = stack.enter_context(closing(entry.open()))

@@ -8,13 +8,22 @@ from tidegate.engines import failures
 from tidegate.engines.frame.cells import formatted
 from tidegate.engines.frame.flow import Flow
 from tidegate.engines.frame.projection import Projection
+from tidegate.engines.frame.spilling import compacted, is_spilling
 from tidegate.engines.walk import Context, prepare_for_union
 from tidegate.schema.errors import BadData
 from tidegate.schema.names import fold
 from tidegate.steps.operations import Distinct, Measure, Sort, Union
 
 
+def names_of(columns: Iterable[pl.Expr]) -> list[str]:
+    """Two columns may be one on the projection, and Polars refuses a key that is given twice."""
+    return list(dict.fromkeys(each.meta.output_name() for each in columns))
+
+
 def is_first(keys: Iterable[pl.Expr]) -> pl.Expr:
+    """Is true for the first row that has each value of these columns."""
+    if is_spilling():
+        return (pl.int_range(pl.len(), dtype=pl.UInt32) == 0).over(names_of(keys))
     return pl.struct(key.alias(str(index)) for index, key in enumerate(keys)).is_first_distinct()
 
 
@@ -27,12 +36,13 @@ def sort(flow: Flow, operation: Sort, context: Context[pl.LazyFrame]) -> None:
     # Two columns may be one on the projection, and Polars refuses a key that is given twice.
     keys = {flow.columns[key.column].meta.output_name(): key for key in reversed(operation.keys)}
     order = sorted(keys, key=lambda name: operation.keys.index(keys[name]))
-    flow.projection.frame = flow.materialise().sort(
+    rows = flow.materialise().sort(
         order,
         descending=[keys[name].descending for name in order],
         nulls_last=[keys[name].nulls_last for name in order],
         maintain_order=True,
     )
+    flow.projection.frame = compacted(rows)
 
 
 def distinct(flow: Flow, operation: Distinct, context: Context[pl.LazyFrame]) -> None:

@@ -6,14 +6,13 @@ from functools import partial
 
 import polars as pl
 
-from tidegate.engines import failures
 from tidegate.engines.frame import datasets, lists
 from tidegate.engines.frame.compute import compute
 from tidegate.engines.frame.flow import Flow
 from tidegate.engines.frame.groups import group
+from tidegate.engines.frame.joins import join
 from tidegate.engines.frame.links import link
-from tidegate.engines.frame.outcome import Outcome, collect
-from tidegate.engines.frame.projection import Projection
+from tidegate.engines.frame.outcome import Outcome
 from tidegate.engines.frame.reading import DecimalMark, typed
 from tidegate.engines.frame.record_steps import process
 from tidegate.engines.walk import Context, Walk
@@ -92,49 +91,10 @@ def _keep(flow: Flow, operation: Keep, context: Context[pl.LazyFrame]) -> None:
     (flow.warn if operation.otherwise == "warn" else flow.stop)(codes)
 
 
-def _join(flow: Flow, operation: Join, context: Context[pl.LazyFrame], *, in_memory: bool = False) -> None:
-    projection, other = flow.projection, Projection(context.others[operation.other])
-    values = [flow.compute(value, "fail", name) for name, value in operation.keys.items()]
-    here = [projection.let(pl.when(flow.is_live).then(value)) for value in values]
-    there = {projection.new_name(): other.given[name] for name in operation.keys}
-    added = {name: projection.new_name() for name in operation.columns}
-    taken = {added[name]: other.given[value.option] for name, value in operation.columns.items()}
-    side, mark = other.frame.select(**there, **taken).drop_nulls(list(there)), projection.new_name()
-
-    # The mark is null without a match. Else it is the match's index among its key's, or how many those are.
-    multiplies = operation.many and operation.how != "anti"
-    rows = flow.build(*here)
-    if multiplies and in_memory:
-        rows = collect([rows])[0].lazy()
-        counts = side.group_by(list(there)).agg(pl.len().cast(pl.Int64).alias(mark))
-        matched = rows.join(counts, left_on=here, right_on=list(there)).select(pl.len(), pl.sum(mark))
-        failures.require_few_matches(flow.name, flow.step, *collect([matched])[0].row(0))
-    if multiplies:
-        side = side.with_columns(pl.int_range(pl.len()).over(list(there)).alias(mark))
-    else:
-        side = side.group_by(list(there)).agg(pl.all().first(), pl.len().alias(mark))
-    projection.frame = rows.join(
-        side,
-        how="left",
-        left_on=here,
-        right_on=list(there),
-        maintain_order="left_right" if multiplies else "left",
-    )
-
-    flow.columns |= {name: pl.col(inner) for name, inner in added.items()}
-    if multiplies:
-        flow.multiplied(pl.col(mark).fill_null(0) == 0)
-    elif operation.refuses_repeats:
-        flow.stop_where(pl.col(mark) > 1, flow.code("fail", failures.repeated_key(operation.other)))
-    if operation.how != "left":
-        goes = pl.col(mark).is_null() if operation.how == "inner" else pl.col(mark).is_not_null()
-        flow.stop_where(goes, flow.code("filter"))
-
-
 _run = Walk[Flow, pl.LazyFrame](
     {
         Keep: _keep,
-        Join: _join,
+        Join: join,
         Link: link,
         ForEach: lists.for_each,
         Explode: lists.explode,
@@ -152,7 +112,7 @@ _run_in_memory = replace(
     _run,
     operations={
         **_run.operations,
-        Join: partial(_join, in_memory=True),
+        Join: partial(join, in_memory=True),
         Explode: partial(lists.explode, in_memory=True),
     },
 )

@@ -8,6 +8,7 @@ import pyarrow as pa
 from polars.io.plugins import register_io_source
 
 from tidegate.connections.base import Source
+from tidegate.engines.frame.spilling import counted
 from tidegate.schema.errors import BadData
 from tidegate.schema.names import quoted
 from tidegate.schema.types import MAX_PRECISION
@@ -30,7 +31,8 @@ def scan(source: Source, on_frame: Callable[[pl.DataFrame, int], None] | None = 
             on_frame(frame, batch.get_total_buffer_size())
         return frame
 
-    return streamed(map(converted, source.batches), schema).rename(dict(zip(inner, names, strict=True)))
+    frames = counted(map(converted, source.batches))
+    return streamed(frames, schema).rename(dict(zip(inner, names, strict=True)))
 
 
 def frame_of(batch: pa.RecordBatch) -> pl.DataFrame:
