@@ -119,7 +119,7 @@ def calls(stage: Stage, rows: pl.DataFrame, options: argparse.Namespace) -> Iter
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, epilog="0 rows or records leave that part out.")
     parser.add_argument("--rows", type=int, default=1_000_000, help="of the batch")
-    parser.add_argument("--records", type=int, default=300_000, help="that the calls may use")
+    parser.add_argument("--records", type=int, default=200_000, help="that the calls may use")
     parser.add_argument("--csv", type=Path, help="your own people, in columns name, email, phone and address")
     parser.add_argument("--most-different", type=float, default=0.5, help="the percentage that may differ")
     parser.add_argument("--batch-rounds", type=int, default=1)
