@@ -12,8 +12,9 @@ from contextlib import AbstractContextManager, closing, suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from tidegate.connections.arrow_types import type_name
 from tidegate.connections.base import Connection, Read, Stamp, Write
 from tidegate.connections.catalog import Catalog, Entry
 from tidegate.connections.upsert import Changes, Upsert
@@ -140,13 +141,19 @@ class Engine(ABC):
         # A dataset that cannot be read is not one that a run has written.
         with closing(target.open()) as connection, suppress(BadData), connection.read(request) as source:
             if "_reason" in (names := [*map(fold, source.schema.names)]):
-                reasons = (batch.column(names.index("_reason")).to_pylist() for batch in source.batches)
-                return any(str(reason).endswith(ending) for each in reasons for reason in each)
+                columns = (batch.column(names.index("_reason")) for batch in source.batches)
+                return any(str(reason).endswith(ending) for each in columns for reason in _distinct(each))
         return False
 
     def intact(self, seals: Mapping[str, Seal]) -> set[str]:
         """Returns the nodes whose checkpoints a resume can still use."""
         return self.checkpoints.intact(seals)
+
+
+def _distinct(cells: Any) -> list[object]:
+    """Lists the values of an Arrow array. Texts are listed once each, since many rows share a reason."""
+    values: list[object] = (cells.unique() if type_name(cells.type) == "text" else cells).to_pylist()
+    return values
 
 
 class BoundService(NamedTuple):

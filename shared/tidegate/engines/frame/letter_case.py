@@ -40,11 +40,11 @@ def _of_batch(case: Case, cells: pl.Series) -> pl.Series:
     """Gives null for an unsettled cell. In a cell of ASCII, it only flips one bit of some letters."""
     text = TextBytes.of(cells)
     is_wide = text.octets >= 0x80
-    if is_wide.sum() > len(cells):  # Few cells may be left for the quick way.
+    if (wide_bytes := is_wide.sum()) > len(cells):  # Few cells may be left for the quick way.
         return _where_settled(case, cells)
     flipped = (text.octets ^ _CASE_BIT).zip_with(text.is_between(*_CHANGED[case]), text.octets)
     changed = text._replace(octets=flipped).cells()
-    if not is_wide.any():
+    if not wide_bytes:
         return changed
     others = (text.counts(is_wide) > 0).arg_true()
     return changed.scatter(others, _where_settled(case, cells.gather(others)))

@@ -3,12 +3,13 @@
 A column has few shapes, if all digits count as alike. So a large batch is checked once for each shape.
 """
 
+import re
 from functools import partial
 
 import polars as pl
 import pyarrow as pa
 
-from tidegate.engines.frame.text_bytes import batches_are_large, buffer_of, numbers_in
+from tidegate.engines.frame.text_bytes import batches_are_large, buffer_of, numbers_in, with_nulls_of
 
 _VIEW_BYTES, _INLINE_BYTES = 16, 12
 """Arrow's view of a cell holds its length and, if it is so short, its text, padded with zeros."""
@@ -25,8 +26,7 @@ def roughly_shaped(text: pl.Expr, pattern: str) -> pl.Expr:
     """Does as `shaped`, but may also keep a cell that would match if each of its digits were a 1."""
     if not batches_are_large():
         return shaped(text, pattern)
-    fits = text.map_batches(partial(_fits_roughly, whole(pattern)), pl.Boolean, is_elementwise=True)
-    return pl.when(fits).then(text)
+    return text.map_batches(partial(_roughly_shaped, pattern), pl.String, is_elementwise=True)
 
 
 def whole(pattern: str) -> str:
@@ -42,35 +42,36 @@ def contains_where(condition: pl.Expr, text: pl.Expr, pattern: str) -> pl.Expr:
 
 
 def _contains(pattern: str, cells: pl.Series) -> pl.Series:
-    return _searched(pattern, cells, cells.is_not_null(), cells.is_not_null())
+    is_chosen = cells.is_not_null()
+    return _with_matches(is_chosen, is_chosen.arg_true(), pattern, cells)
 
 
-def _searched(pattern: str, cells: pl.Series, is_chosen: pl.Series, found: pl.Series) -> pl.Series:
-    """Replaces `found` for the chosen cells by whether they have a match."""
-    if not is_chosen.any():
-        return found
-    return found.scatter(is_chosen.arg_true(), cells.filter(is_chosen).str.contains(pattern))
+def _with_matches(flags: pl.Series, indexes: pl.Series, pattern: str, cells: pl.Series) -> pl.Series:
+    """Sets the flags at these indexes to whether their cells have a match."""
+    return flags.scatter(indexes, cells.gather(indexes).str.contains(pattern)) if len(indexes) else flags
 
 
-def _fits_roughly(pattern: str, cells: pl.Series) -> pl.Series:
-    if not (cells.str.len_bytes() <= _INLINE_BYTES).all():
-        return cells.str.contains(pattern)
-    shapes, is_valid = _shapes(cells), cells.is_not_null()
-    examples = shapes.filter(is_valid).unique()
-    if len(examples) > _MOST_SHAPES:
-        return cells.str.contains(pattern)
-    is_odd = ~pl.Series([*map(_example, examples)], dtype=pl.String).str.contains(pattern)
-    if not is_odd.any():
-        return is_valid
-    return _searched(pattern, cells, is_valid & shapes.is_in(examples.filter(is_odd).implode()), is_valid)
+def _roughly_shaped(pattern: str, cells: pl.Series) -> pl.Series:
+    shapes = _shapes(cells)
+    if shapes is None or len(distinct := shapes.unique().drop_nulls()) > _MOST_SHAPES:
+        return cells.zip_with(cells.str.contains(whole(pattern)), cells.clear(1))
+    odd = [shape for shape in distinct.to_list() if not re.fullmatch(pattern, _example(shape))]
+    if not odd:
+        return cells
+    is_odd = shapes.is_in(pl.Series(odd, dtype=shapes.dtype).implode())
+    return cells.zip_with(_with_matches(~is_odd, is_odd.arg_true(), whole(pattern), cells), cells.clear(1))
 
 
-def _shapes(cells: pl.Series) -> pl.Series:
-    """Returns each short cell's view as one number, in which all digits are 1s."""
+def _shapes(cells: pl.Series) -> pl.Series | None:
+    """Returns each cell's view as one number, in which all digits are 1s. Returns None if a cell is long."""
     array = cells.to_arrow(compat_level=pl.CompatLevel.newest())
-    views = numbers_in(array.buffers()[1], pa.uint8(), len(array) * _VIEW_BYTES, array.offset * _VIEW_BYTES)
+    _, buffer, *long_texts = array.buffers()
+    if long_texts and (cells.str.len_bytes() > _INLINE_BYTES).any():
+        return None
+    views = numbers_in(buffer, pa.uint8(), len(array) * _VIEW_BYTES, array.offset * _VIEW_BYTES)
     ones = views.zip_with(views - ord("0") > 9, _ONE)  # A smaller byte wraps around to a large one.
-    return numbers_in(buffer_of(ones), pa.decimal128(38), len(array)).to_physical()
+    shapes = numbers_in(buffer_of(ones), pa.decimal128(38), len(array)).to_physical()
+    return with_nulls_of(cells, shapes)
 
 
 def _example(shape: int) -> str:

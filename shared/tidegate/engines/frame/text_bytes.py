@@ -40,19 +40,24 @@ def buffer_of(numbers: pl.Series) -> pa.Buffer:
     return array.buffers()[1][array.offset * array.type.byte_width :]
 
 
+def with_nulls_of(cells: pl.Series, values: pl.Series) -> pl.Series:
+    """Makes each value null whose cell is null."""
+    return values.zip_with(cells.is_not_null(), values.clear(1)) if cells.has_nulls() else values
+
+
 class TextBytes(NamedTuple):
     """A text column in Arrow's plain layout: the UTF-8 of all cells in a row, and where each one starts."""
 
     octets: pl.Series
     offsets: pl.Series
-    is_valid: pl.Series
+    source: pl.Series
 
     @classmethod
     def of(cls, cells: pl.Series) -> "TextBytes":
         array = cells.to_arrow(compat_level=pl.CompatLevel.oldest())
         _, starts, data = array.buffers()
         offsets = numbers_in(starts, pa.int64(), len(array) + 1, array.offset)
-        return cls(numbers_in(data, pa.uint8(), offsets[-1]), offsets, cells.is_not_null())
+        return cls(numbers_in(data, pa.uint8(), offsets[-1]), offsets, cells)
 
     def is_between(self, first: int, last: int) -> pl.Series:
         """Tells for each byte whether it is in this range. A smaller one wraps around to a large number."""
@@ -66,9 +71,9 @@ class TextBytes(NamedTuple):
     def filter(self, is_kept: pl.Series) -> "TextBytes":
         """Keeps these bytes, which must be whole characters."""
         offsets = pl.Series([0]).extend(self.counts(is_kept).cast(pl.Int64)).cum_sum()
-        return TextBytes(self.octets.filter(is_kept), offsets, self.is_valid)
+        return TextBytes(self.octets.filter(is_kept), offsets, self.source)
 
     def cells(self) -> pl.Series:
         buffers = [None, buffer_of(self.offsets), buffer_of(self.octets)]
-        texts = pl.Series(pa.Array.from_buffers(pa.large_string(), len(self.is_valid), buffers))
-        return texts if self.is_valid.all() else texts.zip_with(self.is_valid, texts.clear(1))
+        texts = pl.Series(pa.Array.from_buffers(pa.large_string(), len(self.source), buffers))
+        return with_nulls_of(self.source, texts)
