@@ -167,15 +167,15 @@ PIECES = ["1,2\n", "1,2\r\n", '"a,""",\n', ",", ",", "\n", "\r", '"', '""', "x",
 def test_rows_depend_on_neither_the_parser_nor_the_blocks(scratch, rows, chunk):
     def outcome(**changes):
         with pytest.MonkeyPatch.context() as patch:
-            for module, name in [(text, "CHUNK"), (csv_rows, "WORTH_POLARS"), (csv_rows, "_LONG_CELL")]:
+            for module, name in [(text, "CHUNK"), (csv_rows, "WORTH_POLARS"), (csv_rows, "_MOST_CHUNKS")]:
                 patch.setattr(module, name, changes.get(name, getattr(module, name)))
             try:
                 return scratch.parse("a,b\n0,0\n" + rows, "ab")
             except BadData as error:
                 return str(error)
 
-    in_pairs = outcome(CHUNK=chunk, WORTH_POLARS=1, _LONG_CELL=0)
-    assert outcome() == outcome(CHUNK=chunk) == outcome(WORTH_POLARS=1) == in_pairs
+    in_pairs = outcome(CHUNK=chunk, WORTH_POLARS=1, _MOST_CHUNKS=2)
+    assert outcome() == outcome(CHUNK=chunk, _MOST_CHUNKS=1) == outcome(WORTH_POLARS=1) == in_pairs
 
 
 @pytest.mark.parametrize(

@@ -297,6 +297,7 @@ class Flow(BaseFlow[pl.Expr, pl.Expr]):
             sums[WARNED] = first_warning.is_not_null() & is_new
         if self.is_added is not None:
             sums[f"added {self.name}"] = self.is_added
+        watchers: list[Callable[[int], None]] = []
         parts, every = [], status.is_null() | status.is_not_null()
         goes_on = every if self.is_original is None else every & self.is_original
         for name, entered, columns in [*self._passed, (self.name, self.entered, self.columns)]:
@@ -304,7 +305,9 @@ class Flow(BaseFlow[pl.Expr, pl.Expr]):
             goes_on = status.is_null() if name == self.name else goes_on & ~among(name, "reject", "filter")
             if is_last or name != self.name:
                 sums[f"out {name}"] = goes_on
-            rows = named(_keep(frame, goes_on, self.row, *columns.values()), {**columns, ROW: self.row})
+            told = watchers if name == self.name and not self._stages else ()
+            live = _keep(frame, goes_on, self.row, *columns.values(), watchers=told)
+            rows = named(live, {**columns, ROW: self.row})
             reported = self._reported(name, entered)
             rejected = reported.rejected(frame.filter(among(name, "reject")), status, self.own_reason)
             warnings = [each for each in self.warnings if each.node == name]
@@ -313,7 +316,7 @@ class Flow(BaseFlow[pl.Expr, pl.Expr]):
             parts.append((name, rows, rejected, warned, filtered))
         tally = frame.select(**{name: each.sum().cast(pl.Int64) for name, each in sums.items()})
         *passed, own = (Outcome(*part, tally, self.accounts) for part in parts)
-        return frame, [*passed, replace(own, reports=self.reports)]
+        return frame, [*passed, replace(own, reports=self.reports, watchers=watchers)]
 
     def _reported(self, name: str, entered: Mapping[str, pl.Expr]) -> ReportedRows:
         title, statuses = self.titles.get(name, name), list(self.accounts.codes)
@@ -353,11 +356,15 @@ def _reporting(frame: pl.LazyFrame, on_rows: Callable[[int], None]) -> pl.LazyFr
     return frame.map_batches(report, streamable=True, projection_pushdown=False, validate_output_schema=False)
 
 
-def _keep(frame: pl.LazyFrame, condition: pl.Expr, *wanted: pl.Expr) -> pl.LazyFrame:
+def _keep(
+    frame: pl.LazyFrame, condition: pl.Expr, *wanted: pl.Expr, watchers: Sequence[Callable[[int], None]] = ()
+) -> pl.LazyFrame:
     """Filtered text points into the buffers of its whole batch, and a sink that gathers a few rows from many
     batches would hold them all. So where most of a batch goes, the rest is copied."""
 
     def keep(batch: pl.DataFrame) -> pl.DataFrame:
+        for watcher in watchers:
+            watcher(batch.height)
         kept = batch.filter(condition)
         return kept if 2 * kept.height > batch.height else kept.with_columns(pl.col(pl.String) + "")
 

@@ -1,7 +1,7 @@
 """Describes what becomes of the rows of one input or node, and computes it in one pass."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -32,6 +32,9 @@ class Outcome:
     accounts: Accounts
     reports: dict[str, dict[str, int]] = field(default_factory=dict)
     """By step, the counts that a `Compute` gave. They are there once the frames have been computed."""
+    watchers: list[Callable[[int], None]] = field(default_factory=list)
+    """Each is told the size that a batch had before its live rows were taken for `rows`. None is told after a
+    step over a whole dataset, since the batches are then no longer those of the source."""
 
     def counts(self, tally: pl.DataFrame) -> Counts:
         """Raises `ChecksFailed` if a rule's demand is not met."""

@@ -1,6 +1,5 @@
 """Streams a CSV file."""
 
-from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import BinaryIO
@@ -46,12 +45,12 @@ def begin(file: BinaryIO, request: Read) -> tuple[TextLayout | None, bytes, Iter
 
 
 def _read_ahead(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """Parses the next few batches while the consumer works on this one."""
+    """Makes the next batch while the consumer works on this one."""
     pool = ThreadPoolExecutor(1, "csv")
     try:
-        coming = deque(pool.submit(next, batches, None) for _ in range(2))
-        while (batch := coming.popleft().result()) is not None:
-            coming.append(pool.submit(next, batches, None))
+        coming = pool.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = pool.submit(next, batches, None)
             yield batch
     finally:
         pool.shutdown(wait=False, cancel_futures=True)

@@ -26,9 +26,9 @@ WORTH_POLARS = 2 * MIB
 _PARSERS = 2
 """So many blocks are parsed at once. With one, the cores would wait while a block is read and checked."""
 _RETURN, _FEED = b"\r\n"
-_LONG_CELL = 8
-"""Each batch costs the engine some milliseconds, and each of its cells 16 bytes. So where cells are longer
-than this on average, a block is two chunks."""
+_BLOCK_MEMORY, _CELL_BYTES, _MOST_CHUNKS = 32 * MIB, 16, 3
+"""Each batch costs the engine some milliseconds. So a block has as many chunks as fit in this memory once they
+are parsed, when each cell takes so many bytes besides its text."""
 _WIDE = 512
 """With so many columns a block stays one chunk, since the engine holds many times its size."""
 
@@ -101,8 +101,7 @@ class Rows:
                 self._line += table.num_rows
             yield from blocks
             rest = data[done:]
-            cells = sum(block.table.num_rows for block in blocks) * self._width
-            self._chunks_in_block = 2 if cells * _LONG_CELL < done and self._width < _WIDE else 1
+            self._chunks_in_block = self._fitting_chunks(sum(each.table.num_rows for each in blocks), done)
             if len(rest) > LONGEST_ROW:
                 raise too_long(self._request.dataset, self._line)
         try:
@@ -111,6 +110,13 @@ class Rows:
         except Unclosed as error:
             line = self._line + text.count_lines(rest, 0, error.offset)
             raise unclosed(self._request.dataset, line) from None
+
+    def _fitting_chunks(self, rows: int, size: int) -> int:
+        """Chooses the number of chunks in the next block, after one that had so many rows and bytes."""
+        if not size or self._width >= _WIDE:
+            return 1
+        memory = text.CHUNK * (1 + rows * self._width * _CELL_BYTES / size)
+        return max(1, min(int(_BLOCK_MEMORY / memory), _MOST_CHUNKS))
 
     def _lines(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
         """Joins the chunks into blocks that end where a line does, unless none ends in their last chunk."""

@@ -1,0 +1,17 @@
+"""Keeps a quick source from running ahead of the file that its rows go to.
+
+Polars feeds the branches of a query at the pace of the fastest, which only counts rows. What the slowest has
+not taken yet, it holds in memory without a limit.
+"""
+
+from tidegate.engines.frame.checkpoints import Window
+
+
+class Backlog(Window):
+    """Lets only a few batches be between a source and the sink of its live rows.
+
+    It holds nothing back until the first rows reach the sink, since a step may need all of them before that.
+    """
+
+    def _wait_until_passed(self, rows: int) -> bool:
+        return not self._passed or super()._wait_until_passed(rows)
