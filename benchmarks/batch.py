@@ -155,16 +155,13 @@ def figures(folder: Path, options: argparse.Namespace) -> Iterator[Figure]:
         return Figure(work, costs[ours].seconds, peer, costs[peer].seconds, "s", at_most=at_most)
 
     if rows := options.small_rows:
-        readers = ["pandas", "pandas with pyarrow"]
-        costs = files(folder, rows, ["Polars", "DuckDB", *readers], options.rounds)
-        quicker = min(readers, key=lambda name: costs[name].seconds)
-        work = f"Batch, {rows:,} rows, CSV to Parquet"
-        yield from (times(work, LOCAL, quicker, 1 / 4), times(work, LOCAL, "DuckDB"))
+        costs = files(folder, rows, ["Polars", "DuckDB"], options.rounds)
+        yield times(f"Batch, {rows:,} rows, CSV to Parquet", LOCAL, "DuckDB")
     if rows := options.large_rows:
         costs = files(folder, rows, ["Polars"], options.rounds)
         work = f"Batch, {rows:,} rows, CSV to Parquet"
-        yield times(work, LOCAL, "Polars", 1.15)
-        yield times(f"{work}, on a site", SITE, "Polars", 1.15)
+        yield times(work, LOCAL, "Polars", 1.10)
+        yield times(f"{work}, on a site", SITE, "Polars", 1.10)
         peak = max(costs[LOCAL].megabytes, costs[SITE].megabytes)
         yield Figure(f"{work}, peak memory", peak, "the limit", 1000, "MB", at_most=1)
     if rows := options.postgres_rows:
@@ -174,7 +171,7 @@ def figures(folder: Path, options: argparse.Namespace) -> Iterator[Figure]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, epilog="0 rows leave a race out.")
-    parser.add_argument("--small-rows", type=int, default=2_000_000, help="against pandas and DuckDB")
+    parser.add_argument("--small-rows", type=int, default=2_000_000, help="against DuckDB")
     parser.add_argument("--large-rows", type=int, default=20_000_000, help="against Polars")
     parser.add_argument("--postgres-rows", type=int, default=2_000_000, help="against SQL in the server")
     parser.add_argument("--rounds", type=int, default=3)

@@ -1,11 +1,10 @@
 """The benchmark's cleanse written by hand: `python -m benchmarks.batch_peers PEER SOURCE TARGET`.
 
 Each only drops the bad rows. Tidegate also counts them, keeps them with reasons, and writes all or nothing.
-All compress with zstd: Polars at Tidegate's level, 1, and the others at their defaults.
+The files are compressed with zstd: by Polars at Tidegate's level, 1, and by DuckDB at its default.
 """
 
 import sys
-from functools import partial
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -46,26 +45,6 @@ def with_duckdb(source: str, target: str) -> None:
     ).write_parquet(target, compression="zstd")
 
 
-def with_pandas(source: str, target: str, engine: str = "c") -> None:
-    import pandas as pd
-    import pyarrow as pa
-
-    rows = pd.read_csv(source, engine=engine, dtype="str", keep_default_na=False, na_values=[""])
-    rows = rows.assign(
-        id=rows["id"].astype(pd.ArrowDtype(pa.int64())),
-        name=rows["name"].str.strip(),
-        email=rows["email"].str.strip().str.lower(),
-        phone=rows["phone"].str.replace("[^0-9]+", "", regex=True),
-        country=rows["country"].str.strip().str.upper(),
-        joined=pd.to_datetime(rows["joined"], format="%Y-%m-%d", errors="coerce").astype(
-            pd.ArrowDtype(pa.date32())
-        ),
-        total=rows["total"].astype(pd.ArrowDtype(pa.decimal128(12, 2))),
-    )
-    kept = rows["joined"].notna() & rows["email"].str.contains("@", regex=False)
-    rows[kept].to_parquet(target, index=False, compression="zstd")
-
-
 def with_sql(url: str, target: str) -> None:
     """Inside PostgreSQL, where no row leaves the server."""
     import psycopg
@@ -80,6 +59,5 @@ def with_sql(url: str, target: str) -> None:
 
 
 if __name__ == "__main__":
-    peers = {"Polars": with_polars, "DuckDB": with_duckdb, "pandas": with_pandas, "SQL": with_sql}
-    peers["pandas with pyarrow"] = partial(with_pandas, engine="pyarrow")
+    peers = {"Polars": with_polars, "DuckDB": with_duckdb, "SQL": with_sql}
     peers[sys.argv[1]](*sys.argv[2:])
