@@ -27,8 +27,8 @@ _PARSERS = 2
 """So many blocks are parsed at once. With one, the cores would wait while a block is read and checked."""
 _RETURN, _FEED = b"\r\n"
 _BLOCK_MEMORY, _CELL_BYTES, _MOST_CHUNKS = 32 * MIB, 16, 3
-"""Each batch costs the engine some milliseconds. So a block has as many chunks as fit in this memory once they
-are parsed, when each cell takes so many bytes besides its text."""
+"""Each batch costs the engine some milliseconds. So a block has as many chunks as fit in this memory once
+they are parsed, when each cell takes so many bytes besides its text."""
 _WIDE = 512
 """With so many columns a block stays one chunk, since the engine holds many times its size."""
 
