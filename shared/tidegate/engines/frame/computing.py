@@ -23,6 +23,7 @@ from tidegate.engines.batch.graph import Computation, Graph
 from tidegate.engines.batch.incremental.reading import open_new
 from tidegate.engines.batch.input_columns import InputReport
 from tidegate.engines.batch.inputs import open_input
+from tidegate.engines.frame.backlog import Backlog
 from tidegate.engines.frame.checkpoints import StreamingPass, Window
 from tidegate.engines.frame.measuring import ColumnMeter
 from tidegate.engines.frame.nodes import read_and_run, run_node
@@ -33,7 +34,7 @@ from tidegate.engines.frame.rejected_rows import rows_for
 from tidegate.engines.frame.row_files import naming_files
 from tidegate.engines.frame.sources import frame_of, scan
 from tidegate.engines.frame.spilling import spilling
-from tidegate.engines.frame.text_bytes import expecting_batches_of
+from tidegate.engines.frame.text_bytes import LARGE_BATCH_ROWS, expecting_batches_of
 from tidegate.expressions.arguments import Arguments
 from tidegate.plan.batch import for_batch
 from tidegate.plan.model import READ, Plan
@@ -87,15 +88,18 @@ def compute(job: Job, node: Computation, entry: Entry | None, on_read: Callable[
             source = Source(source.schema, window.admitted(batches) if window else batches)
             decimal, on_rows = dataset.properties.decimal, window.passed if window else None
             meter = ColumnMeter(source.schema.names, plan.inputs[node.input].file_column)
+            backlog, first_rows = Backlog(), sum(map(len, first))
             if any(processes(planned)):
                 source = _sliced(source)
-            else:
-                stack.enter_context(expecting_batches_of(sum(map(len, first))))
+            elif first_rows >= LARGE_BATCH_ROWS:
+                source = Source(source.schema, backlog.admitted(source.batches))
+                stack.enter_context(expecting_batches_of(first_rows))
             rows = scan(_counted(source, on_read), meter.take)
             if node.name in plan.nodes:
                 outcomes = read_and_run(plan, node.name, rows, frames, decimal, on_rows, marks_lacking=marks)
             else:
                 outcomes = [read_input(plan.inputs[node.input], rows, decimal, on_rows)]
+            outcomes[-1].watchers.append(backlog.passed)
         else:
             outcomes = [
                 run_node(
