@@ -1,9 +1,10 @@
 """Counts values exactly, on disk once they are too many for memory."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from functools import partial
+from typing import NamedTuple
 
 import polars as pl
 
@@ -39,6 +40,31 @@ def _copied(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.with_columns(pl.col(pl.String) + "")
 
 
+class _Stored(NamedTuple):
+    """Counts that are in the file."""
+
+    pieces: list[Piece]
+    size: int
+    """The bytes that they take in memory."""
+
+
+def _joined(stored: list[_Stored]) -> _Stored:
+    return _Stored([piece for each in stored for piece in each.pieces], sum(each.size for each in stored))
+
+
+def _bundles(stored: Iterable[_Stored]) -> Iterator[list[Piece]]:
+    """Joins them into bundles of just over `MEMORY_BYTES`, since each frame has a fixed cost."""
+    pieces, size = list[Piece](), 0
+    for each in stored:
+        pieces += each.pieces
+        size += each.size
+        if size > MEMORY_BYTES:
+            yield pieces
+            pieces, size = [], 0
+    if pieces:
+        yield pieces
+
+
 class Tally(ExitStack):
     """Takes frames of `value`, `rows` and any other keys, and adds up the rows of equal keys. Several threads
     may add at once.
@@ -54,8 +80,7 @@ class Tally(ExitStack):
         self._held: list[pl.DataFrame] = []
         self._held_bytes = 0
         self._file, self._has_spilled = self.enter_context(FrameFile()), False
-        self._parts: list[list[tuple[Piece, int]]] = [[] for _ in range(_PARTS)]
-        """The pieces of each part, with the bytes that each takes in memory."""
+        self._parts: list[list[_Stored]] = [[] for _ in range(_PARTS)]
         self._lock = threading.Lock()
 
     def add(self, counts: pl.DataFrame) -> None:
@@ -78,7 +103,7 @@ class Tally(ExitStack):
         part = pl.col("value").hash(seed=2 if self._is_part else 1) % _PARTS
         parted = pl.concat(frames, rechunk=True).with_columns(part=part)
         for (index,), frame in parted.partition_by("part", as_dict=True, include_key=False).items():
-            self._parts[index].append((self._file.write(frame), _size(frame)))
+            self._parts[index].append(_Stored([self._file.write(frame)], _size(frame)))
 
     def map(self, work: Callable[[pl.DataFrame], Result]) -> Iterator[Result]:
         """Gives the result of `work` for each of some frames of totals. A key is in only one of them."""
@@ -93,23 +118,17 @@ class Tally(ExitStack):
         if self._held:
             self._spill(self._held)
             self._held, self._held_bytes = [], 0
-        pieces, size = list[Piece](), 0
+        small = []
         for part in self._parts:
-            part_size = sum(each for _, each in part)
-            if part_size > 2 * MEMORY_BYTES and not self._is_part:
-                yield from self._split_again([piece for piece, _ in part])
-                continue
-            pieces += (piece for piece, _ in part)
-            size += part_size
-            if size > MEMORY_BYTES:
-                yield partial(self._file.read, pieces)
-                pieces, size = [], 0
-        if pieces:
-            yield partial(self._file.read, pieces)
+            if (whole := _joined(part)).size <= 2 * MEMORY_BYTES or self._is_part:
+                small.append(whole)
+            else:
+                yield from self._split_again(part)
+        yield from (partial(self._file.read, pieces) for pieces in _bundles(small))
 
-    def _split_again(self, pieces: list[Piece]) -> Iterator[Callable[[], pl.DataFrame]]:
-        with Tally(is_part=True) as part:
-            for piece in pieces:
-                part.add(_merged(self._file.read([piece])))
-            # The frames are loaded at once, since the part's file is closed afterwards.
-            yield from (load().clone for load in part._loaders())
+    def _split_again(self, part: list[_Stored]) -> Iterator[Callable[[], pl.DataFrame]]:
+        with Tally(is_part=True) as tally:
+            for pieces in _bundles(part):
+                tally.add(_merged(self._file.read(pieces)))
+            # The frames are loaded at once, since this tally's file is closed afterwards.
+            yield from (load().clone for load in tally._loaders())
