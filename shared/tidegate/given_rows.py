@@ -5,7 +5,6 @@ It imports none of those libraries unless the caller's rows are already of it.
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import date, datetime
 from decimal import Decimal
@@ -13,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from uuid import UUID
 
 from tidegate.schema.errors import BadArgument
+from tidegate.schema.json_text import is_finite
 from tidegate.schema.names import quoted
 
 if TYPE_CHECKING:
@@ -124,7 +124,7 @@ def with_plain_cells(record: Record, names: Iterable[str], index: int) -> Record
     for the text `nan`, and an infinity, which must not pass for null."""
     for name in names:
         if type(cell := record.get(name)) is not str and not _is_plain(cell):
-            if not _is_finite(cell := plain(cell)):
+            if not is_finite(cell := plain(cell)):
                 raise BadArgument(
                     f"record {index}: {quoted(name)} is NaN or infinite; give None for a missing value"
                 )
@@ -135,12 +135,4 @@ def with_plain_cells(record: Record, names: Iterable[str], index: int) -> Record
 def _is_plain(cell: object) -> bool:
     if type(cell) is dict or type(cell) is list:
         return all(map(_is_plain, cell.values() if isinstance(cell, dict) else cell))
-    return type(cell) in _PLAIN or (type(cell) in (float, Decimal) and _is_finite(cell))
-
-
-def _is_finite(cell: object) -> bool:
-    if isinstance(cell, float):
-        return math.isfinite(cell)
-    if isinstance(cell, dict | list):
-        return all(map(_is_finite, cell.values() if isinstance(cell, dict) else cell))
-    return not isinstance(cell, Decimal) or cell.is_finite()
+    return type(cell) in _PLAIN or (type(cell) in (float, Decimal) and is_finite(cell))

@@ -74,20 +74,27 @@ def parse(text: str) -> Any:
         raise NotJson("not valid JSON") from None
 
 
-def _is_finite(value: object) -> bool:
+def is_finite(value: object) -> bool:
+    """Tells whether a value holds no NaN and no infinity, at any depth. A `LiteralFloat` such as 1e999 is
+    finite, since its digits are kept."""
     if isinstance(value, dict | list | tuple):
-        return all(map(_is_finite, value.values() if isinstance(value, dict) else value))
+        return all(map(is_finite, value.values() if isinstance(value, dict) else value))
     if isinstance(value, Decimal):
         return value.is_finite()
-    return type(value) is not float or math.isfinite(value)
+    return not isinstance(value, float) or math.isfinite(value) or isinstance(value, LiteralFloat)
 
 
 def write(value: object) -> str:
     """Returns the JSON text of a value, without spaces. Raises `NotJson`."""
     try:
         text = encode(value).decode()
-        if ("null" in text or "NaN" in text or "Infinity" in text) and not _is_finite(value):
-            raise NotJson("has a NaN or an infinity, which JSON cannot hold")
+        # The encoder writes a float's NaN as null.
+        if "null" not in text or is_finite(value):
+            return text
     except (TypeError, UnicodeError, RecursionError):
         raise NotJson("has a value that JSON cannot hold") from None
-    return text
+    except ValueError:
+        # It refuses a decimal's NaN by itself.
+        if is_finite(value):
+            raise
+    raise NotJson("has a NaN or an infinity, which JSON cannot hold")
