@@ -71,11 +71,13 @@ class FairShare:
     async def keep(self) -> None:
         """Runs on the site's event loop until it is cancelled."""
         while True:
-            await (self._pause_the_loop() if self.paused else asyncio.sleep(_LOOK_SECONDS))
-            if self.background and sys.platform == "linux":
-                pids = [os.getpid(), *self.foreground], list(self.background)
-                self.adjust(await asyncio.to_thread(self._measure, *pids))
-            else:
+            await asyncio.sleep(_LOOK_SECONDS)
+            try:
+                while self.background and sys.platform == "linux":
+                    pids = [os.getpid(), *self.foreground], list(self.background)
+                    self.adjust(await asyncio.to_thread(self._measure, *pids))
+                    await (self._pause_the_loop() if self.paused else asyncio.sleep(_LOOK_SECONDS))
+            finally:
                 self.paused, self._cpu_seconds = 0, {}
 
     async def _pause_the_loop(self) -> None:
