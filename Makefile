@@ -1,5 +1,5 @@
 PYTHON ?= python3
-BENCHMARKS ?= contacts calls nested lookups busy_agent plugins commands scale memory batch upsert new_files diff profile matching linking library quality spark
+BENCHMARKS ?= contacts calls nested lookups busy_agent plugins commands scale memory batch upsert new_files spill diff profile matching linking library quality spark
 SPARK ?= 4.0.1
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable

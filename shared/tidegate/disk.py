@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
+_ON_DISK = "/var/tmp"
+
 
 def sync(path: Path) -> None:
     """Flushes a file's bytes, or a folder's entries, to the disk."""
@@ -29,6 +31,12 @@ def write_private(path: Path, content: bytes | str) -> None:
     finally:
         Path(temporary).unlink(missing_ok=True)
     sync(path.parent)
+
+
+def scratch_folder() -> tempfile.TemporaryDirectory[str]:
+    """Makes a private folder for large files in `TMPDIR`, or else in /var/tmp, since /tmp may be memory."""
+    uses_default = "TMPDIR" in os.environ or not os.access(_ON_DISK, os.W_OK)
+    return tempfile.TemporaryDirectory(prefix="tidegate-", dir=None if uses_default else _ON_DISK)
 
 
 def occupy(home: Path) -> AbstractContextManager[None]:

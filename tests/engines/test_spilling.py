@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import resource
 import subprocess
 import sys
@@ -36,6 +37,7 @@ OTHER = {"k": "integer", "once": "integer", "label": "text"}
 FUNCTIONS = ["first", "last", "first_not_null", "last_not_null", "most_common", "min", "max"]
 AGGREGATES = {f"{name}_{column}": f"{name}({column})" for name in FUNCTIONS for column in "td"}
 AGGREGATES |= {"kinds": "count(distinct f)", "total": "sum(d)", "mean": "avg(n)", "ratio": "sum(6 / n)"}
+AGGREGATES |= {"inexact": "sum(f)"}
 RULES = {"t": "longest", "f": "most_common", "d": {"oldest": "f"}, "n": "sum", "street": {"newest": "day"}}
 LOOKUP = {"with": "other", "columns": ["label"]}
 PIPELINES = {
@@ -68,7 +70,7 @@ def people():
     choices = {
         "k": [None, *range(900)],
         "t": [None, "", " ", "Z", "a", "Ä", "😀", "a text that is too long to be stored in its view"],
-        "f": [None, 0.0, -0.0, 1.5, -2.0],
+        "f": [None, 0.0, -0.0, 0.1, -2.0, 1e16, -1e16],
         "d": [None, Decimal("0.01"), Decimal("-7.50"), Decimal(10**30)],
         "day": [None, date(1960, 1, 1), date(2024, 2, 29), date(2025, 1, 1)],
         "n": [None, "x", "0", *map(str, range(-3, 40))],
@@ -118,6 +120,18 @@ def test_spilling_changes_no_result(name, people, others, folder, monkeypatch):
         assert is_too_large_to_hold(others["other"])
         assert results(plan, people, others) == expected
     assert expected[1]
+    assert (folder / str(os.getpid())).stat().st_mode & 0o777 == 0o700
+
+
+@pytest.mark.parametrize("name", ["distinct", "group", "consolidate", "join"])
+def test_a_step_uses_nothing_that_polars_cannot_spill(name, people, others, folder, monkeypatch):
+    plan = planned(PIPELINES[name])
+    monkeypatch.setenv(BUDGET, "1")
+    with spilling(plan.nodes.values(), others, folder):
+        rows = read_and_run(plan, "main", pl.LazyFrame(people), others)[1].rows
+        graph = rows.show_graph(raw_output=True, engine="streaming", plan_stage="physical")
+    assert re.search("window|group-by|equi-join", graph)
+    assert not re.search(r"in-memory-(map|join)|is-first-distinct|scalar-window|\.(first|last)", graph)
 
 
 def test_a_repeated_key_in_a_large_lookup_fails_at_the_same_row(people, others, folder, monkeypatch):

@@ -92,6 +92,16 @@ def test_a_killed_worker_is_a_failed_attempt(site, fifo):
     assert site.lines("out.csv") == ["id,n", "a,1"]
 
 
+def test_a_failed_run_keeps_nothing_that_its_killed_worker_spilled(site, fifo):
+    run = site.start(pipeline(), FROM_FIFO)
+    with site.feeding("fifo.csv"):
+        (spill := Checkpoints(site.checkpoints(run)).spill).mkdir()
+        (spill / "rows.ipc").write_text("cells")
+        kill_workers()
+        record = site.wait(run)
+    assert (record.status, spill.parent.exists(), spill.exists()) == ("failed", True, False)
+
+
 def test_a_branch_that_hangs_holds_up_no_other_and_is_cancelled(site, fifo):
     run = site.start(*branches("fifo.csv"))
     site.wait(run, lambda record: record.nodes["good"].status == "succeeded")

@@ -1,12 +1,12 @@
 """Compares two pipelines on files, as a site would."""
 
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from tidegate.disk import scratch_folder
 from tidegate.local.arguments import Files, LoadedPipeline
 from tidegate.local.batch import LocalBatch
 from tidegate.local.run import GivenCatalog
@@ -30,7 +30,7 @@ async def diff_once(
         before, files, diff_order("local", stand_in, old, new, parameters).before.parameters, home
     )
     order = diff_order("local", local.batch.as_written(), old, new, parameters)
-    with tempfile.TemporaryDirectory(prefix="tidegate-") as folder:
+    with scratch_folder() as folder:
         catalog = GivenCatalog(Path(folder), local.connections)
         trials = Trials(Path(folder), catalog, lambda each: before.plugins if each == old else after.plugins)
         diff = await trials.diff(order, previews_all=True, workers=workers or RunWorkers())

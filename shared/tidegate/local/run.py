@@ -3,7 +3,6 @@
 import asyncio
 import os
 import secrets
-import tempfile
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
@@ -15,6 +14,7 @@ import msgspec
 from tidegate.connections.catalog import Catalog, Entry
 from tidegate.connections.files.local.journal import Journal
 from tidegate.connections.progress import key_of
+from tidegate.disk import scratch_folder
 from tidegate.local.batch import LocalBatch
 from tidegate.runs.record import ACTIVE, WRITE, RunOrder, RunRecord, datasets_of
 from tidegate.runs.runs import Runs
@@ -61,7 +61,7 @@ async def run_once(
     waking.add_done_callback(lambda _: changed.set())
     with ExitStack() as stack:
         stack.callback(waking.cancel)
-        folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="tidegate-"))
+        folder = stack.enter_context(scratch_folder())
         runs = Runs(
             Path(folder),
             GivenCatalog(Path(folder), local.connections),

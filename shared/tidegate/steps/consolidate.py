@@ -65,6 +65,7 @@ class Consolidate(Step):
     Each column's value is chosen by its own rule. Of rows that tie, the first wins. A row whose key is null or
     blank in any column is never merged. Records come in the order of their first rows, whose undeclared
     columns they take. The other rows count as filtered.
+    A run [spills to disk](limits.md#steps-over-a-whole-dataset) when the rows do not fit in memory.
 
     | rule | takes |
     | --- | --- |

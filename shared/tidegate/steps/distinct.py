@@ -11,6 +11,8 @@ class Distinct(Step):
 
     The others count as filtered. Values are compared exactly, and two nulls are alike. To choose which row
     stays, `sort` first. To merge rows, and leave those without a key apart, use `consolidate`.
+
+    A run [spills to disk](limits.md#steps-over-a-whole-dataset) when the rows do not fit in memory.
     """
 
     keyword = "distinct"

@@ -70,6 +70,7 @@ class Group(Step):
     | `most_common(x)` | The most frequent value; of several, the first. |
 
     Sums of integers and decimals are exact. A result too large for its type fails the run or call.
+    A run [spills to disk](limits.md#steps-over-a-whole-dataset) when the groups do not fit in memory.
     """
 
     keyword = "group"

@@ -58,6 +58,8 @@ class Join(Step):
     Keys match exactly, and a null key matches nothing. If a row meets a key that the other side has twice,
     the run or call fails, unless `many` is set or the join is `anti`. Rows that an `inner` or `anti` join
     removes count as filtered.
+
+    A run [spills to disk](limits.md#steps-over-a-whole-dataset) when the other side does not fit in memory.
     """
 
     keyword = "join"

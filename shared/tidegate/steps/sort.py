@@ -31,6 +31,8 @@ class Sort(Step):
 
     Rows that tie keep their order. Text is ordered by Unicode code point, whatever the language: `Z` comes
     before `a`, `a` before `Ä`, and `10` before `9`. False comes before true.
+
+    A run [spills to disk](limits.md#steps-over-a-whole-dataset) when the rows do not fit in memory.
     """
 
     keyword = "sort"

@@ -79,11 +79,9 @@ def group(flow: Flow, operation: Group, context: Context[pl.LazyFrame]) -> None:
     row = aggregated(flow.row.min()) if operation.passes_extra else pl.lit(None, pl.Int64)
 
     rows = projection.build(flow.row, *keys, *made.values())
-    groups = (compacted(rows.group_by(keys).agg(**made).sort(index)) if keys else rows.select(**made)).cache()
-    is_merged = ~is_first(keys) if keys else place > 0
-    flow.merged(groups.select((pl.col(size) - 1).clip(0).sum()), rows.filter(is_merged).select(flow.row))
+    merged = rows.filter(~is_first(keys) if keys else place > 0).select(flow.row)
 
-    projection.frame = groups
+    projection.frame = rows.group_by(keys).agg(**made) if keys else rows.select(**made)
     flow.row = projection.let(pl.when(pl.col(size) == 1).then(row))
     results = {name: projection.let(value) for name, value in results.items()}
     cells = passing | {
@@ -91,6 +89,10 @@ def group(flow: Flow, operation: Group, context: Context[pl.LazyFrame]) -> None:
     }
     flow.columns = {name: cells[name] for name in flow.columns} if operation.passes_extra else cells
     flow.entered, flow.schemas[flow.name] = dict(flow.columns), operation.schema_after(context.schema)
+
+    # The finished rows are sorted, since they are narrower than the aggregates.
+    groups = projection.frame = compacted(flow.build(place, pl.col(size)).sort(index)).cache()
+    flow.merged(groups.select((pl.col(size) - 1).clip(0).sum()), merged)
 
 
 def _aggregate(
@@ -107,7 +109,19 @@ def _aggregate(
     if each.function == "count_distinct":
         return flow.let(flow.let(is_first([*keys, value])) & value.is_not_null()).sum().cast(pl.Int64)
     rank = _rank(flow, each, value, known, keys, index)
+    if each.function not in ("first", "last"):
+        value = _unmasked(each.value, known)
     return value.max_by(rank) if each.function in ("last", "last_not_null") else value.min_by(rank)
+
+
+def _unmasked(value: Expression, known: dict[Expression, pl.Expr]) -> pl.Expr:
+    """Returns a column that equals `value` wherever that is not null. Where `value` only hides some cells of
+    another aggregate's column, it is that column, so that the same text is not spilled twice."""
+    if value.primitive == "case":
+        _, *results = value.arguments
+        if len(results) == 2 and results[1].is_constant and results[1].option is None:
+            return known.get(results[0], known[value])
+    return known[value]
 
 
 def _rank(
@@ -166,7 +180,8 @@ def _sum(flow: Flow, value: pl.Expr, each: Aggregate, aggregated: Callable[[pl.E
     has_values, type_ = aggregated(value.count()) > 0, each.type
     if type_.kind == "float":
         # In the order of their arrival from several threads, the last digits would differ from run to run.
-        total = aggregated(value.sort().sum())
+        # They are sorted as a list, since Polars removes a plain sort before a sum.
+        total = aggregated(value.implode(maintain_order=False).list.sort().list.sum())
         return pl.when(has_values, total.is_finite()).then(total)
     units = value.to_physical()
     given = each.value.arguments[0].type if each.value.primitive == "cast" else type_
