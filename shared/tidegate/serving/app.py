@@ -172,7 +172,7 @@ class ServicesApp:
                     )
                 counts = self._counts[identifier]
                 if identifier in self._backoff.crowds:
-                    self._refuse_if_impatient(scope, identifier, key)
+                    self._refuse_if_impatient(scope, headers, identifier, key)
                 is_tried = True
                 if self._budget.held:
                     self._budget.check(identifier, 0)
@@ -223,9 +223,12 @@ class ServicesApp:
                 self._backoff.note_full(identifier, counts.in_flight)
             await self._backoff.refuse(Attempt(scope, self._proxies, identifier, key), response, send, tag)
 
-    def _refuse_if_impatient(self, scope: Message, identifier: str, key: str) -> None:
-        is_nearly_full = self._backoff.is_nearly_full(identifier, self._counts[identifier].in_flight)
-        if is_nearly_full and self._backoff.is_impatient(Attempt(scope, self._proxies, identifier, key)):
+    def _refuse_if_impatient(
+        self, scope: Message, headers: dict[bytes, bytes], identifier: str, key: str
+    ) -> None:
+        in_flight, is_forwarded = self._counts[identifier].in_flight, b"x-forwarded-for" in headers
+        has_no_room = self._backoff.has_no_room(scope, identifier, in_flight, is_forwarded=is_forwarded)
+        if has_no_room and self._backoff.is_impatient(Attempt(scope, self._proxies, identifier, key)):
             raise Overloaded("concurrency", "the service is overloaded, and Retry-After has not passed")
 
     def _describe(self, method: str, name: str, headers: dict[bytes, bytes]) -> Response:

@@ -73,19 +73,24 @@ class Backoff:
         crowd = self.crowds.setdefault(service, _Crowd())
         crowd.full_at, crowd.full_until = in_flight, time.monotonic() + FULL_SECONDS
 
-    def is_nearly_full(self, service: str, in_flight: int) -> bool:
-        """Whether an impatient call should be refused on its headers. The limit that it would meet may be
-        the agent's, which it would reach only after its body had been read and relayed."""
+    def has_no_room(self, scope: Message, service: str, in_flight: int, *, is_forwarded: bool) -> bool:
+        """Whether this call, should it prove impatient, is refused on its headers. The limit that it would
+        meet may be the agent's, which it would reach only after its body had been read and relayed."""
         crowd, now = self.crowds[service], time.monotonic()
         if crowd.paced_until < now:
             del self.crowds[service]
-        is_pacing = crowd.paced_until > now + 1
-        return is_pacing and now < crowd.full_until and in_flight > crowd.full_at * _NEARLY
+        if crowd.paced_until < now + 1 or crowd.full_until <= now:
+            return False
+        connection = HttpProtocol.of(scope)
+        if connection.is_new or is_forwarded:
+            return in_flight > crowd.full_at * _NEARLY
+        # Quick calls end together, so a caller who was just refused would often find room and oust another.
+        return in_flight > 0 and connection.should_be_waiting is not None
 
     def is_impatient(self, attempt: Attempt) -> bool:
         if attempt.allowance:
             return self._allowances.wait(attempt.caller, *attempt.allowance) > 0
-        return attempt.connection.is_early(attempt.caller)
+        return attempt.connection.should_be_waiting == attempt.caller
 
     async def refuse(
         self, attempt: Attempt, response: Response, send: Send, *more_headers: tuple[bytes, bytes]

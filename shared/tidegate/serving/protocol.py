@@ -93,11 +93,12 @@ class HttpProtocol(HttpToolsProtocol):
         self._told, self._told_until = caller, time.monotonic() + seconds
         self._told_at_tick = self.server_state.ticks
 
-    def is_early(self, caller: Hashable) -> bool:
-        """Whether the caller has come back without waiting as it was told. At a very busy server, the time
-        may pass before the refused body and the next request have been read, so the ticks count too."""
+    @property
+    def should_be_waiting(self) -> Hashable:
+        """The caller whose `Retry-After` has not passed, or None. At a very busy server, the time may pass
+        before the refused body and the next request have been read, so the ticks count too."""
         is_at_once = self.server_state.ticks - self._told_at_tick < _AT_ONCE_TICKS
-        return caller == self._told and (is_at_once or time.monotonic() < self._told_until)
+        return self._told if is_at_once or time.monotonic() < self._told_until else None
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
