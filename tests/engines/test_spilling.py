@@ -47,7 +47,7 @@ PIPELINES = {
         {"drop_columns": {"columns": ["k", "d", "n", "street", "zip", "day"]}},
         {"distinct": {}},
     ],
-    "unique": [{"check_dataset": {"rules": [{"unique": ["k", "t"]}], "on_fail": "warn"}}],
+    "unique": [{"check_dataset": {"rules": [{"unique": ["k", "t"]}, {"unique": ["n"]}], "on_fail": "warn"}}],
     "group": [{"group": {"by": ["k"], "aggregates": AGGREGATES}}],
     "one group": [{"group": {"aggregates": AGGREGATES}}],
     "consolidate": [{"consolidate": {"by": "k", "rules": RULES}}],

@@ -20,11 +20,21 @@ def names_of(columns: Iterable[pl.Expr]) -> list[str]:
     return list(dict.fromkeys(each.meta.output_name() for each in columns))
 
 
-def is_first(keys: Iterable[pl.Expr]) -> pl.Expr:
-    """Is true for the first row that has each value of these columns."""
+def is_first(keys: Iterable[pl.Expr], index: pl.Expr | None = None) -> pl.Expr:
+    """Is true for the first row that has each value of these columns. It can spill if the rows' `index` is
+    given."""
+    if index is not None and is_spilling():
+        return (index == index.min()).over(names_of(keys))
+    return pl.struct(key.alias(str(number)) for number, key in enumerate(keys)).is_first_distinct()
+
+
+def _is_first_live(flow: Flow, columns: Iterable[str], *kept: pl.Expr) -> pl.Expr:
+    """Compares live rows only with each other. `kept` are values that the caller needs afterwards."""
+    keys, index = [flow.let(flow.is_live), *(flow.columns[name] for name in columns)], None
     if is_spilling():
-        return (pl.int_range(pl.len(), dtype=pl.UInt32) == 0).over(names_of(keys))
-    return pl.struct(key.alias(str(index)) for index, key in enumerate(keys)).is_first_distinct()
+        index = pl.col(name := flow.projection.new_name())
+        flow.projection.frame = flow.build(*keys, *kept).with_row_index(name)
+    return flow.let(is_first(keys, index))
 
 
 def _is_text(dtype: pl.DataType) -> bool:
@@ -46,16 +56,14 @@ def sort(flow: Flow, operation: Sort, context: Context[pl.LazyFrame]) -> None:
 
 
 def distinct(flow: Flow, operation: Distinct, context: Context[pl.LazyFrame]) -> None:
-    keys = [flow.columns[name] for name in operation.keys or flow.columns]
-    flow.stop_where(~flow.let(is_first([flow.let(flow.is_live), *keys])), flow.code("filter"))
+    flow.stop_where(~_is_first_live(flow, operation.keys or flow.columns), flow.code("filter"))
 
 
 def measure(flow: Flow, operation: Measure, context: Context[pl.LazyFrame]) -> None:
     for rule in operation.rules:
         passed = flow.compute(rule.condition, "clear", rule.name, is_cell=False)
         if rule.unique:
-            keys = [flow.let(flow.is_live), *(flow.columns[name] for name in rule.unique)]
-            passed = pl.when(passed).then(flow.let(is_first(keys))).otherwise(passed)
+            passed = pl.when(passed).then(_is_first_live(flow, rule.unique, passed)).otherwise(passed)
         flow.measure(rule, flow.is_live, passed)
 
 

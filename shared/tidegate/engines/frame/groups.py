@@ -107,7 +107,7 @@ def _aggregate(
     if each.function in _PLAIN:
         return _PLAIN[each.function](value)
     if each.function == "count_distinct":
-        return flow.let(flow.let(is_first([*keys, value])) & value.is_not_null()).sum().cast(pl.Int64)
+        return flow.let(flow.let(is_first([*keys, value], index)) & value.is_not_null()).sum().cast(pl.Int64)
     rank = _rank(flow, each, value, known, keys, index)
     if each.function not in ("first", "last"):
         value = _unmasked(each.value, known)
