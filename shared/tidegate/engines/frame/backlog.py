@@ -4,6 +4,8 @@ Polars feeds the branches of a query at the pace of the fastest, which only coun
 not taken yet, it holds in memory without a limit.
 """
 
+import polars as pl
+
 from tidegate.engines.frame.checkpoints import Window
 
 
@@ -12,6 +14,12 @@ class Backlog(Window):
 
     It holds nothing back until the first rows reach the sink, since a step may need all of them before that.
     """
+
+    def __init__(self) -> None:
+        super().__init__()
+        # To put batches back in order, Polars holds two for each thread but one. Each thread gets one more.
+        threads = pl.thread_pool_size()
+        self._batches = 2 * (threads - 1) + max(threads, 2)
 
     def _wait_until_passed(self, rows: int) -> bool:
         return not self._passed or super()._wait_until_passed(rows)

@@ -1,5 +1,6 @@
 """The rows of a CSV file. They are parsed a block at a time, and Python sees only irregular records."""
 
+import os
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -26,9 +27,12 @@ WORTH_POLARS = 2 * MIB
 _PARSERS = 2
 """So many blocks are parsed at once. With one, the cores would wait while a block is read and checked."""
 _RETURN, _FEED = b"\r\n"
-_BLOCK_MEMORY, _CELL_BYTES, _MOST_CHUNKS = 32 * MIB, 16, 3
-"""Each batch costs the engine some milliseconds. So a block has as many chunks as fit in this memory once
-they are parsed, when each cell takes so many bytes besides its text."""
+_BLOCK_MEMORY = max(64 // max(os.cpu_count() or 1, 2), 24) * MIB
+"""Each batch costs the engine some milliseconds, so a block has as many chunks as fit in this much memory
+once they are parsed. The engine holds a few batches for each core."""
+_MOST_CHUNKS = 3
+_CELL_BYTES = 16
+"""A parsed cell takes so many bytes besides its text."""
 _WIDE = 512
 """With so many columns a block stays one chunk, since the engine holds many times its size."""
 
