@@ -26,8 +26,8 @@ from tidegate.steps.operations import Compute, Distinct, Group, Join, Link, Meas
 
 BUDGET = "POLARS_OOC_MEMORY_BUDGET_MB"
 """The environment variable with which a user sets how much Polars may hold before it spills."""
-_MEGABYTES = 500
-"""A run needs about three times as much in all, with its batches under way and what the allocator keeps."""
+_MEGABYTES = 400
+"""A run needs about a gigabyte more, for its batches under way and for what the allocator keeps."""
 _SETTINGS = {
     "POLARS_OOC_DISK_BUDGET_MB": str(10**12),  # Only the disk limits a run.
     "POLARS_OOC_SPILL_COMPRESSION_LEVEL": "0",  # Compressing would double a sort's time.
