@@ -57,3 +57,19 @@ def test_the_source_waits_only_once_rows_have_arrived(monkeypatch):
     backlog.passed(10)
     next(batches)
     assert len(awaited) == 1
+
+
+def test_a_step_that_holds_batches_delays_the_source_only_at_first(monkeypatch):
+    backlog, sent, delays = Backlog(), [], []
+
+    def wait(self, rows):
+        """The step gives a batch up only once 50 more have been sent."""
+        if rows > len(sent) - 50:
+            delays.append(len(sent))
+        return rows <= len(sent) - 50
+
+    monkeypatch.setattr(Window, "_wait_until_passed", wait)
+    backlog.passed(1)
+    for batch in backlog.admitted([range(1)] * 2000):
+        sent.append(batch)
+    assert max(delays, default=0) <= 50

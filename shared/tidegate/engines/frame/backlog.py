@@ -22,4 +22,7 @@ class Backlog(Window):
         self._batches = 2 * (threads - 1) + max(threads, 2)
 
     def _wait_until_passed(self, rows: int) -> bool:
-        return not self._passed or super()._wait_until_passed(rows)
+        if not self._passed or super()._wait_until_passed(rows):
+            return True
+        self._batches *= 2  # A step holds batches of its own, and will go on doing so.
+        return False
