@@ -1,5 +1,6 @@
 """A large run's Python goes to step processes, and gives what one process would."""
 
+import ctypes
 import os
 import random
 import signal
@@ -7,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -59,9 +61,30 @@ def test_a_call_starts_no_process(eager):
     assert not others_in(Task(with_place)(ROWS))
 
 
-def test_a_function_that_cannot_be_sent_stays_here(eager):
+@pytest.mark.parametrize("held", [lambda: None, ctypes.pointer(ctypes.c_int())], ids=["lambda", "pointer"])
+def test_a_function_that_cannot_be_sent_stays_here(eager, held):
+    make = partial(with_place)
+    make.held = held
     with every_core():
-        assert not others_in(Task(lambda: with_place())(ROWS))
+        assert not others_in(Task(make)(ROWS))
+
+
+def test_a_thread_finishes_its_run_after_the_main_thread_has_ended():
+    script = """
+import threading
+from tests.engines.slow_functions import with_place
+from tidegate.engines.frame.parallel import share, task
+task._START_AFTER_SECONDS, share.most_processes = 0, lambda *_: 2
+
+def run():
+    threading.main_thread().join()
+    with task.every_core():
+        print(len(task.Task(with_place)([(1,)] * 1500)))
+
+threading.Thread(target=run).start()
+"""
+    done = subprocess.run([sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == ("1500\n", "")
 
 
 @pytest.mark.parametrize("program", ["/no/such/python", "/bin/false"])

@@ -123,6 +123,18 @@ def test_random_emails(monkeypatch):
     assert quick_share(EMAIL, list(random_emails(random.Random(1), 10_000)), monkeypatch) > 0.15
 
 
+def test_a_programs_own_settings_of_the_email_library_change_no_answer(monkeypatch):
+    """Step processes would not have those settings, so a row's answer would depend on where it went."""
+    texts = ["a@b.test", "A <a@b.local>", "é@b.org", '"a b"@b.org', "@b.org", "a@[192.0.2.1]", "a@b"]
+    texts += [f"{'a' * 65}@b.org"]
+    before = list(map(EMAIL, texts))
+    for name, value in list(vars(email_validator).items()):
+        if isinstance(value, bool):
+            monkeypatch.setattr(email_validator, name, not value)
+    monkeypatch.setattr(email_validator, "SPECIAL_USE_DOMAIN_NAMES", [])
+    assert list(map(pickle.loads(pickle.dumps(EMAIL)), texts)) == before
+
+
 def test_random_phones_of_every_region(monkeypatch):
     rows = list(random_phones(random.Random(1), sorted(phonenumbers.SUPPORTED_REGIONS), 1))
     assert quick_share(PHONE, rows, monkeypatch) > 0.15

@@ -49,7 +49,10 @@ class Pool:
         """The result is None if the caller must compute these rows itself."""
         with self._changed:
             if not self.is_closed:
-                return self._threads.submit(self._compute, pickled_maker, rows)
+                try:
+                    return self._threads.submit(self._compute, pickled_maker, rows)
+                except RuntimeError:  # The main thread has ended, or the system allows no more threads.
+                    self._do_without()
         (refused := Future[list[Any] | None]()).set_result(None)
         return refused
 
@@ -86,8 +89,7 @@ class Pool:
             if started:
                 self._busy.add(started)
             else:
-                self._most = 0
-                self._resize()
+                self._do_without()
         return started
 
     def _give_back(self, process: StepProcess, is_sound: bool) -> None:
@@ -107,6 +109,12 @@ class Pool:
                 self._idle.pop().close()
             self._changed.notify_all()
 
+    def _do_without(self) -> None:
+        """Leaves all further rows to their callers, and this process's share to other runs."""
+        self._most = 0
+        self._resize()
+        self._share.close()
+
     def _review(self) -> None:
         with closing(self):
             while not self.is_closed and time.monotonic() - self._last_wanted < _IDLE_SECONDS:
@@ -118,9 +126,7 @@ class Pool:
     def close(self) -> None:
         """Returns once no process is left. Their callers compute the chunks that were under way."""
         with self._changed:
-            self._most = 0
-            self._resize()
-            self._share.close()
+            self._do_without()
             self.is_closed = True
             for process in self._busy:
                 process.kill()

@@ -133,7 +133,7 @@ class Task:
     def _pickled(self) -> bytes:
         try:
             return pickle.dumps(self._make)
-        except (pickle.PicklingError, AttributeError, TypeError, RecursionError):
+        except Exception:  # An object that cannot be pickled may raise any kind of error.
             return b""
 
     def _spread(self, pool: "Pool", rows: Rows) -> list[Any]:
@@ -145,9 +145,8 @@ class Task:
         try:
             for chunk, answer in zip(chunks, answers, strict=True):
                 if (computed := answer.result()) is None:
-                    if (
-                        pool.size
-                    ):  # The function does not work there, as when only this process has its module.
+                    # The function does not work there, as when only this process has its module.
+                    if pool.size:
                         self._pickled = b""
                     computed = self._timed(chunk)
                 results += computed
