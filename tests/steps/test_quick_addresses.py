@@ -12,11 +12,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.engines.running import ENGINES, on_rows, plan_of
-from tidegate.steps import address_batch_labels, address_labels
-from tidegate.steps.address_batch_labels import labels_of_each
-from tidegate.steps.address_labels import kind_of, labels_of
-from tidegate.steps.address_model import model
 from tidegate.steps.address_parts import address_parts, unescaped
+from tidegate.steps.address_tagger import batch_labels
+from tidegate.steps.address_tagger import labels as address_labels
+from tidegate.steps.address_tagger.batch_labels import labels_of_each
+from tidegate.steps.address_tagger.labels import kind_of, labels_of
+from tidegate.steps.address_tagger.model import model
 from tidegate.steps.parse_address import PARSE
 from tidegate.steps.usual_addresses import plain_words, usual_parts
 
@@ -113,9 +114,9 @@ def test_the_addresses_of_childcare_sites(shared_data):
 def test_labellings_that_score_nearly_alike_are_left_to_the_tagger():
     scores = np.zeros((2, 2, len(model().labels)), np.float32)
     scores[:, :, 0] = 50
-    transitions = address_batch_labels._transitions()
+    transitions = batch_labels._transitions()
     scores[0, :, 1] = 50 + transitions[0, 0] - transitions[1, 0] + np.array([0.001, 1])
-    labels, is_clear = address_batch_labels._best_labels(scores)
+    labels, is_clear = batch_labels._best_labels(scores)
     assert (labels[:, 1].tolist(), is_clear.tolist()) == ([1, 0], [False, True])
 
 

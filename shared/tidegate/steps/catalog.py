@@ -1,4 +1,8 @@
-"""Finds the steps. There is no list to edit: a module of this package, named as its step, is enough."""
+"""Finds the steps. There is no list to edit: a module of this package, named as its step, is enough.
+
+Listing the steps imports every module of this package. So a module that imports an extra's library as it
+loads belongs in a subpackage.
+"""
 
 import importlib
 import pkgutil

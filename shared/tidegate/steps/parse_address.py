@@ -4,8 +4,8 @@ from tidegate.expressions import build
 from tidegate.expressions.batched import Batched
 from tidegate.expressions.tree import Expression
 from tidegate.steps import libraries
-from tidegate.steps.address_labels import Labels, labels_of
 from tidegate.steps.address_parts import CROSSING, NOT_ONE, PARTS, address_parts, unescaped
+from tidegate.steps.address_tagger.labels import Labels, labels_of
 from tidegate.steps.base import Example, Table
 from tidegate.steps.shapes import PartsStep
 from tidegate.steps.standardize_state import WRONG_ZIP
@@ -38,7 +38,7 @@ def _parse(text: str, standardize: bool) -> str:
 def _parse_each(rows: Sequence[tuple[str, bool]]) -> list[str]:
     if len(rows) < _FEWEST_ROWS:
         return [_parse(*row) for row in rows]
-    from tidegate.steps.address_batch_labels import labels_of_each
+    from tidegate.steps.address_tagger.batch_labels import labels_of_each
 
     answers = list[str]()
     for start in range(0, len(rows), _ROWS_AT_ONCE):

@@ -10,7 +10,6 @@ from functools import lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
-from tidegate.steps.address_labels import Labels
 from tidegate.steps.address_parts import (
     ABBREVIATIONS,
     FOREIGN_POSTAL_CODE,
@@ -21,6 +20,7 @@ from tidegate.steps.address_parts import (
     bare,
     part_of,
 )
+from tidegate.steps.address_tagger.labels import Labels
 from tidegate.steps.libraries import SEPARATOR, refusal
 from tidegate.steps.postal_words import DIRECTIONS
 from tidegate.steps.standardize_state import WRONG_ZIP, find_state

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from tidegate.steps.address_model import model
+from tidegate.steps.address_tagger.model import model
 
 Labels = tuple[str, ...]
 

@@ -12,8 +12,8 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
-from tidegate.steps.address_labels import Labels, WordKind, kind_of, labels_of
-from tidegate.steps.address_model import model
+from tidegate.steps.address_tagger.labels import Labels, WordKind, kind_of, labels_of
+from tidegate.steps.address_tagger.model import model
 
 Scores = NDArray[np.float32]
 
