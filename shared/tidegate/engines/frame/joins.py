@@ -40,7 +40,15 @@ def join(flow: Flow, operation: Join, context: Context[pl.LazyFrame], *, in_memo
         side = side.with_row_index(index).group_by(list(there)).agg(first, pl.len().alias(mark))
 
     def joined(left: pl.LazyFrame, order: Literal["none", "left", "left_right"]) -> pl.LazyFrame:
-        return left.join(side, how="left", left_on=here, right_on=list(there), maintain_order=order)
+        # Left to choose the side for its hash table, Polars would first load millions of rows of both.
+        return left.join(
+            side,
+            how="left",
+            left_on=here,
+            right_on=list(there),
+            maintain_order=order,
+            build_side="force_right" if is_large else "auto",
+        )
 
     if not is_large:
         projection.frame = joined(rows, "left_right" if multiplies else "left")

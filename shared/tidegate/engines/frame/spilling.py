@@ -32,6 +32,7 @@ _SETTINGS = {
     "POLARS_OOC_DISK_BUDGET_MB": str(10**12),  # Only the disk limits a run.
     "POLARS_OOC_SPILL_COMPRESSION_LEVEL": "0",  # Compressing would double a sort's time.
     "POLARS_OOC_SPILL_MIN_BYTES": "8192",  # With many cores, a sort's pieces are small.
+    "POLARS_OOC_MEMORY_PREFETCH_FRACTION": "0",  # Reading ahead overshoots the budget.
     "POLARS_SORT_TARGET_BUCKET_BYTES": str(16 << 20),
 }
 _SAMPLE_ROWS = 1000
