@@ -11,6 +11,7 @@ workers spill, and calls and `tidegate.load` do not.
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from io import BytesIO
@@ -99,7 +100,14 @@ def counted(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
             size += frame.estimated_size()
             yield frame if size < budget / 10 else pl.DataFrame.deserialize(BytesIO(frame.serialize()))
 
-    return copies()
+    return _on_one_thread(copies())
+
+
+def _on_one_thread(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """While it spills, Polars calls a source from many threads, and each would keep a heap of its own."""
+    with ThreadPoolExecutor(1, "source") as pool:
+        while (frame := pool.submit(next, frames, None).result()) is not None:
+            yield frame
 
 
 def compacted(rows: pl.LazyFrame) -> pl.LazyFrame:
