@@ -48,6 +48,20 @@ def counts(record):
     return record.nodes["main"].files_new, record.nodes["main"].files_passed_over
 
 
+def test_the_pass_rate_is_of_the_new_rows_that_are_united_with_earlier_ones(site):
+    nodes = {
+        "checked": {"from": "rows", "steps": [POSITIVE]},
+        "all": {"from": "known", "steps": [{"union": {"with": "checked"}}]},
+    }
+    steps = pipeline(inputs={"rows": ROWS, "known": ROWS}, nodes=nodes, outputs={"result": "all"})
+    nightly = new(rejected=file("bad.csv", "append"))
+    nightly["inputs"]["known"] = {"connection": "files", "dataset": "known.csv"}
+    site.put("known.csv", "id,n", "a,1", "b,2", "c,3")
+    drop(site, "1.csv", "d,4", "x,-1")
+    record = run(site, nightly, steps)
+    assert (record.main_input, record.rows_read, record.pass_rate) == ("rows", 2, 0.5), record.error
+
+
 def test_each_night_delivers_only_its_own_files(site):
     nightly = new(rejected=file("bad.csv", "truncate"))
     drop(site, "2.csv", "a,1")

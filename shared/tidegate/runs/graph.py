@@ -38,10 +38,17 @@ def graph_of(order: RunOrder, plugins: Snapshot | None) -> Graph:
         pipeline,
         computations,
         {each.name: each for each in deliveries},
-        plan.main_input,
+        _main_input(plan, batch, computations),
         plugins,
         arguments,
     )
+
+
+def _main_input(plan: Plan, batch: Batch, computations: dict[str, Computation]) -> str:
+    """Where new rows are united with earlier ones, a run is about the new rows, whichever come first."""
+    origins = computations[next(iter(plan.outputs.values()))].origins
+    new = [name for name in batch.new_inputs if name in origins]
+    return new[0] if new and plan.main_input not in new else plan.main_input
 
 
 def _computations(plan: Plan, pipeline: Pipeline) -> dict[str, Computation]:

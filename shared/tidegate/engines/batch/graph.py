@@ -63,7 +63,7 @@ class Graph:
     deliveries: dict[str, Delivery]
     """The rejected rows and the warnings come first, so that no output stands without them."""
     main_input: str
-    """The input at which the first output's `from` chain starts."""
+    """The input at which the first output's `from` chain starts, or a `read: new` one united into it."""
     plugins: Snapshot | None
     arguments: Arguments = field(default_factory=Arguments)
     """The run's parameters and, once it has started, its time."""
