@@ -33,10 +33,14 @@ def write_private(path: Path, content: bytes | str) -> None:
     sync(path.parent)
 
 
+def scratch_root() -> str:
+    """Returns the folder for large temporary files: `TMPDIR`, or else /var/tmp, since /tmp may be memory."""
+    return tempfile.gettempdir() if "TMPDIR" in os.environ or not os.access(_ON_DISK, os.W_OK) else _ON_DISK
+
+
 def scratch_folder() -> tempfile.TemporaryDirectory[str]:
-    """Makes a private folder for large files in `TMPDIR`, or else in /var/tmp, since /tmp may be memory."""
-    uses_default = "TMPDIR" in os.environ or not os.access(_ON_DISK, os.W_OK)
-    return tempfile.TemporaryDirectory(prefix="tidegate-", dir=None if uses_default else _ON_DISK)
+    """Makes a private folder for large temporary files."""
+    return tempfile.TemporaryDirectory(prefix="tidegate-", dir=scratch_root())
 
 
 def occupy(home: Path) -> AbstractContextManager[None]:

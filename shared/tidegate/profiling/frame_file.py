@@ -8,6 +8,7 @@ from contextlib import ExitStack, suppress
 import polars as pl
 import pyarrow as pa
 
+from tidegate.disk import scratch_root
 from tidegate.schema.errors import Failed
 
 _HELD_BYTES = 4 << 20
@@ -22,7 +23,7 @@ class FrameFile(ExitStack):
 
     def __init__(self) -> None:
         super().__init__()
-        self._file = tempfile.SpooledTemporaryFile(_HELD_BYTES)  # noqa: SIM115
+        self._file = tempfile.SpooledTemporaryFile(_HELD_BYTES, dir=scratch_root())  # noqa: SIM115
         self._length, self._lock = 0, threading.Lock()
         self.callback(self._discard)
 
