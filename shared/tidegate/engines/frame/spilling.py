@@ -2,7 +2,8 @@
 
 Polars 2.2 spills in a sort, a `group_by`, a join that keeps no order, and a window whose expression gives a
 value for each row. It does not spill in `is_first_distinct`, in a join that keeps its order, in a window of a
-bare aggregate, or in a `group_by` that compares rows with an aggregate. So the steps avoid the second kind.
+bare aggregate, or in a `group_by` that uses `first` or `last` or compares rows with an aggregate. So the
+steps avoid those.
 
 Its settings hold for the whole process, and it fixes its folder at the first spill. So only a run's own
 workers spill, and calls and `tidegate.load` do not.
