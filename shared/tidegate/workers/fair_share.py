@@ -21,6 +21,8 @@ SHARE = 0.25
 """What background work should get of each core that it could use."""
 KEPT_FOR_CALLS = 0.5
 """Pauses grow only while calls have more than this part of the site's cores."""
+FILLED = 0.75
+"""And only while the site as a whole has more than this part. Otherwise pauses go to other programs."""
 MOST_PAUSED = 0.8
 """Of a worker's time. Where workers share a core, one's pause goes to the next, so it must be long."""
 _LOOP_MOST_PAUSED = 1 / 3
@@ -46,7 +48,8 @@ class Usage(NamedTuple):
     def is_starved(self) -> bool:
         """Whether calls keep background work from its share. A pause is no cure if other programs do."""
         is_short = self.background < SHARE * min(self.cores, self.runnable)
-        return is_short and self.calls > self.cores * KEPT_FOR_CALLS
+        is_filled = self.calls + self.background > self.cores * FILLED
+        return is_short and is_filled and self.calls > self.cores * KEPT_FOR_CALLS
 
 
 class FairShare:
@@ -55,6 +58,8 @@ class FairShare:
         """The part of their time for which the event loop and each worker of calls must now be idle."""
         self.background, self.foreground = set[int](), set[int]()
         """The process ids of the living workers."""
+        self.computing = set[int]()
+        """Those that used a core since the last look. One that waits, say for a database, need not pause."""
         self._cpu_seconds: dict[int, float] = {}
         self._looked = 0.0
 
@@ -96,6 +101,8 @@ class FairShare:
         before, now = self._cpu_seconds, dict(_cpu_seconds([*foreground, *background]))
         seconds = time.monotonic() - self._looked
         self._cpu_seconds, self._looked = now, self._looked + seconds
+
+        self.computing = {pid for pid in foreground if now.get(pid, 0) > before.get(pid, 0)}
 
         def cores_used(pids: list[int]) -> float:
             return sum(now[pid] - before[pid] for pid in pids if pid in now and pid in before) / seconds

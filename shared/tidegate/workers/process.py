@@ -78,7 +78,7 @@ class Worker:
                 # Not a session of its own: Linux may share the CPU by session, whatever the niceness.
                 process_group=0,
             )
-        self._background, self._free_at = background, 0.0
+        self._free_at = 0.0
         self._peers = fair_share.background if background else fair_share.foreground
         self._peers.add(self._process.pid)
 
@@ -111,7 +111,7 @@ class Worker:
         except BaseException:
             self.kill()
             raise
-        if not self._background:
+        if self._process.pid in fair_share.computing:
             # A pause that was too short for the timer is carried over.
             took = time.monotonic() - began
             self._free_at = max(self._free_at, began) + took + fair_share.pause_after(took)
