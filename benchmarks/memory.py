@@ -39,6 +39,8 @@ _WAYS = ("direct", "gateway")
 
 class Flood(NamedTuple):
     connect_seconds: float
+    answered_meanwhile: float
+    """Calls a second, while the callers were connecting."""
     answered: float
     """Calls a second."""
     megabytes: list[float]
@@ -63,15 +65,15 @@ def _metric(stage: Stage, endpoint: Endpoint, name: str, **labels: str) -> float
 
 
 def _flood(stage: Stage, endpoint: Endpoint, body: Path, callers: int, seconds: int) -> Flood:
-    """The time counts from when all callers have connected, which takes a while with TLS."""
+    """`seconds` count from when all callers have connected, which takes a while with TLS."""
     (script := stage.folder / "flood.lua").write_text(_FLOOD)
     options = ["-t1", f"-c{callers}", "-d10m", "--timeout=60s", f"-s{script}"]
     command = ["wrk", *options, endpoint.url, "--", body, stage.cluster.token]
     sizes, waits, health = [], [], httpx.URL(endpoint.url).join("/healthz")
     answered = partial(_metric, stage, endpoint, "tidegate_calls_total", status="200")
+    at_first, started = answered(), time.monotonic()
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as wrk:
         try:
-            started = time.monotonic()
             while _metric(stage, endpoint, "tidegate_connections") < callers:
                 if wrk.poll() is not None or time.monotonic() > started + _CONNECT_SECONDS:
                     sys.exit(f"{callers:,} callers could not connect; see `ulimit -n`")
@@ -81,7 +83,8 @@ def _flood(stage: Stage, endpoint: Endpoint, body: Path, callers: int, seconds: 
                 sizes.append(_megabytes(endpoint))
                 waits.append(stage.cluster.http.get(health).raise_for_status().elapsed.total_seconds() * 1000)
                 time.sleep(0.2)
-            return Flood(began - started, (answered() - before) / (time.monotonic() - began), sizes, waits)
+            rate = (answered() - before) / (time.monotonic() - began)
+            return Flood(began - started, (before - at_first) / (began - started), rate, sizes, waits)
         finally:
             wrk.kill()
 
@@ -108,9 +111,12 @@ def _overloaded(stage: Stage, endpoint: Endpoint, size: int, callers: int, secon
     yield Figure(f"{work}: peak memory", late, "the first half", early, "MB", at_most=1.1)
     answered = flood.answered, "32 callers", capacity.answered
     yield Figure(f"{work}: answered", *answered, "calls/s", at_least=_TARGETS[size])
+    meanwhile = flood.answered_meanwhile, "32 callers", capacity.answered
+    yield Figure(
+        f"{work}: answered in the {flood.connect_seconds:.0f} s of connecting", *meanwhile, "calls/s"
+    )
     during, usual = map(statistics.median, (flood.health_ms, capacity.health_ms))
     yield Figure(f"{work}: a health check", during, "32 callers", usual, "ms")
-    print(f"{work}: all had connected after {flood.connect_seconds:.1f} s", flush=True)
     eventually(lambda: _metric(stage, endpoint, "tidegate_connections") < 32)
     eventually(lambda: stage.cluster.call(endpoint.url, *records).is_success)
 
