@@ -1,6 +1,7 @@
 """Callers who ignore `Retry-After` wait for their refusals, and nobody else does."""
 
 import asyncio
+import time
 from contextlib import asynccontextmanager
 from types import SimpleNamespace
 
@@ -95,6 +96,7 @@ def slow_pace(monkeypatch):
     monkeypatch.setattr(TokenChecker, "check", check)
     monkeypatch.setattr(backoff, "REFUSALS_A_SECOND", 0.01)
     monkeypatch.setattr(backoff, "LONGEST_SECONDS", 6000)
+    monkeypatch.setattr(backoff, "IDLE_BELOW", 0)
 
 
 @asynccontextmanager
@@ -166,6 +168,44 @@ async def test_a_few_early_calls_are_not_held(site, monkeypatch):
     caller = await site.connect()
     assert [await caller.ask(call()) for _ in range(4)] == [503] * 4
     assert len(seconds) == 3 and max(seconds) <= 0
+
+
+@on_a_site
+async def test_a_pool_of_connections_does_not_wait_behind_another_callers_flood(site, monkeypatch):
+    monkeypatch.setattr(backoff, "FULL_SECONDS", 600)
+    (await site.connect()).writer.write(call(body=b"wait"))
+    await until(lambda: site.tried)
+    await site.held()
+    monkeypatch.setattr(backoff, "REFUSALS_A_SECOND", 250)
+    pooled = await site.connect()  # Each thread that is refused waits, and the next takes the connection.
+    assert [await pooled.ask(call(key=b"b")) for _ in range(50)] == [503] * 50
+    assert await pooled.ask(call(key=b"b", body=b"free")) == 200
+
+
+@on_a_site
+async def test_pacing_begins_only_once_the_server_is_busy(site, monkeypatch):
+    monkeypatch.setattr(backoff, "IDLE_BELOW", 2)
+    caller = await site.connect()
+    assert [await caller.ask(call()) for _ in range(50)] == [503] * 50
+    monkeypatch.setattr(backoff, "IDLE_BELOW", 0.01)
+    while not any(seconds > 0 for seconds in holds):
+        caller.writer.write(call())
+        answer = asyncio.ensure_future(caller.status())
+        while not answer.done() and not any(seconds > 0 for seconds in holds):
+            await asyncio.sleep(0)
+    answer.cancel()
+
+
+def test_what_is_kept_of_callers_is_bounded_and_forgotten(monkeypatch):
+    monkeypatch.undo()
+    pacer, busy = backoff.Backoff(), SimpleNamespace(server_state=SimpleNamespace(busy=1))
+    for caller in range(20_000):
+        wait = pacer._take_turn(SimpleNamespace(service="s", caller=caller, weight=1, connection=busy))
+        assert wait <= backoff.LONGEST_SECONDS
+    crowd = pacer.crowds["s"]
+    assert 0 < len(crowd.paid_at) <= backoff.LONGEST_SECONDS * backoff.REFUSALS_A_SECOND
+    crowd.sweep(time.monotonic() + backoff.LONGEST_SECONDS + 2)
+    assert not crowd.paid_at
 
 
 @on_a_site

@@ -228,7 +228,7 @@ class ServicesApp:
     ) -> None:
         in_flight, is_forwarded = self._counts[identifier].in_flight, b"x-forwarded-for" in headers
         has_no_room = self._backoff.has_no_room(scope, identifier, in_flight, is_forwarded=is_forwarded)
-        if has_no_room and self._backoff.is_impatient(Attempt(scope, self._proxies, identifier, key)):
+        if has_no_room and self._backoff.is_over_its_pace(Attempt(scope, self._proxies, identifier, key)):
             raise Overloaded("concurrency", "the service is overloaded, and Retry-After has not passed")
 
     def _describe(self, method: str, name: str, headers: dict[bytes, bytes]) -> Response:

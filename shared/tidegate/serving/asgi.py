@@ -18,7 +18,8 @@ App = Callable[[Message, Receive, Send], Awaitable[None]]
 Headers = tuple[tuple[bytes, bytes], ...]
 
 JSON: Headers = ((b"content-type", b"application/json"),)
-PIECE_BYTES = 256 << 10
+PIECE_BYTES = 32 << 10
+"""A TLS connection keeps a buffer as large as its largest write."""
 
 _ERROR_HEADERS: dict[int, Headers] = {
     401: ((b"www-authenticate", b"Bearer"),),

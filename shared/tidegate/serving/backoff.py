@@ -7,7 +7,8 @@ refused request waits. Its connection is not paused afterwards: a proxy may use 
 
 import random
 import time
-from dataclasses import dataclass
+from collections.abc import Hashable
+from dataclasses import dataclass, field
 
 from tidegate.rates import Rates
 from tidegate.services.bodies import MAX_REQUEST_BYTES
@@ -16,7 +17,10 @@ from tidegate.serving.protocol import HttpProtocol
 from tidegate.serving.proxies import Proxies
 
 REFUSALS_A_SECOND = 250
-"""The pace for each service's impatient callers. A second's worth may go at once."""
+"""The pace that a service's impatient callers share equally. A second's worth may go at once. An application
+whose threads take turns on a pool of connections can look impatient, so each waits only for its excess."""
+IDLE_BELOW = 0.1
+"""While the event loop uses less than this part of a core, refusals harm nobody, so no pacing begins."""
 LONGEST_SECONDS = 30
 NEW_CONNECTIONS = 200, 8192
 """How many refusals a caller may have on new connections and still count as patient: a second, and at once.
@@ -53,11 +57,25 @@ class Attempt:
 class _Crowd:
     """The impatient callers of one service."""
 
-    paced_until: float = 0
-    """When the refusals so far will have been paid for, at `REFUSALS_A_SECOND`."""
+    paid_at: dict[Hashable, float] = field(default_factory=dict)
+    """By caller: when its refusals so far will have been paid for. Each further caller slows the pace, and a
+    turn past `LONGEST_SECONDS` is not recorded, so this holds some thousands at most."""
+    swept_at: float = 0
     full_at: int = 0
     """How many calls were in progress when the service last had no room for one."""
     full_until: float = 0
+
+    def sweep(self, now: float) -> None:
+        """Forgets the callers who have owed nothing for a second."""
+        if now > self.swept_at + 1:
+            self.swept_at = now
+            self.paid_at = {caller: at for caller, at in self.paid_at.items() if at > now - 1}
+
+    def turn(self, attempt: Attempt, now: float) -> float:
+        """Returns the seconds until one more refusal of this caller would have been paid for."""
+        callers = len(self.paid_at) + (attempt.caller not in self.paid_at)
+        owed = max(self.paid_at.get(attempt.caller, now) - now, 0)
+        return owed + attempt.weight * callers / REFUSALS_A_SECOND
 
 
 class Backoff:
@@ -74,12 +92,13 @@ class Backoff:
         crowd.full_at, crowd.full_until = in_flight, time.monotonic() + FULL_SECONDS
 
     def has_no_room(self, scope: Message, service: str, in_flight: int, *, is_forwarded: bool) -> bool:
-        """Whether this call, should it prove impatient, is refused on its headers. The limit that it would
-        meet may be the agent's, which it would reach only after its body had been read and relayed."""
+        """Whether this call, should it be over its pace, is refused on its headers. The limit that it
+        would meet may be the agent's, which it would reach only after its body had been read and relayed."""
         crowd, now = self.crowds[service], time.monotonic()
-        if crowd.paced_until < now:
+        crowd.sweep(now)
+        if not crowd.paid_at:
             del self.crowds[service]
-        if crowd.paced_until < now + 1 or crowd.full_until <= now:
+        if not crowd.paid_at or crowd.full_until <= now:
             return False
         connection = HttpProtocol.of(scope)
         if connection.is_new or is_forwarded:
@@ -87,7 +106,13 @@ class Backoff:
         # Quick calls end together, so a caller who was just refused would often find room and oust another.
         return in_flight > 0 and connection.should_be_waiting is not None
 
-    def is_impatient(self, attempt: Attempt) -> bool:
+    def is_over_its_pace(self, attempt: Attempt) -> bool:
+        """Whether a refusal of this call would be held. Its service must be in `crowds`."""
+        return (
+            self._is_impatient(attempt) and self.crowds[attempt.service].turn(attempt, time.monotonic()) > 1
+        )
+
+    def _is_impatient(self, attempt: Attempt) -> bool:
         if attempt.allowance:
             return self._allowances.wait(attempt.caller, *attempt.allowance) > 0
         return attempt.connection.should_be_waiting == attempt.caller
@@ -96,7 +121,7 @@ class Backoff:
         self, attempt: Attempt, response: Response, send: Send, *more_headers: tuple[bytes, bytes]
     ) -> None:
         """Sends a 429 or 503: at once to a patient caller, and in its turn to an impatient one."""
-        if self.is_impatient(attempt):
+        if self._is_impatient(attempt):
             await attempt.connection.hold(self._take_turn(attempt))
         elif attempt.allowance:
             self._allowances.take(attempt.caller, *attempt.allowance)
@@ -107,9 +132,12 @@ class Backoff:
     def _take_turn(self, attempt: Attempt) -> float:
         """Returns the seconds until the refusal may be sent."""
         crowd, now = self.crowds.setdefault(attempt.service, _Crowd()), time.monotonic()
-        seconds = max(crowd.paced_until - now, 0) + attempt.weight / REFUSALS_A_SECOND
+        crowd.sweep(now)
+        if attempt.caller not in crowd.paid_at and attempt.connection.server_state.busy < IDLE_BELOW:
+            return 0
+        seconds = crowd.turn(attempt, now)
         if seconds > LONGEST_SECONDS:
             # Spread out, or callers who came together would come back together.
             return random.uniform(LONGEST_SECONDS * 2 / 3, LONGEST_SECONDS)
-        crowd.paced_until = now + seconds
+        crowd.paid_at[attempt.caller] = now + seconds
         return seconds - 1

@@ -17,7 +17,7 @@ from typing import cast
 
 import uvicorn
 
-from tidegate.serving import protocol
+from tidegate.serving import protocol, tls
 from tidegate.serving.asgi import App, Message, Receive, Send, problem
 from tidegate.serving.backoff import Attempt, Backoff
 from tidegate.serving.protocol import REPORTS, HttpProtocol, Serving
@@ -53,11 +53,11 @@ def _most_connections() -> int:
 class Connections:
     """Past the limit, some more are accepted only to be told 503. The rest wait in the kernel's queue."""
 
-    def __init__(self, app: App, listener: socket.socket, tls: ssl.SSLContext | None) -> None:
+    def __init__(self, app: App, listener: socket.socket, context: ssl.SSLContext | None) -> None:
         self._config = uvicorn.Config(
             app, ws="none", interface="asgi3", access_log=False, log_config=None, proxy_headers=False
         )
-        self._app, self._listener, self._tls = app, listener, tls
+        self._app, self._listener, self._tls = app, listener, context
         self._loop, self._serving = asyncio.get_running_loop(), Serving()
         self._open = cast(set[HttpProtocol], self._serving.connections)
         self._opening, self._backoff = Tasks(), Backoff()
@@ -93,14 +93,13 @@ class Connections:
         made = HttpProtocol(self._config, self._serving, {"serving": self._serving}, self._loop)
         if is_extra:
             made.app, made.deadline = self._turn_away, 0
-        patience = protocol.HEAD_SECONDS if self._tls else None
         try:
             accepted.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             if self._tls:
                 await self._wait_to_shake_hands(accepted)
-            await self._loop.connect_accepted_socket(
-                lambda: made, accepted, ssl=self._tls, ssl_handshake_timeout=patience
-            )
+                await tls.accept(accepted, made, self._tls, protocol.HEAD_SECONDS)
+            else:
+                await self._loop.connect_accepted_socket(lambda: made, accepted)
         except OSError:
             accepted.close()
 
@@ -143,8 +142,10 @@ class Connections:
 
     async def _tick(self) -> None:
         while True:
+            began, used = time.monotonic(), time.thread_time()
             await asyncio.sleep(protocol.TICK_SECONDS)
             self._serving.ticks += 1
+            self._serving.busy = (time.thread_time() - used) / (time.monotonic() - began)
 
     def retire(self) -> None:
         """From now on the server is not ready, and each answer closes its connection."""

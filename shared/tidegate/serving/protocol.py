@@ -29,7 +29,6 @@ STALLED_SECONDS = 30
 LEAST_BYTES_A_SECOND = 8 << 10
 TICK_SECONDS = 0.1
 _AT_ONCE_TICKS = 3
-_HELD_READ_BYTES = 64 << 10
 
 
 class Serving(ServerState):
@@ -41,6 +40,8 @@ class Serving(ServerState):
         """By cause."""
         self.ticks = 0
         """A clock that counts `TICK_SECONDS` as one, and a longer turn of the event loop as one too."""
+        self.busy = 0.0
+        """The part of a core that the event loop has used lately."""
 
     @staticmethod
     def of(scope: Message) -> "Serving":
@@ -104,8 +105,6 @@ class HttpProtocol(HttpToolsProtocol):
         super().connection_made(transport)
         # Weak, so that a closed connection's buffers are freed without waiting for the collector.
         self.app_state["connection"] = weakref.proxy(self)
-        if self.scheme == "https":  # Else TLS reads on for 256 KiB after the request has been paused.
-            transport.set_read_buffer_limits(_HELD_READ_BYTES // 2)  # type: ignore[attr-defined]
 
     def data_received(self, data: bytes) -> None:
         self._unparsed += len(data)
@@ -190,8 +189,6 @@ class HttpProtocol(HttpToolsProtocol):
             self._held = cycle
             cycle.body.clear()
             self.flow.resume_reading()
-            if cycle.more_body and self.scheme == "https":
-                self._keep_reads_small()
         try:
             with suppress(TimeoutError):
                 async with asyncio.timeout(seconds):
@@ -200,12 +197,6 @@ class HttpProtocol(HttpToolsProtocol):
                         await cycle.message_event.wait()
         finally:
             self._held = None
-
-    def _keep_reads_small(self) -> None:
-        """A TLS connection keeps buffers as large as its largest read, for as long as it is open."""
-        if open_ := self.transport.get_extra_info("socket"):
-            with suppress(OSError):
-                open_.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _HELD_READ_BYTES)
 
     def _should_upgrade(self) -> bool:
         """uvicorn ignores the rest of a message for which this holds."""
