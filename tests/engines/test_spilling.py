@@ -136,19 +136,33 @@ def test_a_step_uses_nothing_that_polars_cannot_spill(name, people, others, fold
 
 def test_a_repeated_key_in_a_large_lookup_fails_at_the_same_row(people, others, folder, monkeypatch):
     plan = planned([{"join": {**LOOKUP, "on": ["k"]}}])
-    people = people.slice(0, 400)
+    # Only even keys are repeated there. One row has such a key, since threads may meet several in any order.
+    keys = [2 if index == 300 else 1 for index in range(len(people))]
+    people = people.set_column(0, "k", pa.array(keys)).set_column(5, "n", pa.array(["1"] * len(people)))
     with pytest.raises(BadData) as expected:
         results(plan, people, others)
     monkeypatch.setenv(BUDGET, "1")
     with spilling(plan.nodes.values(), others, folder), pytest.raises(BadData) as found:
         results(plan, people, others)
-    assert str(found.value) == str(expected.value)
+    assert str(found.value) == str(expected.value) and "row 301" in str(found.value)
 
 
 def test_a_budget_must_be_a_number(folder, monkeypatch):
     monkeypatch.setenv(BUDGET, "2GB")
     with pytest.raises(Invalid, match="whole number of megabytes"), spilling([], {}, folder):
         pass
+
+
+def test_the_budget_does_not_make_rows_spill_outside_a_run(tmp_path):
+    pipeline = {"inputs": {"rows": {"columns": {"t": "text"}}}, "steps": [{"sort": {"by": "t"}}]}
+    (tmp_path / "p.yaml").write_text(json.dumps({"kind": "pipeline", "name": "p", **pipeline}))
+    program = """
+import os, polars, tidegate
+tidegate.load("p.yaml").run(polars.DataFrame({"t": ["b", "a"] * 200_000}))
+assert not os.path.exists("elsewhere")
+"""
+    settings = {BUDGET: "1", "POLARS_OOC_SPILL_DIR": str(tmp_path / "elsewhere")}
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, env=os.environ | settings, check=True)
 
 
 def test_a_run_whose_spill_finds_no_room_says_so_and_leaves_nothing(tmp_path):

@@ -26,8 +26,9 @@ from tidegate.plan.model import PlannedNode
 from tidegate.schema.errors import Invalid
 from tidegate.steps.operations import Compute, Distinct, Group, Join, Link, Measure, Operation, Sort
 
-BUDGET = "POLARS_OOC_MEMORY_BUDGET_MB"
-"""The environment variable with which a user sets how much Polars may hold before it spills."""
+BUDGET = "TIDEGATE_MEMORY_BUDGET_MB"
+"""The environment variable with which a user sets how much Polars may hold before it spills. Polars' own
+variable would reach every process, and calls would then spill their rows to a folder outside the site."""
 _MEGABYTES = 400
 """A run needs about a gigabyte more, for its batches under way and for what the allocator keeps."""
 _SETTINGS = {
@@ -61,7 +62,7 @@ def spilling(
     # Matching holds its rows in memory anyway, and they would use up the budget of every other step.
     matches = any(isinstance(each, Compute | Link) for each in operations)
     if spills := not matches and any(_holds_rows(each, others, budget) for each in operations):
-        settings[BUDGET] = megabytes
+        settings["POLARS_OOC_MEMORY_BUDGET_MB"] = megabytes
     before = {name: os.environ.get(name) for name in settings}
     token = _budget_bytes.set(budget if spills else None)
     os.environ.update(settings)
