@@ -6,6 +6,7 @@ counts. Memory is the greatest sum over a process and its descendants, sampled, 
 
 import argparse
 import json
+import os
 import resource
 import statistics
 import subprocess
@@ -72,6 +73,7 @@ def race(
     for _ in range(rounds):
         for name, command in commands.items():
             clear(name)
+            os.sync()  # Or a contender would share the machine with the flushing of another's files.
             costs[name].append(cost_of(command))
     print(f"\n{title}\n{'':20}{'seconds':>9}{'CPU seconds':>13}{'peak MB':>9}")
     summary = {}
