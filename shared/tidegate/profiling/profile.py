@@ -13,9 +13,9 @@ from tidegate.profiling.patterns import LONGEST_SHOWN
 from tidegate.profiling.ranking import listed, top_of
 from tidegate.profiling.rows import TextRows
 from tidegate.profiling.summary import Order, Values, combined
-from tidegate.profiling.tally import Tally, added_up
-from tidegate.profiling.threads import in_threads
+from tidegate.profiling.tally import THREADS, Tally, added_up
 from tidegate.profiling.traits import Facts, meaning_of
+from tidegate.threads import mapped_ahead
 
 BINS = 20
 
@@ -181,7 +181,9 @@ def _count(values: Tally, whole_rows: Tally, frame: pl.DataFrame) -> int:
 def examine(rows: TextRows) -> tuple[Profile, list[Facts]]:
     with Tally() as values:
         with Tally() as whole_rows:
-            total = sum(in_threads(partial(_count, values, whole_rows), rows))
+            total = sum(
+                mapped_ahead(partial(_count, values, whole_rows), rows, threads=THREADS, ahead=THREADS)
+            )
             repeated = total - sum(whole_rows.map(len))
         found = _Columns(values)
     facts = [_facts(rows, total, found, index) for index in range(len(rows.names))]

@@ -9,9 +9,12 @@ from typing import NamedTuple
 import polars as pl
 
 from tidegate.profiling.frame_file import FrameFile, Piece
-from tidegate.profiling.threads import Result, in_threads
+from tidegate.threads import Result, mapped_ahead
 
 MEMORY_BYTES = 16 << 20
+THREADS = 2
+"""So many frames are worked on at once, since Polars leaves cores idle in much of the work on one. Each takes
+memory, so the number does not grow with the cores."""
 _PARTS = 64
 _ROW_BYTES = 16
 """What a text takes beside its characters."""
@@ -107,7 +110,9 @@ class Tally(ExitStack):
 
     def map(self, work: Callable[[pl.DataFrame], Result]) -> Iterator[Result]:
         """Gives the result of `work` for each of some frames of totals. A key is in only one of them."""
-        return in_threads(lambda load: work(_merged(load())), self._loaders())
+        return mapped_ahead(
+            lambda load: work(_merged(load())), self._loaders(), threads=THREADS, ahead=THREADS
+        )
 
     def _loaders(self) -> Iterator[Callable[[], pl.DataFrame]]:
         """Gives functions that each load all the counts of some values."""

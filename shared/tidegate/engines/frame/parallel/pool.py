@@ -41,6 +41,10 @@ class Pool:
     def is_working(self) -> bool:
         return bool(self._busy or self._starting)
 
+    @property
+    def _count(self) -> int:
+        return len(self._busy) + self._starting + len(self._idle)
+
     def keep_open(self) -> None:
         """Says that the run still has Python to compute, even if its share is nothing for now."""
         self._last_wanted = time.monotonic()
@@ -95,7 +99,7 @@ class Pool:
     def _give_back(self, process: StepProcess, is_sound: bool) -> None:
         with self._changed:
             self._busy.remove(process)
-            if is_sound and len(self._busy) + self._starting + len(self._idle) < self.size:
+            if is_sound and self._count < self.size:
                 self._idle.append(process)
             else:
                 process.close()
@@ -105,7 +109,7 @@ class Pool:
         with self._changed:
             share = self._share.size() if self._most else 0
             self.size = share if share > 1 else 0
-            while self._idle and len(self._busy) + self._starting + len(self._idle) > self.size:
+            while self._idle and self._count > self.size:
                 self._idle.pop().close()
             self._changed.notify_all()
 

@@ -1,7 +1,6 @@
 """Streams a CSV file."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from typing import BinaryIO
 
 import pyarrow as pa
@@ -16,6 +15,7 @@ from tidegate.connections.files.formats.layout.decision import SAMPLE, lines_nee
 from tidegate.connections.files.formats.null_values import with_properties
 from tidegate.schema.errors import BadData
 from tidegate.schema.names import quoted
+from tidegate.threads import read_ahead
 
 
 def _ended(chunks: Iterator[bytes]) -> Iterator[bytes]:
@@ -44,18 +44,6 @@ def begin(file: BinaryIO, request: Read) -> tuple[TextLayout | None, bytes, Iter
     return layout, head, chunks
 
 
-def _read_ahead(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """Makes the next batch while the consumer works on this one."""
-    pool = ThreadPoolExecutor(1, "csv")
-    try:
-        coming = pool.submit(next, batches, None)
-        while (batch := coming.result()) is not None:
-            coming = pool.submit(next, batches, None)
-            yield batch
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
-
-
 def read(file: BinaryIO, request: Read) -> Source:
     layout, head, chunks = begin(file, request)
     if layout is None and request.properties.header_row == 0 and request.declared:
@@ -71,5 +59,5 @@ def read(file: BinaryIO, request: Read) -> Source:
         raise error if len(names) > 1 else with_separator_advice(error) from None
     indexes = list(names)
     rows = Rows(layout, [indexes[each] for each in chosen], request)
-    batches = _read_ahead(rows.batches(head, chunks))
+    batches = read_ahead(rows.batches(head, chunks))
     return with_properties(Source(rows.schema, batches, rows.skipped, layout=layout.note()), request)

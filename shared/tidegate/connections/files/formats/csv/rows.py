@@ -12,7 +12,6 @@ import pyarrow as pa
 from tidegate.connections.base import BLANK, FAULT, Read
 from tidegate.connections.files.formats import text
 from tidegate.connections.files.formats.base import LONGEST_ROW, MIB
-from tidegate.connections.files.formats.csv.ahead import computed_ahead
 from tidegate.connections.files.formats.csv.blocks import parse_regular
 from tidegate.connections.files.formats.csv.ending import Block, without_footer
 from tidegate.connections.files.formats.csv.grammar import FixedWidths, Grammar, Record, Unclosed, quote
@@ -21,6 +20,7 @@ from tidegate.connections.files.formats.csv.quotes import SWALLOWS, SwallowedRow
 from tidegate.connections.files.formats.layout.decision import REPEATED_HEADER, REPEATS_ONLY_NAME
 from tidegate.schema.errors import BadData
 from tidegate.schema.names import quoted
+from tidegate.threads import mapped_ahead
 
 WORTH_POLARS = 2 * MIB
 """A smaller block does not repay loading Polars."""
@@ -94,8 +94,11 @@ class Rows:
     def _blocks(self, head: bytes, chunks: Iterator[bytes]) -> Iterator[Block]:
         self._line += text.count_lines(head, 0, self._start)
         first = (head[at : at + text.CHUNK] for at in range(self._start, len(head), text.CHUNK))
-        rest = b""
-        for data, table in computed_ahead(self._clean_rows, self._lines(chain(first, chunks)), _PARSERS):
+        rest, lines = b"", self._lines(chain(first, chunks))
+        parsed = mapped_ahead(
+            lambda data: (data, self._clean_rows(data)), lines, threads=_PARSERS, ahead=_PARSERS - 1
+        )
+        for data, table in parsed:
             if rest:  # The block begins inside a record, so it was parsed in vain.
                 table = self._clean_rows(data := rest + data)
             if table is None:
