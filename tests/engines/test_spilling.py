@@ -134,6 +134,25 @@ def test_a_step_uses_nothing_that_polars_cannot_spill(name, people, others, fold
     assert not re.search(r"in-memory-(map|join)|is-first-distinct|scalar-window|\.(first|last)", graph)
 
 
+@pytest.mark.parametrize("name", ["group", "consolidate"])
+def test_a_group_spills_its_key_once(name, people, others, folder, monkeypatch):
+    plan = planned(PIPELINES[name])
+    monkeypatch.setenv(BUDGET, "1")
+    with spilling(plan.nodes.values(), others, folder):
+        rows = read_and_run(plan, "main", pl.LazyFrame(people), others)[1].rows
+        graph = rows.show_graph(raw_output=True, engine="streaming", plan_stage="physical")
+    groups = [line for line in graph.splitlines() if 'label="group-by' in line]
+    assert groups and not any("len()" in each for each in groups)
+
+
+def test_a_spilled_sum_of_integers_may_pass_64_bits_on_its_way(others, folder, monkeypatch):
+    plan = plan_of({"k": "text", "n": "integer"}, [{"group": {"by": ["k"], "aggregates": {"n": "sum(n)"}}}])
+    rows = pa.table({"k": list(map(str, range(20_000))) * 5, "n": [2**62] * 60_000 + [-(2**62)] * 40_000})
+    monkeypatch.setenv(BUDGET, "1")
+    with spilling(plan.nodes.values(), others, folder):
+        assert results(plan, rows, others)[1] == [repr((str(k), 2**62, None)) for k in range(20_000)]
+
+
 def test_a_repeated_key_in_a_large_lookup_fails_at_the_same_row(people, others, folder, monkeypatch):
     plan = planned([{"join": {**LOOKUP, "on": ["k"]}}])
     # Only even keys are repeated there. One row has such a key, since threads may meet several in any order.

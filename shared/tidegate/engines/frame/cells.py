@@ -37,7 +37,9 @@ def to_own_type(value: pl.Expr, dtype: pl.DataType | DataTypeClass) -> Converted
             return Converted(value, types.decimal(dtype.precision, dtype.scale))
         case pl.Float64():
             return Converted(pl.when(value.is_finite()).then(value), types.FLOAT, False)
-        case pl.Int8() | pl.Int16() | pl.Int32() | pl.Int64() | pl.UInt8() | pl.UInt16() | pl.UInt32():
+        case pl.Int64():
+            return Converted(value, types.INTEGER)
+        case pl.Int8() | pl.Int16() | pl.Int32() | pl.UInt8() | pl.UInt16() | pl.UInt32():
             return Converted(value.cast(pl.Int64), types.INTEGER)
         case pl.Date():
             return Converted(pl.when(value.to_physical().is_between(*_DAYS)).then(value), types.DATE, False)

@@ -6,15 +6,18 @@ from functools import cache
 import polars as pl
 
 from tidegate.engines.frame.datasets import is_first, names_of
+from tidegate.engines.frame.dtypes import dtype
 from tidegate.engines.frame.flow import Flow
 from tidegate.engines.frame.numbers import of_units
+from tidegate.engines.frame.projection import Projection
 from tidegate.engines.frame.spilling import compacted
 from tidegate.engines.walk import Context
 from tidegate.expressions.tree import Expression
-from tidegate.schema.types import MAX_PRECISION, TEXT
-from tidegate.steps.operations import Aggregate, Choice, Group
+from tidegate.schema.types import INTEGER, MAX_PRECISION, TEXT, decimal
+from tidegate.steps.operations import Aggregate, Choice, Group, OnError
 
 _HALF = pl.lit(10 ** (MAX_PRECISION // 2), pl.Int128)
+_WIDE_INTEGER = decimal(MAX_PRECISION, 0)
 _FEW_DIGITS = 28
 """No sum of numbers with so few digits can wrap around."""
 
@@ -35,7 +38,7 @@ def group(flow: Flow, operation: Group, context: Context[pl.LazyFrame]) -> None:
     for each in operation.aggregates.values():
         for value in each.expressions():
             if value not in known:
-                known[value] = flow.compute(value, operation.on_error, each.subject)
+                known[value] = _computed(flow, value, operation.on_error, each.subject)
     if operation.alone:
         known[operation.alone] = flow.compute(operation.alone, "fail", "")
     index, size = projection.new_name(), projection.new_name()
@@ -45,27 +48,20 @@ def group(flow: Flow, operation: Group, context: Context[pl.LazyFrame]) -> None:
     shown, place = names_of(keys), pl.col(index)
     if operation.alone:
         keys.append(projection.let(pl.when(known[operation.alone]).then(place)))
-    made = {index: place.min(), size: pl.len().cast(pl.Int64)}
+    grouped = _GroupedRows(projection, known, keys, place)
+    made = {index: place.min(), size: place.count()}
 
     def aggregated(value: pl.Expr) -> pl.Expr:
         made[name := projection.new_name()] = value
         return pl.col(name)
 
-    @cache
-    def is_chosen(choice: Choice) -> pl.Expr:
-        return _is_chosen(flow, choice, known, keys, place)
-
-    def value_of(each: Aggregate) -> pl.Expr:
-        value = known[each.value]
-        return projection.let(pl.when(is_chosen(each.among)).then(value)) if each.among else value
-
     def result_of(each: Aggregate) -> pl.Expr:
-        value = value_of(each)
+        value = grouped.value_of(each)
         if each.function == "sum":
             return _sum(flow, value, each, aggregated)
         if each.function == "first" and each.type == TEXT and value.meta.output_name() in shown:
             return value  # A key, which is the same in all of the group's rows.
-        return aggregated(_aggregate(flow, each, value, known, keys, place))
+        return aggregated(grouped.aggregate(each, value))
 
     results = {name: result_of(each) for name, each in operation.aggregates.items()}
     extras = flow.columns.keys() - context.schema.keys() if operation.passes_extra else ()
@@ -92,88 +88,89 @@ def group(flow: Flow, operation: Group, context: Context[pl.LazyFrame]) -> None:
 
     # The finished rows are sorted, since they are narrower than the aggregates.
     groups = projection.frame = compacted(flow.build(place, pl.col(size)).sort(index)).cache()
-    flow.merged(groups.select((pl.col(size) - 1).clip(0).sum()), merged)
+    flow.merged(groups.select((pl.col(size).cast(pl.Int64) - 1).clip(0).sum()), merged)
 
 
-def _aggregate(
-    flow: Flow,
-    each: Aggregate,
-    value: pl.Expr,
-    known: dict[Expression, pl.Expr],
-    keys: list[pl.Expr],
-    index: pl.Expr,
-) -> pl.Expr:
-    """Takes a value by its row's index, and not with Polars' `first` or `last`, which cannot spill."""
-    if each.function in _PLAIN:
-        return _PLAIN[each.function](value)
-    if each.function == "count_distinct":
-        return flow.let(flow.let(is_first([*keys, value], index)) & value.is_not_null()).sum().cast(pl.Int64)
-    rank = _rank(flow, each, value, known, keys, index)
-    if each.function not in ("first", "last"):
-        value = _unmasked(each.value, known)
-    return value.max_by(rank) if each.function in ("last", "last_not_null") else value.min_by(rank)
+def _computed(flow: Flow, value: Expression, on_error: OnError, subject: str) -> pl.Expr:
+    """Leaves it to the `group_by` to widen an integer for a sum, so that half as many bytes are spilled."""
+    if value.primitive == "cast" and (value.arguments[0].type, value.type) == (INTEGER, _WIDE_INTEGER):
+        return flow.compute(value.arguments[0], on_error, subject).cast(dtype(_WIDE_INTEGER))
+    return flow.compute(value, on_error, subject)
 
 
-def _unmasked(value: Expression, known: dict[Expression, pl.Expr]) -> pl.Expr:
-    """Returns a column that equals `value` wherever that is not null. Where `value` only hides some cells of
-    another aggregate's column, it is that column, so that the same text is not spilled twice."""
-    if value.primitive == "case":
-        _, *results = value.arguments
-        if len(results) == 2 and results[1].is_constant and results[1].option is None:
-            return known.get(results[0], known[value])
-    return known[value]
+class _GroupedRows:
+    """Builds the aggregates of rows that have these `keys`, this `index`, and the `known` values."""
 
+    def __init__(
+        self, projection: Projection, known: dict[Expression, pl.Expr], keys: list[pl.Expr], index: pl.Expr
+    ) -> None:
+        self._let, self._known, self._keys, self._index = projection.let, known, keys, index
+        self._is_chosen = cache(self._chooses)
 
-def _rank(
-    flow: Flow,
-    each: Aggregate,
-    value: pl.Expr,
-    known: dict[Expression, pl.Expr],
-    keys: list[pl.Expr],
-    index: pl.Expr,
-) -> pl.Expr:
-    """Ranks the rows that may give the value. No two tie, and the least wins unless the last is wanted."""
-    if each.function in ("first", "last"):
-        return index
-    fits = value.is_not_null()
-    if each.order and each.order.type.kind in _WHOLE:  # One number holds both ranks, which saves a pass.
-        order = known[each.order].to_physical().cast(pl.Int128)
-        order = (order if each.function == "min_by" else 0 - order).fill_null(pl.lit(2**64, pl.Int128))
-        return flow.let(pl.when(fits).then(order * _ROWS + index.cast(pl.Int128)))
-    if each.function not in _BY_PLACE:
-        fits &= _is_best(flow, each, value, known, keys)
-    return flow.let(pl.when(fits).then(index))
+    def value_of(self, each: Aggregate) -> pl.Expr:
+        value = self._known[each.value]
+        return self._let(pl.when(self._is_chosen(each.among)).then(value)) if each.among else value
 
+    def aggregate(self, each: Aggregate, value: pl.Expr) -> pl.Expr:
+        """Takes a value by its row's index, and not with Polars' `first` or `last`, which cannot spill."""
+        let = self._let
+        if each.function in _PLAIN:
+            return _PLAIN[each.function](value)
+        if each.function == "count_distinct":
+            is_new = let(is_first([*self._keys, value], self._index))
+            return let(is_new & value.is_not_null()).sum().cast(pl.Int64)
+        rank = self._rank(each, value)
+        if each.function not in ("first", "last"):
+            value = self._unmasked(each.value)
+        return value.max_by(rank) if each.function in ("last", "last_not_null") else value.min_by(rank)
 
-def _in_group(flow: Flow, value: pl.Expr, keys: list[pl.Expr]) -> pl.Expr:
-    """Computes `value` among the rows of each group. It must not be a bare aggregate: see `spilling`."""
-    return flow.let(value.over(names_of(keys)) if keys else value)
+    def _unmasked(self, value: Expression) -> pl.Expr:
+        """Returns a column that equals `value` wherever that is not null. Where `value` only hides some cells
+        of another aggregate's column, it is that column, so that the same text is not spilled twice."""
+        if value.primitive == "case":
+            _, *results = value.arguments
+            if len(results) == 2 and results[1].is_constant and results[1].option is None:
+                return self._known.get(results[0], self._known[value])
+        return self._known[value]
 
+    def _rank(self, each: Aggregate, value: pl.Expr) -> pl.Expr:
+        """Ranks the rows that may give the value. No two tie, and the least wins unless the last is wanted.
+        The rank is no column, so Polars spills only the narrower columns that it is computed from."""
+        if each.function in ("first", "last"):
+            return self._index
+        fits, rank = value.is_not_null(), self._index
+        if each.order and each.order.type.kind in _WHOLE:  # One number holds both ranks, which saves a pass.
+            order = self._known[each.order].to_physical().cast(pl.Int128)
+            order = (order if each.function == "min_by" else 0 - order).fill_null(pl.lit(2**64, pl.Int128))
+            rank = order * _ROWS + rank.cast(pl.Int128)
+        elif each.function not in _BY_PLACE:
+            fits &= self._is_best(each, value)
+        return pl.when(self._let(fits)).then(rank)
 
-def _is_best(
-    flow: Flow, each: Aggregate, value: pl.Expr, known: dict[Expression, pl.Expr], keys: list[pl.Expr]
-) -> pl.Expr:
-    """Is true where a row has the best rank in its group. Only the rows that have a value are ranked."""
-    if each.order:
-        order = flow.let(pl.when(value.is_not_null()).then(known[each.order]))
-    else:
-        order = _in_group(flow, flow.let(value.is_not_null().cast(pl.UInt32)) * pl.len(), [*keys, value])
-    return _in_group(flow, order.eq_missing(order.min() if each.function == "min_by" else order.max()), keys)
+    def _in_group(self, value: pl.Expr, *more_keys: pl.Expr) -> pl.Expr:
+        """Computes `value` among the rows of each group. It must not be a bare aggregate: see `spilling`."""
+        keys = [*self._keys, *more_keys]
+        return self._let(value.over(names_of(keys)) if keys else value)
 
+    def _is_best(self, each: Aggregate, value: pl.Expr) -> pl.Expr:
+        """Is true where a row has the best rank in its group. Only the rows that have a value are ranked."""
+        if each.order:
+            order = self._let(pl.when(value.is_not_null()).then(self._known[each.order]))
+        else:
+            order = self._in_group(self._let(value.is_not_null().cast(pl.UInt32)) * pl.len(), value)
+        return self._in_group(order.eq_missing(order.min() if each.function == "min_by" else order.max()))
 
-def _is_chosen(
-    flow: Flow, choice: Choice, known: dict[Expression, pl.Expr], keys: list[pl.Expr], index: pl.Expr
-) -> pl.Expr:
-    let, indexes = flow.let, []
-    for pick in choice.picks:
-        rank = _rank(flow, pick, known[pick.value], known, keys, index)
-        best = rank.max() if pick.function == "last_not_null" else rank.min()
-        indexes.append(best.cast(pl.Int128) % _ROWS)
-    is_picked = _in_group(flow, index.cast(pl.Int128) == pl.coalesce(*indexes, index.min()), keys)
-    if choice.alike is None:
-        return is_picked
-    alike = known[choice.alike]
-    return let(is_picked | _in_group(flow, alike == let(pl.when(is_picked).then(alike)).max(), keys))
+    def _chooses(self, choice: Choice) -> pl.Expr:
+        let, index, indexes = self._let, self._index, []
+        for pick in choice.picks:
+            rank = let(self._rank(pick, self._known[pick.value]))
+            best = rank.max() if pick.function == "last_not_null" else rank.min()
+            indexes.append(best.cast(pl.Int128) % _ROWS)
+        is_picked = self._in_group(index.cast(pl.Int128) == pl.coalesce(*indexes, index.min()))
+        if choice.alike is None:
+            return is_picked
+        alike = self._known[choice.alike]
+        return let(is_picked | self._in_group(alike == let(pl.when(is_picked).then(alike)).max()))
 
 
 def _sum(flow: Flow, value: pl.Expr, each: Aggregate, aggregated: Callable[[pl.Expr], pl.Expr]) -> pl.Expr:

@@ -16,7 +16,8 @@ from tidegate.steps.operations import Join
 def join(flow: Flow, operation: Join, context: Context[pl.LazyFrame], *, in_memory: bool = False) -> None:
     projection, other = flow.projection, Projection(context.others[operation.other])
     values = [flow.compute(value, "fail", name) for name, value in operation.keys.items()]
-    here = [projection.let(pl.when(flow.is_live).then(value)) for value in values]
+    here = [projection.new_name() for _ in values]
+    keys = {name: pl.when(flow.is_live).then(value) for name, value in zip(here, values, strict=True)}
     there = {projection.new_name(): other.given[name] for name in operation.keys}
     added = {name: projection.new_name() for name in operation.columns}
     taken = {added[name]: other.given[value.option] for name, value in operation.columns.items()}
@@ -25,7 +26,8 @@ def join(flow: Flow, operation: Join, context: Context[pl.LazyFrame], *, in_memo
 
     # The mark is null without a match. Else it is the match's index among its key's, or how many those are.
     multiplies = operation.many and operation.how != "anti"
-    rows = flow.build(*here)
+    without_keys = flow.build(*values)
+    rows = without_keys.with_columns(**keys)
     if multiplies and in_memory:
         rows = collect([rows])[0].lazy()
         counts = side.group_by(list(there)).agg(pl.len().cast(pl.Int64).alias(mark))
@@ -37,7 +39,7 @@ def join(flow: Flow, operation: Join, context: Context[pl.LazyFrame], *, in_memo
         side = side.with_columns(pl.lit(1).alias(mark))
     else:
         first = pl.col(list(taken)).min_by(index)
-        side = side.with_row_index(index).group_by(list(there)).agg(first, pl.len().alias(mark))
+        side = side.with_row_index(index).group_by(list(there)).agg(first, pl.count(index).alias(mark))
 
     def joined(left: pl.LazyFrame, order: Literal["none", "left", "left_right"]) -> pl.LazyFrame:
         # Left to choose the side for its hash table, Polars would first load millions of rows of both.
@@ -55,9 +57,9 @@ def join(flow: Flow, operation: Join, context: Context[pl.LazyFrame], *, in_memo
     elif multiplies:  # A join that keeps its order cannot spill, so a sort restores the order.
         projection.frame = compacted(joined(rows.with_row_index(index), "none").sort(index, mark).drop(index))
     else:  # Only the keys go through the join and the sort, and the other columns wait.
-        rows = rows.cache()
-        found = joined(rows.select(here).with_row_index(index), "none").sort(index).select(*taken, mark)
-        projection.frame = pl.concat([rows, compacted(found)], how="horizontal")
+        waiting = without_keys.cache()
+        found = joined(waiting.select(**keys).with_row_index(index), "none").select(index, *taken, mark)
+        projection.frame = pl.concat([waiting, compacted(found.sort(index).drop(index))], how="horizontal")
 
     flow.columns |= {name: pl.col(inner) for name, inner in added.items()}
     if multiplies:
@@ -71,5 +73,5 @@ def join(flow: Flow, operation: Join, context: Context[pl.LazyFrame], *, in_memo
 
 def _may_repeat(side: pl.LazyFrame, keys: list[str]) -> bool:
     """Says whether two rows have the same hash of their keys. That is quicker than to group the rows."""
-    counts = side.select(pl.struct(keys).hash().alias("hash")).group_by("hash").len()
-    return bool(collect([counts.select((pl.col("len") > 1).any())])[0].item())
+    hashes, each = side.select(pl.struct(keys).hash().alias("hash")).sort("hash"), pl.col("hash")
+    return bool(collect([hashes.select((each == each.shift()).any())])[0].item())

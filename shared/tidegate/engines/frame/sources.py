@@ -8,10 +8,11 @@ import pyarrow as pa
 from polars.io.plugins import register_io_source
 
 from tidegate.connections.base import Source
-from tidegate.engines.frame.spilling import counted
+from tidegate.engines.frame.spilling import counted, is_spilling
 from tidegate.schema.errors import BadData
 from tidegate.schema.names import quoted
 from tidegate.schema.types import MAX_PRECISION
+from tidegate.threads import read_ahead
 
 
 def scan(source: Source, on_frame: Callable[[pl.DataFrame, int], None] | None = None) -> pl.LazyFrame:
@@ -31,8 +32,10 @@ def scan(source: Source, on_frame: Callable[[pl.DataFrame, int], None] | None = 
             on_frame(frame, batch.get_total_buffer_size())
         return frame
 
-    frames = counted(map(converted, source.batches))
-    return streamed(frames, schema).rename(dict(zip(inner, names, strict=True)))
+    frames = map(converted, source.batches)
+    # While it spills, Polars waits for the disk and calls a source from many threads, each with its own heap.
+    rows = counted(streamed(read_ahead(frames), schema)) if is_spilling() else streamed(frames, schema)
+    return rows.rename(dict(zip(inner, names, strict=True)))
 
 
 def frame_of(batch: pa.RecordBatch) -> pl.DataFrame:

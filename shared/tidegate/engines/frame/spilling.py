@@ -3,7 +3,7 @@
 Polars 2.2 spills in a sort, a `group_by`, a join that keeps no order, and a window whose expression gives a
 value for each row. It does not spill in `is_first_distinct`, in a join that keeps its order, in a window of a
 bare aggregate, or in a `group_by` that uses `first` or `last` or compares rows with an aggregate. So the
-steps avoid those.
+steps avoid those. A `group_by` with `len` would spill its key twice, so they count a column instead.
 
 Its settings hold for the whole process, and it fixes its folder at the first spill. So only a run's own
 workers spill, and calls and `tidegate.load` do not.
@@ -12,7 +12,6 @@ workers spill, and calls and `tidegate.load` do not.
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from io import BytesIO
@@ -29,7 +28,7 @@ from tidegate.steps.operations import Compute, Distinct, Group, Join, Link, Meas
 BUDGET = "TIDEGATE_MEMORY_BUDGET_MB"
 """The environment variable with which a user sets how much Polars may hold before it spills. Polars' own
 variable would reach every process, and calls would then spill their rows to a folder outside the site."""
-_MEGABYTES = 400
+_MEGABYTES = 500
 """A run needs about a gigabyte more, for its batches under way and for what the allocator keeps."""
 _SETTINGS = {
     "POLARS_OOC_DISK_BUDGET_MB": str(10**12),  # Only the disk limits a run.
@@ -39,6 +38,7 @@ _SETTINGS = {
     "POLARS_SORT_TARGET_BUCKET_BYTES": str(16 << 20),
 }
 _SAMPLE_ROWS = 1000
+_TEXT_COPIES = pl.col(pl.String) + ""
 
 _budget_bytes = ContextVar[int | None]("budget_bytes", default=None)
 
@@ -63,6 +63,8 @@ def spilling(
     matches = any(isinstance(each, Compute | Link) for each in operations)
     if spills := not matches and any(_holds_rows(each, others, budget) for each in operations):
         settings["POLARS_OOC_MEMORY_BUDGET_MB"] = megabytes
+        # Polars would read a sixteenth of the machine's memory ahead from a checkpoint.
+        settings["POLARS_ROW_GROUP_PREFETCH_SIZE"] = str(2 * pl.thread_pool_size())
     before = {name: os.environ.get(name) for name in settings}
     token = _budget_bytes.set(budget if spills else None)
     os.environ.update(settings)
@@ -91,31 +93,20 @@ def _holds_rows(operation: Operation, others: Mapping[str, pl.LazyFrame], budget
     return isinstance(operation, Sort | Distinct | Group)
 
 
-def counted(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    """Copies a large source's batches out of Arrow's memory, which Polars does not count in its budget."""
-    if (budget := _budget_bytes.get()) is None:
-        return frames
+def counted(rows: pl.LazyFrame) -> pl.LazyFrame:
+    """Copies a source's rows out of Arrow's memory, which Polars does not count in its budget."""
 
-    def copies() -> Iterator[pl.DataFrame]:
-        size = 0.0
-        for frame in frames:
-            size += frame.estimated_size()
-            yield frame if size < budget / 10 else pl.DataFrame.deserialize(BytesIO(frame.serialize()))
+    def copy(batch: pl.DataFrame) -> pl.DataFrame:
+        others = pl.DataFrame.deserialize(BytesIO(batch.select(pl.exclude(pl.String)).serialize()))
+        return batch.with_columns(_TEXT_COPIES, *others.get_columns())
 
-    return _on_one_thread(copies())
-
-
-def _on_one_thread(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    """While it spills, Polars calls a source from many threads, and each would keep a heap of its own."""
-    with ThreadPoolExecutor(1, "source") as pool:
-        while (frame := pool.submit(next, frames, None).result()) is not None:
-            yield frame
+    return rows.map_batches(copy, streamable=True, projection_pushdown=False, validate_output_schema=False)
 
 
 def compacted(rows: pl.LazyFrame) -> pl.LazyFrame:
     """Copies the text of sorted rows. Each batch of them points into the text of many others, all of which
     would be spilled with it."""
-    return rows.with_columns(pl.col(pl.String) + "") if is_spilling() else rows
+    return rows.with_columns(_TEXT_COPIES) if is_spilling() else rows
 
 
 def is_too_large_to_hold(rows: pl.LazyFrame) -> bool:
