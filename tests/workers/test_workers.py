@@ -1,4 +1,5 @@
 import asyncio
+import importlib
 import os
 import time
 
@@ -33,6 +34,15 @@ def test_errors_cross_and_the_worker_stays_but_an_unexpected_one_shows_no_value(
         assert "private" not in str(raised.value)
         assert await pool.run(os.getpid) == first != os.getpid()
 
+    in_pool(scenario)
+
+
+def test_a_worker_has_its_own_allocator_settings_though_its_parent_has_imported_polars():
+    async def scenario(pool):
+        assert "narenas" in await pool.run(os.getenv, "_RJEM_MALLOC_CONF")
+
+    importlib.import_module("polars")
+    assert "_RJEM_MALLOC_CONF" in os.environ
     in_pool(scenario)
 
 

@@ -89,9 +89,6 @@ def _serve() -> None:
 def main() -> None:
     gc.set_threshold(50_000)  # As the command line does, for quicker imports.
     global _channel
-    # Polars' allocator, left alone, keeps four heaps a core and soon hands back pages that it needs again.
-    heaps = max(1, (os.cpu_count() or 1) // 2)
-    os.environ.setdefault("_RJEM_MALLOC_CONF", f"narenas:{heaps},dirty_decay_ms:5000")
     logs.start_in_worker(int(sys.argv[2]))
     threading.Thread(target=_die_with_parent, daemon=True).start()
     connection = socket.socket(fileno=int(sys.argv[1]))
