@@ -183,7 +183,10 @@ def test_a_second_run_does_not_erase_the_only_copy_of_the_rejected_rows(site, mo
     assert [row["id"] for row in site.rows("rejected.csv")] == ["x", "y"]
 
 
-@pytest.mark.parametrize("rejected", [file("rejected.csv", "truncate"), table("rejected", "drop")])
+@pytest.mark.parametrize(
+    "rejected",
+    [file("rejected.csv", "truncate"), file("rejected.parquet", "drop"), table("rejected", "drop")],
+)
 def test_another_batch_does_not_erase_the_only_copy_either(site, sqlite_url, rejected):
     site.connect("db", sqlite_url)
     for name in ("in.csv", "other.csv"):

@@ -57,6 +57,8 @@ class Read:
     text, such as a workbook's error."""
     since: Since | None = None
     """Lets the connection leave out old rows. Only a kind that declares `has_cursors` is given one."""
+    only: str | None = None
+    """Lets the connection leave out all columns but this one, which the dataset may lack."""
 
 
 @dataclass(frozen=True)

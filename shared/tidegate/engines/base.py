@@ -137,7 +137,7 @@ class Engine(ABC):
 
     def has_reason_ending(self, rejected: Delivery, target: Entry, ending: str) -> bool:
         """Tells whether the dataset of rejected rows already has a row whose `_reason` ends in this way."""
-        request = Read(rejected.target.dataset, rejected.target.properties)
+        request = Read(rejected.target.dataset, rejected.target.properties, only="_reason")
         # A dataset that cannot be read is not one that a run has written.
         with closing(target.open()) as connection, suppress(BadData), connection.read(request) as source:
             if "_reason" in (names := [*map(fold, source.schema.names)]):

@@ -278,16 +278,14 @@ class Flow(BaseFlow[pl.Expr, pl.Expr]):
 
         def among(node: str, *kinds: StatusKind) -> pl.Expr:
             codes = [code for code, each in enumerate(statuses) if each.node == node and each.kind in kinds]
-            return status.is_in(codes).fill_null(False)
+            return _is_among(status, codes)
 
         # Only sums: Polars feeds one `group_by` or `sort` at a time, and holds the whole frame for a second.
         alike: dict[str, list[int]] = {}
         for code, each in enumerate(statuses):
             if each.kind != "warn":
                 alike.setdefault(each.counter, []).append(code)
-        sums = {
-            name: status.is_in(codes) if codes[1:] else status == codes[0] for name, codes in alike.items()
-        }
+        sums = {name: _is_among(status, codes) for name, codes in alike.items()}
         for counters, result in self._rule_results.items():
             sums |= {name: result == code for code, name in enumerate(counters)}
         sums |= self._recovered_sums()
@@ -338,9 +336,16 @@ class Flow(BaseFlow[pl.Expr, pl.Expr]):
                 raise failures.stopped(status.node, status.step, reason, (rows.abs() % ROW_LIMIT)[index])
             return codes
 
-        given = [self.status, self.status.is_in(fatal), self.row]
+        given = [self.status, _is_among(self.status, fatal), self.row]
         given += [] if self.own_reason is None else [self.own_reason]
         return pl.map_batches(given, check, pl.Int32, is_elementwise=True)
+
+
+def _is_among(status: pl.Expr, codes: Sequence[int]) -> pl.Expr:
+    """Most rows are live, and Polars then looks up only the others."""
+    if len(codes) == 1:
+        return status.eq_missing(codes[0])
+    return pl.when(status.is_not_null()).then(status.is_in(codes)).otherwise(False)
 
 
 def _how_many(warnings: Warnings[pl.Expr]) -> pl.Expr:

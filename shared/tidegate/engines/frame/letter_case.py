@@ -17,8 +17,7 @@ SETTLED = (
 )
 """Characters whose case and category every version of Unicode in use agrees on. Libraries differ over newer
 ones, and over Σ, whose lower case depends on its neighbours."""
-_CHANGED = {"lower": b"AZ", "upper": b"az"}
-_CASE_BIT = ord("a") ^ ord("A")
+_LAST_ASCII = 0x7F
 
 
 def unsettled(text: pl.Expr) -> pl.Expr:
@@ -37,13 +36,14 @@ def _by_polars(text: pl.Expr, case: Case) -> pl.Expr:
 
 
 def _of_batch(case: Case, cells: pl.Series) -> pl.Series:
-    """Gives null for an unsettled cell. In a cell of ASCII, it only flips one bit of some letters."""
+    """Gives null for an unsettled cell. Arrow changes the cells of ASCII, in one pass over their bytes."""
+    from pyarrow.compute import ascii_lower, ascii_upper  # Not sooner: small batches need none of it.
+
     text = TextBytes.of(cells)
-    is_wide = text.octets >= 0x80
+    is_wide = text.octets > _LAST_ASCII
     if (wide_bytes := is_wide.sum()) > len(cells):  # Few cells may be left for the quick way.
         return _where_settled(case, cells)
-    flipped = (text.octets ^ _CASE_BIT).zip_with(text.is_between(*_CHANGED[case]), text.octets)
-    changed = text._replace(octets=flipped).cells()
+    changed = text.cells(ascii_lower if case == "lower" else ascii_upper)
     if not wide_bytes:
         return changed
     others = (text.counts(is_wide) > 0).arg_true()

@@ -60,4 +60,6 @@ def complete(
     unsure = pl.all_horizontal(*conditions, *([] if native.unsure is None else [native.unsure]))
     value = pl.lit(None, dtype(type_)) if native.value is None else native.value
     inputs = [projection.let(each) for each in (value, unsure, *arguments)]
-    return pl.map_batches(inputs, fill, dtype(type_), is_elementwise=True)
+    filled = pl.map_batches(inputs, fill, dtype(type_), is_elementwise=True)
+    # For a batch with no such cell, Polars then does not call Python at all.
+    return filled if native.value is None else pl.when(inputs[1]).then(filled).otherwise(inputs[0])

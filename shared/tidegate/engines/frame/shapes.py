@@ -34,16 +34,8 @@ def whole(pattern: str) -> str:
 
 
 def contains_where(condition: pl.Expr, text: pl.Expr, pattern: str) -> pl.Expr:
-    """Is true for the cells that meet a rare condition and have a match. Polars would search them all."""
-    chosen = pl.when(condition).then(text)
-    if not batches_are_large():
-        return chosen.str.contains(pattern)
-    return chosen.map_batches(partial(_contains, pattern), pl.Boolean, is_elementwise=True)
-
-
-def _contains(pattern: str, cells: pl.Series) -> pl.Series:
-    is_chosen = cells.is_not_null()
-    return _with_matches(is_chosen, is_chosen.arg_true(), pattern, cells)
+    """Is true for the cells that meet a rare condition and have a match. Polars searches only those."""
+    return pl.when(condition).then(text.str.contains(pattern))
 
 
 def _with_matches(flags: pl.Series, indexes: pl.Series, pattern: str, cells: pl.Series) -> pl.Series:

@@ -3,7 +3,7 @@
 Polars must call Python to do so, once for each batch, and that only pays where the batches are large.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import NamedTuple
@@ -73,7 +73,8 @@ class TextBytes(NamedTuple):
         offsets = pl.Series([0]).extend(self.counts(is_kept).cast(pl.Int64)).cum_sum()
         return TextBytes(self.octets.filter(is_kept), offsets, self.source)
 
-    def cells(self) -> pl.Series:
+    def cells(self, change: Callable[[pa.Array], pa.Array] = lambda texts: texts) -> pl.Series:
+        """Returns the column, after Arrow has made a `change` to it."""
         buffers = [None, buffer_of(self.offsets), buffer_of(self.octets)]
-        texts = pl.Series(pa.Array.from_buffers(pa.large_string(), len(self.source), buffers))
-        return with_nulls_of(self.source, texts)
+        texts = pa.Array.from_buffers(pa.large_string(), len(self.source), buffers)
+        return with_nulls_of(self.source, pl.Series(change(texts)))

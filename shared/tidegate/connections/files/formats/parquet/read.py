@@ -11,7 +11,7 @@ from tidegate.connections.columns import select_columns
 from tidegate.connections.files.formats.parquet.batches import Parquet
 from tidegate.connections.files.formats.parquet.dates import without_far_years
 from tidegate.schema.errors import BadData
-from tidegate.schema.names import quoted
+from tidegate.schema.names import fold, quoted
 
 
 @contextmanager
@@ -30,6 +30,8 @@ def read(file: BinaryIO, request: Read) -> Source:
         parquet = Parquet(file, request.dataset)
         whole = parquet.schema
     indexes = select_columns(whole.names, request.declared, extra=request.extra, dataset=request.dataset)
+    if request.only:
+        indexes = [index for index in indexes if fold(whole.names[index]) == fold(request.only)]
     names = [whole.names[index] for index in indexes]
     with as_parquet(request.dataset):
         overflowed, far = parquet.settle_int96(names), parquet.far_columns(names)
