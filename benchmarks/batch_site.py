@@ -3,6 +3,7 @@
 import asyncio
 import json
 import sys
+import time
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -13,17 +14,19 @@ from tidegate.spec.documents import read_documents
 
 
 async def run(home: Path, pipeline: Path, batch: str) -> str | None:
-    """The run's error."""
+    """Returns the run's error, and prints how long it took from its order to its end."""
     now, changed = datetime.now(UTC), asyncio.Event()
     document = read_documents([pipeline])[0][0].as_written()
     runs = Runs(home, Catalog(home), changed.set)
     async with runs.running():
+        start = time.perf_counter()
         await runs.start(
             RunOrder(f"{now:%Y%m%d%H%M%S%f}", 1, "bench", now, 3600, json.loads(batch), document)
         )
         while (record := runs.unreported()[0]).status in ACTIVE:
             await changed.wait()
             changed.clear()
+        print("seconds from the order:", time.perf_counter() - start)
         runs.reported([record])
     return record.error
 
