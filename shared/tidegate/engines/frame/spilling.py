@@ -28,7 +28,7 @@ from tidegate.steps.operations import Compute, Distinct, Group, Join, Link, Meas
 BUDGET = "TIDEGATE_MEMORY_BUDGET_MB"
 """The environment variable with which a user sets how much Polars may hold before it spills. Polars' own
 variable would reach every process, and calls would then spill their rows to a folder outside the site."""
-_MEGABYTES = 500
+_MEGABYTES = 600
 """A run needs about a gigabyte more, for its batches under way and for what the allocator keeps."""
 _SETTINGS = {
     "POLARS_OOC_DISK_BUDGET_MB": str(10**12),  # Only the disk limits a run.
