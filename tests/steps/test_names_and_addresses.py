@@ -75,6 +75,11 @@ def test_order_settles_a_name(order, text, expected):
         ("5th Ave, New York, NY", {"street": "5th Ave", "city": "New York", "state": "NY"}),
         ("12 Town and Country Rd", {"number": "12", "street": "Town and Country Rd"}),
         ("12 1/2 Main St #4", {"number": "12 1/2", "street": "Main St", "unit": "#4"}),
+        ("12 Elm St, MA 02134-", {"number": "12", "street": "Elm St", "state": "MA", "zip": "02134"}),
+        (
+            "12 Elm Rd, Santa Fe, New Mexico 87505",
+            {"number": "12", "street": "Elm Rd", "city": "Santa Fe", "state": "New Mexico", "zip": "87505"},
+        ),
         (
             "26 Elm Ave Rear, Pompton Lakes, New Jersey",
             {

@@ -26,6 +26,8 @@ PARTS = {
 _MAY_RECUR = ("unit", "other")
 NOT_ONE = "not one US street address or post office box"
 _ZIP = re.compile(r"(?:[0-9]{4,5}(?:[ -]?[0-9]{4})?)?")
+_EMPTY_EXTENSION = re.compile(r"(?<=^[0-9]{5})-$")
+"""An export that joins the two halves of a ZIP+4 code leaves this where the second is missing."""
 _TWO_NUMBERS = re.compile(r"[0-9]+ +[-–/] +[0-9]+\b")
 """The library drops the sign, and takes the second number for a part of the street."""
 CROSSING = "a crossing or a stretch of streets, not one address"
@@ -81,7 +83,19 @@ def _words(text: str, labelled: Iterable[tuple[str, str]]) -> list[_Word]:
         if label.startswith("AddressNumber") and _ORDINAL.fullmatch(word):
             label = "StreetName"
         words.append(_Word(word, label, start))
-    return _with_one_city(words)
+    return _with_one_city(_with_one_state(words))
+
+
+def _with_one_state(words: list[_Word]) -> list[_Word]:
+    """A state's name has no comma, but the library gives it the end of a city, as in `Fe, New Mexico`."""
+    state = [index for index, word in enumerate(words) if word.part == "state"]
+    if len(state) < 2 or not state[0]:
+        return words
+    before, first, rest = words[state[0] - 1], words[state[0]], [words[index].text for index in state[1:]]
+    ends_city = before.part == "city" and "," not in before.text and first.text.endswith(",")
+    if ends_city and find_state(" ".join(rest)) and not find_state(first.text):
+        return [word._replace(label="PlaceName") if word == first else word for word in words]
+    return words
 
 
 def _with_one_city(words: list[_Word]) -> list[_Word]:
@@ -168,6 +182,7 @@ def address_parts(text: str, labelled: Iterable[tuple[str, str]], standardize: b
         written = text[run[0].start : run[-1].start + len(run[-1].text)]
         parts[part] = " ".join(f"{parts[part]} {written}".split())
     parts = {part: written.strip(" ,;") for part, written in parts.items()}
+    parts["zip"] = _EMPTY_EXTENSION.sub("", parts["zip"])
     if parts["street"] and _is_crossing(parts, {word.label for word in words}):
         return libraries.refusal(CROSSING)
     is_placed = parts["box"] or (parts["street"] and (parts["number"] or parts["state"] or parts["zip"]))
