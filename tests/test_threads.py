@@ -1,11 +1,12 @@
 """Work that is done ahead comes in order, goes only so far, and passes its errors on."""
 
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 
 import pytest
 
-from tidegate.threads import mapped_ahead, read_ahead
+from tidegate.threads import lent, mapped_ahead, read_ahead
 
 
 def test_results_keep_their_order_when_a_later_one_is_ready_first():
@@ -32,3 +33,25 @@ def test_an_error_comes_after_the_items_before_it(ahead):
     assert [next(results), next(results)] == [1, 2]
     with pytest.raises(ValueError, match="x"):
         next(results)
+
+
+def test_lent_items_end_with_the_block():
+    with lent(count()) as items:
+        assert next(items) == 0
+    assert list(items) == []
+
+
+def test_a_stalled_item_does_not_hold_the_block_for_ever(monkeypatch):
+    monkeypatch.setattr("tidegate.threads._LAST_ITEM_SECONDS", 0.01)
+    has_begun, may_go_on = threading.Event(), threading.Event()
+
+    def stalling():
+        has_begun.set()
+        yield may_go_on.wait(30)
+
+    with ThreadPoolExecutor(1) as pool:
+        with lent(stalling()) as items:
+            coming = pool.submit(list, items)
+            assert has_begun.wait(30)
+        may_go_on.set()
+        assert coming.result() == [True]

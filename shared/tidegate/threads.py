@@ -1,12 +1,17 @@
 """Works on the next items in other threads, while the consumer is busy with this one."""
 
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+_LAST_ITEM_SECONDS = 10
+"""An item that takes longer may be waiting for a server that has stalled."""
 
 
 def mapped_ahead(
@@ -36,3 +41,25 @@ def read_ahead(items: Iterator[Item]) -> Iterator[Item]:
             yield item
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+@contextmanager
+def lent(items: Iterator[Item]) -> Iterator[Iterator[Item]]:
+    """Lets other threads take the items, of which none may be None, until the block ends. Its end waits for
+    an item that is under way, so that what the items come from can then be closed."""
+    taking, has_ended = threading.Lock(), threading.Event()
+
+    def take() -> Item | None:
+        with taking:
+            return None if has_ended.is_set() else next(items, None)
+
+    def taken() -> Iterator[Item]:
+        while (item := take()) is not None:
+            yield item
+
+    try:
+        yield taken()
+    finally:
+        has_ended.set()
+        if taking.acquire(timeout=_LAST_ITEM_SECONDS):
+            taking.release()

@@ -226,3 +226,20 @@ def test_a_full_disk_is_named_and_loses_nothing(site, fifo):
     site.put("fifo.csv", "id,n", "a,1")
     assert site.resume(record).status == "succeeded"
     assert site.lines("out.csv") == ["id,n", "a,1"]
+
+
+@pytest.mark.parametrize("later", [[], [{"sort": {"by": "id"}}]], ids=["streaming", "spilling"])
+def test_a_step_that_fails_while_a_table_is_being_read_gives_its_own_error(site, sqlite_url, later):
+    site.connect("db", sqlite_url)
+    numbers = "WITH RECURSIVE s(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM s WHERE n < 300000)"
+    sql(
+        sqlite_url,
+        "CREATE TABLE t (id text, n bigint)",
+        f"INSERT INTO t {numbers} SELECT 'a', n FROM s",
+        # Each row takes SQLite a while, so the reading thread is nearly always inside the driver.
+        "CREATE VIEW slow AS SELECT id, n FROM t WHERE length(randomblob(500)) > 0",
+    )
+    steps = [{"derive": {"column": "m", "value": "1 / (n - 1)", "on_error": "fail"}}, *later]
+    for _ in range(3):
+        record = site.run(pipeline(steps=steps), batch(inputs={"rows": table("slow")}))
+        assert "row 1: m: division by zero" in record.error

@@ -42,6 +42,7 @@ from tidegate.plugins.loader import plan_of
 from tidegate.plugins.step import processes, running
 from tidegate.schema.columns import output_name
 from tidegate.spec.pipeline import Pipeline
+from tidegate.threads import lent
 
 _SLICE_ROWS = 5000
 _TELL_SECONDS = 0.5
@@ -83,7 +84,9 @@ def compute(job: Job, node: Computation, entry: Entry | None, on_read: Callable[
             first, skipped, cleared = list(islice(source.batches, 1)), source.skipped, source.cleared
             is_long = any(each.nbytes > LONG_ROW_BYTES * len(each) for each in first)
             streaming.has_long_rows |= is_long or source.may_swell()
-            batches = streaming.paced(chain(first, source.batches))
+            # A query that fails returns while another thread still reads, and a driver that is closed under
+            # that thread can crash.
+            batches = streaming.paced(chain(first, stack.enter_context(lent(source.batches))))
             window = Window() if is_long else None
             source = Source(source.schema, window.admitted(batches) if window else batches)
             decimal, on_rows = dataset.properties.decimal, window.passed if window else None
