@@ -31,14 +31,15 @@ in a hundred. Where calls fill the cores, `fair_share` makes room."""
 _FAILED_ALLOCATION = re.compile(rb"memory allocation of \d+ bytes failed|bad_alloc|annot allocate memory")
 """What Rust, C++ and the C library print before they end a process."""
 _HEAPS = max(1, (os.cpu_count() or 1) // 2)
-_ALLOCATORS = {
-    "_RJEM_MALLOC_CONF": f"narenas:{_HEAPS},dirty_decay_ms:5000",
+_C_ALLOCATOR = {
     "MALLOC_ARENA_MAX": str(_HEAPS),
     "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
     "MALLOC_TRIM_THRESHOLD_": str(64 << 20),
 }
-"""Left alone, Polars' allocator and the C library's keep several heaps a core, and soon hand back pages that
-the next batch needs again. These replace the parent's values, since importing Polars sets the first."""
+"""Left alone, the C library keeps several heaps a core, and soon hands back pages that the next batch needs
+again. A user's own values win."""
+_POLARS_ALLOCATOR = {"_RJEM_MALLOC_CONF": f"narenas:{_HEAPS},dirty_decay_ms:5000"}
+"""This does the same for Polars. It replaces the parent's value, since importing Polars sets one."""
 
 
 class _OutputTail(threading.Thread):
@@ -83,7 +84,7 @@ class Worker:
                 [sys.executable, "-P", "-c", start, str(theirs.fileno()), str(printed), *preload],
                 stdin=subprocess.PIPE,
                 stdout=2,
-                env=os.environ | _ALLOCATORS,
+                env={**_C_ALLOCATOR, **os.environ, **_POLARS_ALLOCATOR},
                 pass_fds=[theirs.fileno(), printed],
                 # Not a session of its own: Linux may share the CPU by session, whatever the niceness.
                 process_group=0,
