@@ -46,9 +46,9 @@ def parse_clean(
         return None
     if quotes and (octets == _FEED).sum() != frame.height:
         return None
-    cells = frame.select(pl.all().str.len_bytes().sum()).row(0)
+    cells = frame.estimated_size()  # For text, that is the sum of the lengths, which Polars has at hand.
     # Polars refuses a long row, so a short one leaves this sum too large, and nothing can make up for it.
-    if sum(cells) + quotes + returns + frame.height * width != len(block) or _has_blank_row(frame):
+    if cells + quotes + returns + frame.height * width != len(block) or _has_blank_row(frame):
         return None
     if any((frame.to_series(index) == text).any() for index, text in unwanted):
         return None
@@ -61,16 +61,20 @@ def _quoting(octets: pl.Series, separator: int, quote: int) -> int | None:
     Quotes open and close in turn, and a doubled one closes and opens again.
     """
     is_quote = octets == quote
-    following = octets[1:].filter(is_quote[:-1])
+    following = _as_bytes(octets[1:].filter(is_quote[:-1]))
     if len(following) % 2:
         return None
     # A quote that is the first byte has nothing before it.
-    before = octets[:-1].filter(is_quote[1:]).gather_every(2, int(is_quote[0]))
-    after = following.gather_every(2, 1)
-    bounds = {separator, _FEED, quote}
-    if set(before.unique()) <= bounds and set(after.unique()) <= {*bounds, _RETURN}:
-        return len(following) - int((before == quote).sum())
-    return None
+    before = _as_bytes(octets[:-1].filter(is_quote[1:]))[is_quote[0] :: 2]
+    bounds = bytes([separator, _FEED, quote])
+    if before.translate(None, bounds) or following[1::2].translate(None, bounds + b"\r"):
+        return None
+    return len(following) - before.count(quote)
+
+
+def _as_bytes(octets: pl.Series) -> bytes:
+    array = octets.to_arrow()
+    return bytes(array.buffers()[1][array.offset : array.offset + len(array)]) if len(array) else b""
 
 
 def _returns(octets: pl.Series) -> int | None:
