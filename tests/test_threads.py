@@ -2,6 +2,7 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import count
 
 import pytest
@@ -33,6 +34,25 @@ def test_an_error_comes_after_the_items_before_it(ahead):
     assert [next(results), next(results)] == [1, 2]
     with pytest.raises(ValueError, match="x"):
         next(results)
+
+
+@pytest.mark.parametrize(
+    "ahead", [lambda work, items: read_ahead(map(work, items)), partial(mapped_ahead, threads=2, ahead=1)]
+)
+def test_closing_does_not_wait_for_the_work_under_way(ahead):
+    has_begun, may_go_on, finished = threading.Event(), threading.Event(), []
+
+    def work(item):
+        if item == 1:
+            has_begun.set()
+            finished.append(may_go_on.wait(5))
+        return item
+
+    results = ahead(work, range(3))
+    assert next(results) == 0 and has_begun.wait(30)
+    results.close()
+    assert not finished
+    may_go_on.set()
 
 
 def test_lent_items_end_with_the_block():

@@ -1,4 +1,8 @@
-"""Works on the next items in other threads, while the consumer is busy with this one."""
+"""Works on the next items in other threads, while the consumer is busy with this one.
+
+No generator here waits for its threads when it is closed. The garbage collector may close one at any moment,
+even while `threading` holds a lock that a thread needs in order to end.
+"""
 
 import threading
 from collections import deque
@@ -27,12 +31,12 @@ def mapped_ahead(
         while coming:
             yield coming.popleft().result()
     finally:
-        pool.shutdown(cancel_futures=True)
+        pool.shutdown(wait=False, cancel_futures=True)
 
 
 def read_ahead(items: Iterator[Item]) -> Iterator[Item]:
     """Gives the items, of which none may be None. One thread makes them all, each a step before it is asked
-    for. A consumer that stops early does not wait for that thread, since it may be waiting for a server."""
+    for."""
     pool = ThreadPoolExecutor(1, "ahead")
     try:
         coming = pool.submit(next, items, None)
