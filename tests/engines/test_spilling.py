@@ -123,24 +123,24 @@ def test_spilling_changes_no_result(name, people, others, folder, monkeypatch):
     assert (folder / str(os.getpid())).stat().st_mode & 0o777 == 0o700
 
 
-@pytest.mark.parametrize("name", ["distinct", "group", "consolidate", "join"])
-def test_a_step_uses_nothing_that_polars_cannot_spill(name, people, others, folder, monkeypatch):
+@pytest.fixture
+def graph(name, people, others, folder, monkeypatch):
+    """What Polars would run for this pipeline while it spills."""
     plan = planned(PIPELINES[name])
     monkeypatch.setenv(BUDGET, "1")
     with spilling(plan.nodes.values(), others, folder):
         rows = read_and_run(plan, "main", pl.LazyFrame(people), others)[1].rows
-        graph = rows.show_graph(raw_output=True, engine="streaming", plan_stage="physical")
+        return rows.show_graph(raw_output=True, engine="streaming", plan_stage="physical")
+
+
+@pytest.mark.parametrize("name", ["distinct", "group", "consolidate", "join"])
+def test_a_step_uses_nothing_that_polars_cannot_spill(graph):
     assert re.search("window|group-by|equi-join", graph)
     assert not re.search(r"in-memory-(map|join)|is-first-distinct|scalar-window|\.(first|last)", graph)
 
 
 @pytest.mark.parametrize("name", ["group", "consolidate"])
-def test_a_group_spills_its_key_once(name, people, others, folder, monkeypatch):
-    plan = planned(PIPELINES[name])
-    monkeypatch.setenv(BUDGET, "1")
-    with spilling(plan.nodes.values(), others, folder):
-        rows = read_and_run(plan, "main", pl.LazyFrame(people), others)[1].rows
-        graph = rows.show_graph(raw_output=True, engine="streaming", plan_stage="physical")
+def test_a_group_spills_its_key_once(graph):
     groups = [line for line in graph.splitlines() if 'label="group-by' in line]
     assert groups and not any("len()" in each for each in groups)
 

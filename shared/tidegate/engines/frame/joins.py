@@ -16,8 +16,7 @@ from tidegate.steps.operations import Join
 def join(flow: Flow, operation: Join, context: Context[pl.LazyFrame], *, in_memory: bool = False) -> None:
     projection, other = flow.projection, Projection(context.others[operation.other])
     values = [flow.compute(value, "fail", name) for name, value in operation.keys.items()]
-    here = [projection.new_name() for _ in values]
-    keys = {name: pl.when(flow.is_live).then(value) for name, value in zip(here, values, strict=True)}
+    here = {projection.new_name(): pl.when(flow.is_live).then(value) for value in values}
     there = {projection.new_name(): other.given[name] for name in operation.keys}
     added = {name: projection.new_name() for name in operation.columns}
     taken = {added[name]: other.given[value.option] for name, value in operation.columns.items()}
@@ -27,11 +26,11 @@ def join(flow: Flow, operation: Join, context: Context[pl.LazyFrame], *, in_memo
     # The mark is null without a match. Else it is the match's index among its key's, or how many those are.
     multiplies = operation.many and operation.how != "anti"
     without_keys = flow.build(*values)
-    rows = without_keys.with_columns(**keys)
+    rows = without_keys.with_columns(**here)
     if multiplies and in_memory:
         rows = collect([rows])[0].lazy()
         counts = side.group_by(list(there)).agg(pl.len().cast(pl.Int64).alias(mark))
-        matched = rows.join(counts, left_on=here, right_on=list(there)).select(pl.len(), pl.sum(mark))
+        matched = rows.join(counts, left_on=list(here), right_on=list(there)).select(pl.len(), pl.sum(mark))
         failures.require_few_matches(flow.name, flow.step, *collect([matched])[0].row(0))
     if multiplies:
         side = side.with_columns(pl.int_range(pl.len()).over(list(there)).alias(mark))
@@ -46,7 +45,7 @@ def join(flow: Flow, operation: Join, context: Context[pl.LazyFrame], *, in_memo
         return left.join(
             side,
             how="left",
-            left_on=here,
+            left_on=list(here),
             right_on=list(there),
             maintain_order=order,
             build_side="force_right" if is_large else "auto",
@@ -58,7 +57,7 @@ def join(flow: Flow, operation: Join, context: Context[pl.LazyFrame], *, in_memo
         projection.frame = compacted(joined(rows.with_row_index(index), "none").sort(index, mark).drop(index))
     else:  # Only the keys go through the join and the sort, and the other columns wait.
         waiting = without_keys.cache()
-        found = joined(waiting.select(**keys).with_row_index(index), "none").select(index, *taken, mark)
+        found = joined(waiting.select(**here).with_row_index(index), "none").select(index, *taken, mark)
         projection.frame = pl.concat([waiting, compacted(found.sort(index).drop(index))], how="horizontal")
 
     flow.columns |= {name: pl.col(inner) for name, inner in added.items()}

@@ -38,11 +38,6 @@ def contains_where(condition: pl.Expr, text: pl.Expr, pattern: str) -> pl.Expr:
     return pl.when(condition).then(text.str.contains(pattern))
 
 
-def _with_matches(flags: pl.Series, indexes: pl.Series, pattern: str, cells: pl.Series) -> pl.Series:
-    """Sets the flags at these indexes to whether their cells have a match."""
-    return flags.scatter(indexes, cells.gather(indexes).str.contains(pattern)) if len(indexes) else flags
-
-
 def _roughly_shaped(pattern: str, cells: pl.Series) -> pl.Series:
     shapes = _shapes(cells)
     if shapes is None or len(distinct := shapes.unique().drop_nulls()) > _MOST_SHAPES:
@@ -51,7 +46,9 @@ def _roughly_shaped(pattern: str, cells: pl.Series) -> pl.Series:
     if not odd:
         return cells
     is_odd = shapes.is_in(pl.Series(odd, dtype=shapes.dtype).implode())
-    return cells.zip_with(_with_matches(~is_odd, is_odd.arg_true(), whole(pattern), cells), cells.clear(1))
+    indexes = is_odd.arg_true()
+    is_kept = (~is_odd).scatter(indexes, cells.gather(indexes).str.contains(whole(pattern)))
+    return cells.zip_with(is_kept, cells.clear(1))
 
 
 def _shapes(cells: pl.Series) -> pl.Series | None:
