@@ -192,12 +192,12 @@ class GenericSession(DatabaseSession[GenericColumn]):
 
     def facts(self, query: str | None, table: Table) -> list[str]:
         """Runs one of the dialect's queries that give a single column."""
-        return [fact for (fact,) in self.run(query, table.schema, table.name)] if query else []
+        return [fact for (fact,) in self.dialect.look_up(query, table)] if query else []
 
     def references(self, table: Table) -> Sequence[Cells]:
         """Lists each table with a foreign key to this one, and whether a delete would change its rows."""
         if self.dialect.references_query:
-            return self.run(self.dialect.references_query, table.schema, table.name)
+            return self.dialect.look_up(self.dialect.references_query, table)
         return [
             (
                 name,

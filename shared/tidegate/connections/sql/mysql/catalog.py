@@ -9,6 +9,7 @@ from pymysql.cursors import DictCursor
 from tidegate.connections.sql.database.sequences import Sequence
 from tidegate.connections.sql.modes import Effect
 from tidegate.connections.sql.mysql.session import MysqlSession
+from tidegate.connections.sql.mysql.skipped_tables import with_none_skipped
 from tidegate.connections.sql.session import Cells
 from tidegate.connections.sql.table import Table
 from tidegate.connections.sql.target import Target
@@ -38,7 +39,9 @@ _NEXT_VALUE = re.compile(r"nextval\((`(?:[^`]|``)+`\.`(?:[^`]|``)+`)\)")
 
 def describe(session: MysqlSession, table: Table) -> Target:
     engine, transactions, kind, options = _listed(session, _STATUS, table)
-    triggers = [f"its trigger {quoted(name)}" for (name,) in session.run(_TRIGGERS, table.schema, table.name)]
+    triggers = [
+        f"its trigger {quoted(name)}" for (name,) in session.look_up(_TRIGGERS, table.schema, table.name)
+    ]
     features = {
         "its system versioning, with the history of its rows": kind == "SYSTEM VERSIONED",
         "its partitioning": "partitioned" in (options or ""),
@@ -50,7 +53,7 @@ def describe(session: MysqlSession, table: Table) -> Target:
     return Target(
         defaulted=[
             name
-            for name, *_, default, extra in session.run(f"SHOW COLUMNS FROM {session.path(table)}")
+            for name, *_, default, extra in session.look_up(f"SHOW COLUMNS FROM {session.path(table)}")
             if default is not None or re.search("(?i)auto_increment|invisible", extra)
         ],
         has_triggers=bool(triggers),
@@ -63,7 +66,7 @@ def describe(session: MysqlSession, table: Table) -> Target:
 def _listed(session: MysqlSession, statement: str, table: Table) -> Cells:
     """Returns the table's row in the catalogue, which can miss a table while another write swaps it."""
     for _ in range(_MOST_LISTINGS):
-        if rows := session.run(statement, table.schema, table.name):
+        if rows := session.look_up(statement, table.schema, table.name):
             return rows[0]
         # A query waits for the end of the swap, and fails if the table is really gone.
         session.run(f"SELECT 1 FROM {session.path(table)} LIMIT 0")
@@ -83,7 +86,7 @@ def dependants(session: MysqlSession, table: Table, effect: Effect) -> list[str]
     harmless = ("NO ACTION", "RESTRICT") if effect.keeps_table else ()
     return [
         name
-        for schema, name, target, rule in session.run(_REFERENCES, table.schema, table.name)
+        for schema, name, target, rule in session.look_up(_REFERENCES, table.schema, table.name)
         if target == table.name
         and rule not in harmless
         and (effect.keeps_rows or (schema, name) != (table.schema, target))
@@ -92,13 +95,13 @@ def dependants(session: MysqlSession, table: Table, effect: Effect) -> list[str]
 
 def refers_to_itself(session: MysqlSession, table: Table) -> bool:
     own = "AND table_schema = ? AND table_name = ?"
-    return bool(session.run(f"{_REFERRING} {own}", *[table.schema, table.name] * 2))
+    return bool(session.look_up(f"{_REFERRING} {own}", *[table.schema, table.name] * 2))
 
 
 def index_on(session: MysqlSession, table: Table, key: set[str]) -> str | None:
     """Names an index that leads straight to the rows with one value of the key, if there is one."""
     cursor = session.driver.cursor(DictCursor)
-    cursor.execute(f"SHOW INDEX FROM {session.path(table)}")
+    with_none_skipped(lambda: cursor.execute(f"SHOW INDEX FROM {session.path(table)}"), session.run)
     for name, parts in groupby(cursor.fetchall(), itemgetter("Key_name")):
         first, *_ = listed = list(parts)
         columns = [part["Column_name"] for part in listed]
@@ -114,15 +117,15 @@ def index_on(session: MysqlSession, table: Table, key: set[str]) -> str | None:
 
 def schemas_with_hidden_rules(session: MysqlSession, table: Table) -> set[str]:
     """Lists the databases with a foreign key to the table whose `ON DELETE` the user may not see."""
-    shown = {(schema, name) for schema, name, *_ in session.run(_REFERENCES, table.schema, table.name)}
-    return {schema for schema, _ in set(session.run(_REFERRING, table.schema, table.name)) - shown}
+    shown = {(schema, name) for schema, name, *_ in session.look_up(_REFERENCES, table.schema, table.name)}
+    return {schema for schema, _ in set(session.look_up(_REFERRING, table.schema, table.name)) - shown}
 
 
 def sequence_paths(session: MysqlSession, table: Table) -> dict[str, str]:
     """Maps each column whose default is the next value of a MariaDB sequence to that sequence's name."""
     return {
         name: found[1]
-        for name, *_, default, _ in session.run(f"SHOW COLUMNS FROM {session.path(table)}")
+        for name, *_, default, _ in session.look_up(f"SHOW COLUMNS FROM {session.path(table)}")
         if (found := _NEXT_VALUE.fullmatch(str(default)))
     }
 

@@ -18,6 +18,7 @@ from tidegate.connections.sql.database.session import DatabaseSession
 from tidegate.connections.sql.mysql import guard
 from tidegate.connections.sql.mysql.columns import MysqlColumn, column
 from tidegate.connections.sql.mysql.errors import code, refusal
+from tidegate.connections.sql.mysql.skipped_tables import with_none_skipped
 from tidegate.connections.sql.session import Cells
 from tidegate.connections.sql.table import LEDGER, OWN_PREFIX, Table, matching_name, require_name
 from tidegate.schema.columns import Schema
@@ -103,6 +104,10 @@ class MysqlSession(DatabaseSession[MysqlColumn]):
         rows: Sequence[Cells] = cursor.fetchall()
         return rows
 
+    def look_up(self, statement: str, *values: object) -> Sequence[Cells]:
+        """Runs a statement that reads tables' definitions. With `run`, its answer could be incomplete."""
+        return with_none_skipped(lambda: self.run(statement, *values), self.run)
+
     def close(self) -> None:
         self.on_close.close()
 
@@ -161,7 +166,7 @@ class MysqlSession(DatabaseSession[MysqlColumn]):
                 required=nullable == "NO",
                 computed=" GENERATED" in extra,
             )
-            for name, sql_type, collation, nullable, _, _, extra, _, comment in self.run(
+            for name, sql_type, collation, nullable, _, _, extra, _, comment in self.look_up(
                 f"SHOW FULL COLUMNS FROM {self.path(table)}"
             )
         ]
@@ -171,7 +176,7 @@ class MysqlSession(DatabaseSession[MysqlColumn]):
         columns = super().selected(table, declared, extra=extra)
         keys = {each.name for each in columns if declared.find(each.name) is None} & {"my_row_id", OWN_KEY}
         if keys:
-            described = self.run(f"SHOW COLUMNS FROM {self.path(table)}")
+            described = self.look_up(f"SHOW COLUMNS FROM {self.path(table)}")
             keys &= {name for name, *_, notes in described if "INVISIBLE" in notes}
         return [each for each in columns if each.name not in keys]
 
@@ -186,13 +191,13 @@ class MysqlSession(DatabaseSession[MysqlColumn]):
         return tuple(self.run("SELECT @@hostname, @@port, @@datadir, @@server_id"))
 
     def _tables_referred(self, table: Table) -> Sequence[Cells]:
-        return self.run(_REFERRED, table.schema, table.name)
+        return self.look_up(_REFERRED, table.schema, table.name)
 
     def _tables_behind(self, table: Table) -> set[tuple[str, str]]:
         """A view's text names each table with its database. The server shows it only with `SHOW VIEW`."""
         found, waiting = set[tuple[str, str]](), [(table.schema, table.name)] if table.is_view else []
         while waiting:
-            for (text,) in self.run(_VIEW_TEXT, *waiting.pop()):
+            for (text,) in self.look_up(_VIEW_TEXT, *waiting.pop()):
                 pairs = re.findall(rf"{_NAME}\.{_NAME}", text or "")
                 named = {(schema.replace("``", "`"), name.replace("``", "`")) for schema, name in pairs}
                 waiting += named - found

@@ -79,8 +79,12 @@ class Dialect:
         """Returns what must follow a table's name for a query to give the rows of one moment."""
         return ""
 
+    def look_up(self, query: str, table: Table) -> Sequence[Cells]:
+        """Runs one of the `*_query` statements."""
+        return self.run(query, table.schema, table.name)
+
     def stored_types(self, table: Table) -> dict[str, str]:
-        return dict(self.run(self.types_query, table.schema, table.name)) if self.types_query else {}
+        return dict(self.look_up(self.types_query, table)) if self.types_query else {}
 
     def column(self, name: str, sql_type: str) -> GenericColumn:
         """Describes a column from one of the `stored_types`."""

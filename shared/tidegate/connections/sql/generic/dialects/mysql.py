@@ -3,11 +3,15 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from typing import Any, ClassVar
 
 from tidegate.connections.sql.generic.columns import GenericColumn, Transfer, extended, unchanged
 from tidegate.connections.sql.generic.dialects.base import Dialect
 from tidegate.connections.sql.mysql import columns
+from tidegate.connections.sql.mysql.skipped_tables import with_none_skipped
+from tidegate.connections.sql.session import Cells
+from tidegate.connections.sql.table import Table
 from tidegate.schema.types import FLOAT, TEXT, Type
 
 
@@ -47,6 +51,9 @@ class Mysql(Dialect):
             if self._is_maria
             else f"SET max_execution_time = {milliseconds}"
         )
+
+    def look_up(self, query: str, table: Table) -> Sequence[Cells]:
+        return with_none_skipped(partial(super().look_up, query, table), self.run)
 
     def column(self, name: str, sql_type: str) -> GenericColumn:
         return _general(
