@@ -3,23 +3,25 @@
 import os
 import subprocess
 import sys
+import time
 
 import polars as pl
 import pytest
 
 from tests.engines.running import plan_of
-from tidegate.engines.frame.backlog import Backlog
-from tidegate.engines.frame.checkpoints import Window
-from tidegate.engines.frame.nodes import read_and_run
+from tidegate.engines.frame import checkpoints
+from tidegate.engines.frame.backlog import Backlog, Window
+from tidegate.engines.frame.checkpoints import StreamingPass
+from tidegate.engines.frame.nodes import read_and_run, run_node
 from tidegate.engines.frame.outcome import collect
 
 MANY_THREADS = """
 import pyarrow as pa
 from tests.engines.running import plan_of
 from tidegate.connections.base import Source
-from tidegate.engines.frame import backlog, checkpoints, nodes, outcome, sources
+from tidegate.engines.frame import backlog, nodes, outcome, sources
 
-checkpoints._WAIT_SECONDS, limit, batch = 600, backlog.Backlog(), pa.record_batch({"n": range(10)})
+backlog._WAIT_SECONDS, limit, batch = 600, backlog.Backlog(), pa.record_batch({"n": range(10)})
 rows = sources.scan(Source(batch.schema, limit.admitted([batch] * 400)))
 _, node = nodes.read_and_run(plan_of({"n": "integer"}, []), "main", rows, {})
 node.watchers.append(limit.passed)
@@ -45,6 +47,40 @@ def test_every_row_of_the_source_is_reported_unless_a_step_takes_them_all_in(ste
     outcome.watchers.append(sizes.append)
     collect([outcome.rows, outcome.tally])
     assert sum(sizes) == told
+
+
+@pytest.mark.parametrize("sinks", [1, 2])
+def test_a_checkpoint_of_long_rows_is_read_no_faster_than_a_late_writer_takes_it(
+    tmp_path, monkeypatch, sinks
+):
+    monkeypatch.setattr(checkpoints, "_GROUP_ROWS", 10)
+    monkeypatch.setattr("tidegate.engines.frame.backlog._WAIT_SECONDS", 30)
+    first, source = StreamingPass(), tmp_path / "source"
+    first.has_long_rows = True
+    collect(first.sinks({source: pl.LazyFrame({"n": range(1000), "_row": range(1000)})}))
+    first.finish()
+    sink_batches, read, leads = pl.LazyFrame.sink_batches, [], []
+
+    def late_sink(frame, take, **options):
+        def late(rows):
+            time.sleep(0.01)
+            leads.append(sum(read) - rows["n"][0])
+            take(rows)
+
+        return sink_batches(frame, late, **options)
+
+    def on_rows(rows):
+        read.append(rows)
+        streaming.window.passed(rows)
+
+    monkeypatch.setattr(pl.LazyFrame, "sink_batches", late_sink)
+    streaming, plan = StreamingPass(source), plan_of({"n": "integer"}, [{"filter": {"where": "n >= 0"}}])
+    outcome = run_node(plan, "main", {plan.nodes["main"].source: streaming.scan(source)}, on_rows=on_rows)
+    outcome.watchers.append(streaming.backlog.passed)
+    collect([outcome.tally, *streaming.sinks({tmp_path / str(n): outcome.rows for n in range(sinks)})])
+    streaming.finish()
+    assert pl.read_parquet(tmp_path / "0")["n"].to_list() == list(range(1000))
+    assert max(leads) <= 10 * (6 * pl.thread_pool_size() + 2)
 
 
 def test_the_source_waits_only_once_rows_have_arrived(monkeypatch):

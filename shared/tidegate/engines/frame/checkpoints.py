@@ -4,74 +4,28 @@ Polars' own sink is the quickest. But it gathers a fixed number of rows, and a s
 runs at the fastest one's pace. So rows that may be long go through Arrow's writer, which sources wait for.
 """
 
-import os
 import threading
 import time
-from collections import deque
-from collections.abc import Iterable, Iterator, Mapping, Sized
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TypeVar
 
 import polars as pl
 import pyarrow as pa
 
-from tidegate.engines.frame.parallel.task import are_working_elsewhere
+from tidegate.engines.frame.backlog import Backlog, Window
 from tidegate.engines.frame.sources import streamed_again
 
 Piece = TypeVar("Piece")
-Batch = TypeVar("Batch", bound=Sized)
 
 _GROUP_ROWS, _GROUP_BYTES = 122_880, 32 << 20
 _MARK = "tidegate.long_rows"
 _IDLE_SECONDS = 0.003
 """A writer that has been idle for so long has nothing waiting for it."""
-_MOST_THREADS = 4
-"""So many can work on long rows at once."""
-_WAIT_SECONDS, _MOST_WAITS = 0.5, 60
 _LEVEL = 1
 """A new Parquet target is such a file, or a copy of it. Level 1 is quicker, and only a little larger."""
 _PAGE_BYTES = 128 << 10
 """Such pages are written a tenth faster than those of a megabyte, and are hardly larger."""
-
-
-class Window:
-    """Lets only a few batches of a source be on their way through the steps.
-
-    Polars takes in a batch for each stage of a query before the first one comes out, and with long rows those
-    would fill the memory.
-    """
-
-    def __init__(self) -> None:
-        self._batches = 1 + min(os.cpu_count() or 1, _MOST_THREADS)
-        self._passed, self._changed = 0, threading.Condition()
-
-    def passed(self, rows: int) -> None:
-        with self._changed:
-            self._passed += rows
-            self._changed.notify()
-
-    def admitted(self, batches: Iterable[Batch]) -> Iterator[Batch]:
-        ends, sent, most = deque[int](), 0, self._batches
-        for batch in batches:
-            while len(ends) >= most:
-                if self._wait_until_passed(ends[0]):
-                    ends.popleft()
-                    most = self._batches
-                else:  # A step wants more rows before it gives any.
-                    most *= 2
-            ends.append(sent := sent + len(batch))
-            yield batch
-
-    def _wait_until_passed(self, rows: int) -> bool:
-        """Gives up once the process is doing no work."""
-        with self._changed:
-            for _ in range(_MOST_WAITS):
-                before = time.process_time()
-                if self._changed.wait_for(lambda: self._passed >= rows, _WAIT_SECONDS):
-                    return True
-                if time.process_time() - before < _WAIT_SECONDS / 100 and not are_working_elsewhere():
-                    break
-        return False
 
 
 class StreamingPass:
@@ -84,6 +38,8 @@ class StreamingPass:
         self.has_long_rows, self._source = False, source
         self.window: Window | None = None
         """It is set if the source has long rows, and must then be told of the rows that have passed."""
+        self.backlog = Backlog()
+        """It must be told of the rows that are on their way to the sink of the live rows."""
         self._writers: list[_Writer] = []
         self._writing, self._idle_at = threading.Lock(), 0.0
 
@@ -104,7 +60,9 @@ class StreamingPass:
         if file != self._source:
             return streamed_again(groups, frame.collect_schema())
         window = self.window = Window()
-        return streamed_again(lambda: window.admitted(groups()), frame.collect_schema())
+        return streamed_again(
+            lambda: window.admitted(self.backlog.admitted(groups())), frame.collect_schema()
+        )
 
     def paced(self, pieces: Iterable[Piece]) -> Iterator[Piece]:
         for piece in pieces:
@@ -130,12 +88,20 @@ class StreamingPass:
             )
         self._writers.append(writer := _Writer(file, frame.collect_schema()))
 
+        def queue(rows: pl.DataFrame) -> pl.DataFrame:
+            self.backlog.queued(file, len(rows))
+            return rows
+
         def take(rows: pl.DataFrame) -> None:
             with self._writing:
                 writer.write(rows)
                 self._idle_at = time.monotonic() + _IDLE_SECONDS
+            self.backlog.queued(file, -len(rows))
 
-        return frame.sink_batches(take, lazy=True)
+        queued = frame.map_batches(
+            queue, streamable=True, projection_pushdown=False, validate_output_schema=False
+        )
+        return queued.sink_batches(take, lazy=True)
 
     def finish(self) -> None:
         for writer in self._writers:

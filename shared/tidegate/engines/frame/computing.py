@@ -23,8 +23,8 @@ from tidegate.engines.batch.graph import Computation, Graph
 from tidegate.engines.batch.incremental.reading import open_new
 from tidegate.engines.batch.input_columns import InputReport
 from tidegate.engines.batch.inputs import open_input
-from tidegate.engines.frame.backlog import Backlog
-from tidegate.engines.frame.checkpoints import StreamingPass, Window
+from tidegate.engines.frame.backlog import Window
+from tidegate.engines.frame.checkpoints import StreamingPass
 from tidegate.engines.frame.measuring import ColumnMeter
 from tidegate.engines.frame.nodes import read_and_run, run_node
 from tidegate.engines.frame.outcome import Outcome, execute
@@ -91,18 +91,17 @@ def compute(job: Job, node: Computation, entry: Entry | None, on_read: Callable[
             source = Source(source.schema, window.admitted(batches) if window else batches)
             decimal, on_rows = dataset.properties.decimal, window.passed if window else None
             meter = ColumnMeter(source.schema.names, plan.inputs[node.input].file_column)
-            backlog, first_rows = Backlog(), sum(map(len, first))
+            first_rows = sum(map(len, first))
             if any(processes(planned)):
                 source = _sliced(source)
-            elif first_rows >= LARGE_BATCH_ROWS:
-                source = Source(source.schema, backlog.admitted(source.batches))
+            elif first_rows >= LARGE_BATCH_ROWS or streaming.has_long_rows:
+                source = Source(source.schema, streaming.backlog.admitted(source.batches))
                 stack.enter_context(expecting_batches_of(first_rows))
             rows = scan(_counted(source, on_read), meter.take)
             if node.name in plan.nodes:
                 outcomes = read_and_run(plan, node.name, rows, frames, decimal, on_rows, marks_lacking=marks)
             else:
                 outcomes = [read_input(plan.inputs[node.input], rows, decimal, on_rows)]
-            outcomes[-1].watchers.append(backlog.passed)
         else:
             outcomes = [
                 run_node(
@@ -113,6 +112,7 @@ def compute(job: Job, node: Computation, entry: Entry | None, on_read: Callable[
                     marks_lacking=marks,
                 )
             ]
+        outcomes[-1].watchers.append(streaming.backlog.passed)
         parts: dict[Part, pl.LazyFrame] = {
             "rejected" if each.name in plan.nodes else "unread": each.rejected for each in outcomes
         }
