@@ -16,10 +16,11 @@ import pytest
 
 from tests.engines.running import plan_of
 from tidegate.connections.base import Source
+from tidegate.engines.frame.checkpoints import row_bytes
 from tidegate.engines.frame.nodes import read_and_run
 from tidegate.engines.frame.outcome import collect
 from tidegate.engines.frame.sources import scan
-from tidegate.engines.frame.spilling import BUDGET, is_too_large_to_hold, spilling
+from tidegate.engines.frame.spilling import BUDGET, expect_rows_of, is_too_large_to_hold, spilling
 from tidegate.schema.errors import BadData, Invalid
 
 ROWS = 4000
@@ -119,6 +120,8 @@ def test_spilling_changes_no_result(name, people, others, folder, monkeypatch):
     with spilling(plan.nodes.values(), others, folder):
         assert is_too_large_to_hold(others["other"])
         assert results(plan, people, others) == expected
+        expect_rows_of(100_000)
+        assert results(plan, people, others) == expected
     assert expected[1]
     assert (folder / str(os.getpid())).stat().st_mode & 0o777 == 0o700
 
@@ -166,6 +169,25 @@ def test_a_repeated_key_in_a_large_lookup_fails_at_the_same_row(people, others, 
     assert str(found.value) == str(expected.value) and "row 301" in str(found.value)
 
 
+def test_long_rows_leave_a_sort_in_batches_of_some_megabytes(folder, tmp_path):
+    texts = [str(n).ljust(20_000 if n >= 3000 else 1) for n in range(4000)]
+    pl.DataFrame({"t": texts}).write_parquet(file := tmp_path / "rows.parquet", row_group_size=1000)
+
+    def largest_batch():
+        sizes = []
+        collect(
+            [pl.scan_parquet(file).sort("t").sink_batches(lambda rows: sizes.append(len(rows)), lazy=True)]
+        )
+        return max(sizes)
+
+    usual = largest_batch()
+    with spilling(planned(PIPELINES["sort"]).nodes.values(), {}, folder):
+        expect_rows_of(row_bytes(file))
+        expect_rows_of(1)
+        assert largest_batch() * 20_000 < 9 << 20
+    assert largest_batch() == usual > 1000
+
+
 def test_a_budget_must_be_a_number(folder, monkeypatch):
     monkeypatch.setenv(BUDGET, "2GB")
     with pytest.raises(Invalid, match="whole number of megabytes"), spilling([], {}, folder):
@@ -185,10 +207,11 @@ assert not os.path.exists("elsewhere")
 
 
 def test_a_run_whose_spill_finds_no_room_says_so_and_leaves_nothing(tmp_path):
-    """The source and the result are far below the limit on a file's size, so only a spill can pass it."""
+    """The source and the result are far below the limit on a file's size, so only a spill can pass it.
+    There are many rows, since Polars may get past a few failed spills by keeping their rows in memory."""
     pipeline = {"inputs": {"rows": {"columns": {"t": "text"}}}, "steps": [{"sort": {"by": "t"}}]}
     (tmp_path / "p.yaml").write_text(json.dumps({"kind": "pipeline", "name": "p", **pipeline}))
-    pl.DataFrame({"t": ["b", "a"] * 200_000}).write_parquet(tmp_path / "in.parquet")
+    pl.DataFrame({"t": ["b", "a"] * 1_500_000}).write_parquet(tmp_path / "in.parquet")
     (scratch := tmp_path / "scratch").mkdir()
     run = subprocess.run(
         [

@@ -108,6 +108,15 @@ class StreamingPass:
             writer.close()
 
 
+def row_bytes(file: Path) -> float:
+    """Estimates the size of a checkpoint's rows, in the part where they are longest."""
+    import pyarrow.parquet as pq
+
+    metadata = pq.read_metadata(file)
+    groups = map(metadata.row_group, range(metadata.num_row_groups))
+    return max((each.total_byte_size / each.num_rows for each in groups if each.num_rows), default=0)
+
+
 class _Writer:
     def __init__(self, file: Path, schema: pl.Schema) -> None:
         import pyarrow.parquet as pq

@@ -24,7 +24,7 @@ from tidegate.engines.batch.incremental.reading import open_new
 from tidegate.engines.batch.input_columns import InputReport
 from tidegate.engines.batch.inputs import open_input
 from tidegate.engines.frame.backlog import Window
-from tidegate.engines.frame.checkpoints import StreamingPass
+from tidegate.engines.frame.checkpoints import StreamingPass, row_bytes
 from tidegate.engines.frame.measuring import ColumnMeter
 from tidegate.engines.frame.nodes import read_and_run, run_node
 from tidegate.engines.frame.outcome import Outcome, execute
@@ -33,7 +33,7 @@ from tidegate.engines.frame.reading import read_input
 from tidegate.engines.frame.rejected_rows import rows_for
 from tidegate.engines.frame.row_files import naming_files
 from tidegate.engines.frame.sources import frame_of, scan
-from tidegate.engines.frame.spilling import spilling
+from tidegate.engines.frame.spilling import expect_rows_of, is_spilling, spilling
 from tidegate.engines.frame.text_bytes import LARGE_BATCH_ROWS, expecting_batches_of
 from tidegate.expressions.arguments import Arguments
 from tidegate.plan.batch import for_batch
@@ -74,6 +74,8 @@ def compute(job: Job, node: Computation, entry: Entry | None, on_read: Callable[
         stack.enter_context(naming_files(job, node, report.file_rows))
         stack.enter_context(running(planned))
         stack.enter_context(spilling(planned, frames, checkpoints.spill))
+        for name in node.reads if is_spilling() else ():
+            expect_rows_of(row_bytes(checkpoints.file(name, "rows")))
         if node.input and entry:
             dataset = graph.batch.inputs[node.input]
             connection = stack.enter_context(closing(entry.open()))
@@ -92,6 +94,7 @@ def compute(job: Job, node: Computation, entry: Entry | None, on_read: Callable[
             decimal, on_rows = dataset.properties.decimal, window.passed if window else None
             meter = ColumnMeter(source.schema.names, plan.inputs[node.input].file_column)
             first_rows = sum(map(len, first))
+            expect_rows_of(sum(each.nbytes for each in first) / max(1, first_rows))
             if any(processes(planned)):
                 source = _sliced(source)
             elif first_rows >= LARGE_BATCH_ROWS or streaming.has_long_rows:

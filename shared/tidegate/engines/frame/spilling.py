@@ -30,7 +30,9 @@ BUDGET = "TIDEGATE_MEMORY_BUDGET_MB"
 variable would reach every process, and calls would then spill their rows to a folder outside the site."""
 _MEGABYTES = 600
 """A run needs about a gigabyte more, for its batches under way and for what the allocator keeps."""
+_BATCH_ROWS, _MOST_BATCH_ROWS, _BATCH_BYTES = "POLARS_IDEAL_MORSEL_SIZE", 100_000, 8 << 20
 _SETTINGS = {
+    _BATCH_ROWS: str(_MOST_BATCH_ROWS),
     "POLARS_OOC_DISK_BUDGET_MB": str(10**12),  # Only the disk limits a run.
     "POLARS_OOC_SPILL_COMPRESSION_LEVEL": "0",  # Compressing would double a sort's time.
     "POLARS_OOC_SPILL_MIN_BYTES": "8192",  # With many cores, a sort's pieces are small.
@@ -82,6 +84,14 @@ def spilling(
                 del os.environ[name]
             else:
                 os.environ[name] = value
+        pl.Config.reload_env_vars()
+
+
+def expect_rows_of(row_bytes: float) -> None:
+    """Inside `spilling`, makes the batches smaller if rows are this long. Polars sizes them by their number
+    of rows, and holds dozens outside the budget."""
+    if is_spilling() and (rows := int(_BATCH_BYTES / max(1, row_bytes)) + 1) < int(os.environ[_BATCH_ROWS]):
+        os.environ[_BATCH_ROWS] = str(rows)
         pl.Config.reload_env_vars()
 
 
