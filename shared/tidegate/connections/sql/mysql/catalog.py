@@ -4,12 +4,13 @@ import re
 from itertools import groupby
 from operator import itemgetter
 
+from pymysql.constants import SERVER_STATUS
 from pymysql.cursors import DictCursor
 
 from tidegate.connections.sql.database.sequences import Sequence
 from tidegate.connections.sql.modes import Effect
 from tidegate.connections.sql.mysql.session import MysqlSession
-from tidegate.connections.sql.mysql.skipped_tables import with_none_skipped
+from tidegate.connections.sql.mysql.skipped_tables import LOCK_REFERRERS, until_not_skipped
 from tidegate.connections.sql.session import Cells
 from tidegate.connections.sql.table import Table
 from tidegate.connections.sql.target import Target
@@ -82,11 +83,23 @@ def comment(session: MysqlSession, table: Table) -> str:
     return str(_listed(session, _COMMENT, table)[0])
 
 
+def _referrers(session: MysqlSession, statement: str, table: Table) -> list[Cells]:
+    """Searches all tables for foreign keys to this one. The user must be allowed to delete from it."""
+    is_in_transaction = vars(session.driver)["server_status"] & SERVER_STATUS.SERVER_STATUS_IN_TRANS
+    if not is_in_transaction:
+        session.run("BEGIN")
+    session.run(LOCK_REFERRERS.format(session.path(table)))
+    found = list(session.run(statement, table.schema, table.name))
+    if not is_in_transaction:
+        session.run("ROLLBACK")
+    return found
+
+
 def dependants(session: MysqlSession, table: Table, effect: Effect) -> list[str]:
     harmless = ("NO ACTION", "RESTRICT") if effect.keeps_table else ()
     return [
         name
-        for schema, name, target, rule in session.look_up(_REFERENCES, table.schema, table.name)
+        for schema, name, target, rule in _referrers(session, _REFERENCES, table)
         if target == table.name
         and rule not in harmless
         and (effect.keeps_rows or (schema, name) != (table.schema, target))
@@ -101,7 +114,7 @@ def refers_to_itself(session: MysqlSession, table: Table) -> bool:
 def index_on(session: MysqlSession, table: Table, key: set[str]) -> str | None:
     """Names an index that leads straight to the rows with one value of the key, if there is one."""
     cursor = session.driver.cursor(DictCursor)
-    with_none_skipped(lambda: cursor.execute(f"SHOW INDEX FROM {session.path(table)}"), session.run)
+    until_not_skipped(lambda: cursor.execute(f"SHOW INDEX FROM {session.path(table)}"), session.run)
     for name, parts in groupby(cursor.fetchall(), itemgetter("Key_name")):
         first, *_ = listed = list(parts)
         columns = [part["Column_name"] for part in listed]
@@ -117,8 +130,8 @@ def index_on(session: MysqlSession, table: Table, key: set[str]) -> str | None:
 
 def schemas_with_hidden_rules(session: MysqlSession, table: Table) -> set[str]:
     """Lists the databases with a foreign key to the table whose `ON DELETE` the user may not see."""
-    shown = {(schema, name) for schema, name, *_ in session.look_up(_REFERENCES, table.schema, table.name)}
-    return {schema for schema, _ in set(session.look_up(_REFERRING, table.schema, table.name)) - shown}
+    shown = {(schema, name) for schema, name, *_ in _referrers(session, _REFERENCES, table)}
+    return {schema for schema, _ in set(_referrers(session, _REFERRING, table)) - shown}
 
 
 def sequence_paths(session: MysqlSession, table: Table) -> dict[str, str]:

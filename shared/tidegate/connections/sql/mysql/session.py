@@ -18,7 +18,7 @@ from tidegate.connections.sql.database.session import DatabaseSession
 from tidegate.connections.sql.mysql import guard
 from tidegate.connections.sql.mysql.columns import MysqlColumn, column
 from tidegate.connections.sql.mysql.errors import code, refusal
-from tidegate.connections.sql.mysql.skipped_tables import with_none_skipped
+from tidegate.connections.sql.mysql.skipped_tables import LIST_WARNINGS, until_not_skipped
 from tidegate.connections.sql.session import Cells
 from tidegate.connections.sql.table import LEDGER, OWN_PREFIX, Table, matching_name, require_name
 from tidegate.schema.columns import Schema
@@ -30,9 +30,10 @@ PATIENCE_SECONDS = 10
 OWN_KEY = f"{OWN_PREFIX}row_id"
 """The invisible primary key of a table that Tidegate makes on a server that demands one."""
 
-_SETTINGS = """
+_SETTINGS = f"""
 SET sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION', time_zone = '+00:00',
-    sql_safe_updates = 0, sql_notes = 1, sql_select_limit = 18446744073709551615, net_write_timeout = 86400"""
+    sql_safe_updates = 0, sql_notes = 1, sql_select_limit = 18446744073709551615, net_write_timeout = 86400
+    {LIST_WARNINGS}"""
 _VIEW_TEXT = "SELECT view_definition FROM information_schema.views WHERE table_schema = ? AND table_name = ?"
 _REFERRED = """
 SELECT referenced_table_schema, referenced_table_name FROM information_schema.key_column_usage
@@ -105,8 +106,8 @@ class MysqlSession(DatabaseSession[MysqlColumn]):
         return rows
 
     def look_up(self, statement: str, *values: object) -> Sequence[Cells]:
-        """Runs a statement that reads tables' definitions. With `run`, its answer could be incomplete."""
-        return with_none_skipped(lambda: self.run(statement, *values), self.run)
+        """Runs a statement that reads one table's definition. With `run`, its answer could be incomplete."""
+        return until_not_skipped(lambda: self.run(statement, *values), self.run)
 
     def close(self) -> None:
         self.on_close.close()

@@ -10,10 +10,15 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from tidegate.connections.sql.session import Cells
-from tidegate.connections.sql.table import OWN_PREFIX
 from tidegate.schema.errors import Failed
 
 Answer = TypeVar("Answer")
+
+LOCK_REFERRERS = "DELETE FROM {} WHERE false"
+"""Until the transaction ends, this keeps the definitions of all tables with a foreign key to the table `{}`.
+A search for those keys may then skip other tables, such as one that a long `CREATE TABLE` is filling."""
+LIST_WARNINGS = "/*M! , max_error_count = 64 */"
+"""Ends a `SET`, in case a MariaDB server is told to list no warnings. In MySQL that needs a privilege."""
 
 _SKIPPED = 1684
 _WAIT_SECONDS = 10
@@ -21,8 +26,8 @@ _WAIT_SECONDS = 10
 _PAUSE_SECONDS = 0.02
 
 
-def with_none_skipped(ask: Callable[[], Answer], run: Callable[[str], Sequence[Cells]]) -> Answer:
-    """Calls `ask`, which reads the catalogue in `run`'s session, until no table of a user's is left out."""
+def until_not_skipped(ask: Callable[[], Answer], run: Callable[[str], Sequence[Cells]]) -> Answer:
+    """Calls `ask`, which reads one table's definition in `run`'s session, until the server gives that."""
     deadline = time.monotonic() + _WAIT_SECONDS
     while time.monotonic() < deadline:
         try:
@@ -31,11 +36,9 @@ def with_none_skipped(ask: Callable[[], Answer], run: Callable[[str], Sequence[C
             if error.args[:1] != (_SKIPPED,):
                 raise
         else:
-            skipped = [message for _, number, message in run("SHOW WARNINGS") if number == _SKIPPED]
-            if all(f"'.'{OWN_PREFIX}" in message for message in skipped):
+            if all(number != _SKIPPED for _, number, _ in run("SHOW WARNINGS")):
                 return answer
         time.sleep(_PAUSE_SECONDS)
     raise Failed(
-        f"MySQL's catalogue stayed incomplete for {_WAIT_SECONDS} seconds, since another session is renaming,"
-        " altering or dropping a table; try again"
+        f"another session has been changing the table's definition for {_WAIT_SECONDS} seconds; try again"
     )

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 from tidegate.connections.sql.generic.columns import GenericColumn, Transfer, extended, unchanged
 from tidegate.connections.sql.generic.dialects.base import Dialect
 from tidegate.connections.sql.mysql import columns
-from tidegate.connections.sql.mysql.skipped_tables import with_none_skipped
+from tidegate.connections.sql.mysql.skipped_tables import LIST_WARNINGS, LOCK_REFERRERS, until_not_skipped
 from tidegate.connections.sql.session import Cells
 from tidegate.connections.sql.table import Table
 from tidegate.schema.types import FLOAT, TEXT, Type
@@ -20,10 +20,11 @@ class Mysql(Dialect):
     connect_arguments: ClassVar[Mapping[str, object]] = {"connect_timeout": 10, "charset": "utf8mb4"}
     settings = (
         "SET sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION',"
-        " time_zone = '+00:00', net_write_timeout = 86400",
+        f" time_zone = '+00:00', net_write_timeout = 86400 {LIST_WARNINGS}",
         "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ",
     )
     lock_table = "SELECT count(*) FROM {} FOR UPDATE"
+    lock_referrers = LOCK_REFERRERS
     closed_schemas = ".*"
     ledger_text = "varchar(250) CHARACTER SET utf8mb4 COLLATE utf8mb4_bin"
     table_options = " ENGINE=InnoDB CHARSET=utf8mb4 ROW_FORMAT=DYNAMIC"
@@ -53,7 +54,7 @@ class Mysql(Dialect):
         )
 
     def look_up(self, query: str, table: Table) -> Sequence[Cells]:
-        return with_none_skipped(partial(super().look_up, query, table), self.run)
+        return until_not_skipped(partial(super().look_up, query, table), self.run)
 
     def column(self, name: str, sql_type: str) -> GenericColumn:
         return _general(
