@@ -95,8 +95,9 @@ def test_the_source_waits_only_once_rows_have_arrived(monkeypatch):
     assert len(awaited) == 1
 
 
-def test_a_step_that_holds_batches_delays_the_source_only_at_first(monkeypatch):
-    backlog, sent, delays = Backlog(), [], []
+@pytest.mark.parametrize("limit", [Window, Backlog])
+def test_a_step_that_holds_batches_delays_the_source_only_at_first(monkeypatch, limit):
+    backlog, sent, delays = limit(), [], []
 
     def wait(self, rows):
         """The step gives a batch up only once 50 more have been sent."""

@@ -40,14 +40,13 @@ class Window:
             self._changed.notify()
 
     def admitted(self, batches: Iterable[Batch]) -> Iterator[Batch]:
-        ends, sent, most = deque[int](), 0, self._batches
+        ends, sent = deque[int](), 0
         for batch in batches:
-            while len(ends) >= most:
+            while len(ends) >= self._batches:
                 if self._wait_until_passed(ends[0]):
                     ends.popleft()
-                    most = self._batches
-                else:  # A step wants more rows before it gives any.
-                    most *= 2
+                else:  # A step holds batches of its own, and will go on doing so.
+                    self._batches *= 2
             ends.append(sent := sent + len(batch))
             yield batch
 
@@ -89,7 +88,4 @@ class Backlog(Window):
         return super()._has_passed(rows + max(self._queued.values(), default=0))
 
     def _wait_until_passed(self, rows: int) -> bool:
-        if not self._passed or super()._wait_until_passed(rows):
-            return True
-        self._batches *= 2  # A step holds batches of its own, and will go on doing so.
-        return False
+        return not self._passed or super()._wait_until_passed(rows)
