@@ -41,7 +41,9 @@ def press(scope, name):
 
 
 def follow(scope, name):
-    scope.get_by_role("link", name=name, exact=True).click()
+    """Waits for the next page's scripts. Nobody sees the page before that, but Playwright could type."""
+    (link := scope.get_by_role("link", name=name, exact=True)).click()
+    link.page.wait_for_load_state()
 
 
 def refused(page, status):
