@@ -98,6 +98,17 @@ def test_a_write_does_not_wait_for_an_unrelated_table(url, tmp_path, kind, mode)
     assert sql(url, "SELECT * FROM visits") == [(1,), (2,)]
 
 
+def test_a_check_takes_no_lock_while_no_table_is_skipped(url, tmp_path):
+    with closing(connect(url)) as reader, closing(open_connection(url)) as connection:
+        reader.cursor().execute("LOCK TABLES visits READ")
+        with ThreadPoolExecutor(1) as threads:
+            checked = threads.submit(connection.check_write, "visits", writing(tmp_path, {"id": [1]}, "drop"))
+            eventually(lambda: checked.done() or waiting(url, "DELETE"))
+            has_waited = not checked.done()
+            reader.cursor().execute("UNLOCK TABLES")
+    assert not has_waited and checked.result() is None
+
+
 @pytest.mark.parametrize("kind", ["", "sql+"])
 def test_warnings_are_listed_whatever_the_server_is_told(url, kind):
     sql(url, "SET GLOBAL max_error_count = 0")

@@ -196,10 +196,8 @@ class GenericSession(DatabaseSession[GenericColumn]):
 
     def references(self, table: Table) -> Sequence[Cells]:
         """Lists each table with a foreign key to this one, and whether a delete would change its rows."""
-        if self.dialect.lock_referrers:
-            self.run(self.dialect.lock_referrers.format(self.path(table)))
         if self.dialect.references_query:
-            return self.run(self.dialect.references_query, table.schema, table.name)
+            return self.dialect.look_up_referrers(self.dialect.references_query, table, self.path(table))
         return [
             (
                 name,

@@ -1,6 +1,7 @@
 """What MySQL's catalogue says of a table that is to be written to."""
 
 import re
+from collections.abc import Iterable
 from itertools import groupby
 from operator import itemgetter
 
@@ -10,7 +11,7 @@ from pymysql.cursors import DictCursor
 from tidegate.connections.sql.database.sequences import Sequence
 from tidegate.connections.sql.modes import Effect
 from tidegate.connections.sql.mysql.session import MysqlSession
-from tidegate.connections.sql.mysql.skipped_tables import LOCK_REFERRERS, until_not_skipped
+from tidegate.connections.sql.mysql.skipped_tables import LOCK_REFERRERS, has_skipped, until_not_skipped
 from tidegate.connections.sql.session import Cells
 from tidegate.connections.sql.table import Table
 from tidegate.connections.sql.target import Target
@@ -83,13 +84,16 @@ def comment(session: MysqlSession, table: Table) -> str:
     return str(_listed(session, _COMMENT, table)[0])
 
 
-def _referrers(session: MysqlSession, statement: str, table: Table) -> list[Cells]:
-    """Searches all tables for foreign keys to this one. The user must be allowed to delete from it."""
+def _referrers(session: MysqlSession, statement: str, table: Table) -> Iterable[Cells]:
+    """Searches all tables for foreign keys to this one."""
+    found = session.run(statement, table.schema, table.name)
+    if not has_skipped(session.run):
+        return found
     is_in_transaction = vars(session.driver)["server_status"] & SERVER_STATUS.SERVER_STATUS_IN_TRANS
     if not is_in_transaction:
         session.run("BEGIN")
     session.run(LOCK_REFERRERS.format(session.path(table)))
-    found = list(session.run(statement, table.schema, table.name))
+    found = session.run(statement, table.schema, table.name)
     if not is_in_transaction:
         session.run("ROLLBACK")
     return found

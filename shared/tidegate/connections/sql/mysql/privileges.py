@@ -67,8 +67,7 @@ def missing_grants(session: MysqlSession, table: Table, write: Write) -> Iterato
             yield f"GRANT {lacking} ON {path} TO {user}"
     if deletes:
         # A foreign key that the user cannot see would still cascade, and empty another table.
-        may_delete = _has(session, "DELETE", session.path(table))
-        hidden = catalog.schemas_with_hidden_rules(session, table) if may_delete else set()
+        hidden = catalog.schemas_with_hidden_rules(session, table)
         if not _has(session, "any", _ABSENT):
             hidden.add(table.schema)
         for schema in sorted(hidden):

@@ -26,6 +26,11 @@ _WAIT_SECONDS = 10
 _PAUSE_SECONDS = 0.02
 
 
+def has_skipped(run: Callable[[str], Sequence[Cells]]) -> bool:
+    """Says whether the last statement of `run`'s session has left a table out."""
+    return any(number == _SKIPPED for _, number, _ in run("SHOW WARNINGS"))
+
+
 def until_not_skipped(ask: Callable[[], Answer], run: Callable[[str], Sequence[Cells]]) -> Answer:
     """Calls `ask`, which reads one table's definition in `run`'s session, until the server gives that."""
     deadline = time.monotonic() + _WAIT_SECONDS
@@ -36,7 +41,7 @@ def until_not_skipped(ask: Callable[[], Answer], run: Callable[[str], Sequence[C
             if error.args[:1] != (_SKIPPED,):
                 raise
         else:
-            if all(number != _SKIPPED for _, number, _ in run("SHOW WARNINGS")):
+            if not has_skipped(run):
                 return answer
         time.sleep(_PAUSE_SECONDS)
     raise Failed(

@@ -33,8 +33,6 @@ class Dialect:
     has_transactional_ddl: ClassVar[bool] = False
     lock_table: ClassVar[str | None] = None
     """The statement that keeps other writers, but no reader, out of the table `{}` until the commit."""
-    lock_referrers: ClassVar[str | None] = None
-    """The statement after which `references_query` misses no foreign key to the table `{}`."""
     closed_schemas: ClassVar[str] = "information_schema|sys.*"
     """A pattern for the schemas that hold no datasets."""
     time_places: ClassVar[int] = 0
@@ -83,6 +81,10 @@ class Dialect:
 
     def look_up(self, query: str, table: Table) -> Sequence[Cells]:
         """Runs a `*_query` that reads only the definition of this table."""
+        return self.run(query, table.schema, table.name)
+
+    def look_up_referrers(self, query: str, table: Table, path: str) -> Sequence[Cells]:
+        """Runs `references_query`, which searches all tables. `path` is this table's name in SQL."""
         return self.run(query, table.schema, table.name)
 
     def stored_types(self, table: Table) -> dict[str, str]:

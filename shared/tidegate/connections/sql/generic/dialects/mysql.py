@@ -9,7 +9,12 @@ from typing import Any, ClassVar
 from tidegate.connections.sql.generic.columns import GenericColumn, Transfer, extended, unchanged
 from tidegate.connections.sql.generic.dialects.base import Dialect
 from tidegate.connections.sql.mysql import columns
-from tidegate.connections.sql.mysql.skipped_tables import LIST_WARNINGS, LOCK_REFERRERS, until_not_skipped
+from tidegate.connections.sql.mysql.skipped_tables import (
+    LIST_WARNINGS,
+    LOCK_REFERRERS,
+    has_skipped,
+    until_not_skipped,
+)
 from tidegate.connections.sql.session import Cells
 from tidegate.connections.sql.table import Table
 from tidegate.schema.types import FLOAT, TEXT, Type
@@ -24,7 +29,6 @@ class Mysql(Dialect):
         "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ",
     )
     lock_table = "SELECT count(*) FROM {} FOR UPDATE"
-    lock_referrers = LOCK_REFERRERS
     closed_schemas = ".*"
     ledger_text = "varchar(250) CHARACTER SET utf8mb4 COLLATE utf8mb4_bin"
     table_options = " ENGINE=InnoDB CHARSET=utf8mb4 ROW_FORMAT=DYNAMIC"
@@ -55,6 +59,13 @@ class Mysql(Dialect):
 
     def look_up(self, query: str, table: Table) -> Sequence[Cells]:
         return until_not_skipped(partial(super().look_up, query, table), self.run)
+
+    def look_up_referrers(self, query: str, table: Table, path: str) -> Sequence[Cells]:
+        found = super().look_up_referrers(query, table, path)
+        if not has_skipped(self.run):
+            return found
+        self.run(LOCK_REFERRERS.format(path))
+        return super().look_up_referrers(query, table, path)
 
     def column(self, name: str, sql_type: str) -> GenericColumn:
         return _general(
