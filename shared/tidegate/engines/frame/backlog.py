@@ -8,7 +8,7 @@ import os
 import threading
 import time
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator, Sized
+from collections.abc import Callable, Iterable, Iterator, Sized
 from pathlib import Path
 from typing import TypeVar
 
@@ -21,6 +21,16 @@ Batch = TypeVar("Batch", bound=Sized)
 _MOST_THREADS = 4
 """So many can work on long rows at once."""
 _WAIT_SECONDS, _MOST_WAITS = 0.5, 60
+
+
+def reporting(frame: pl.LazyFrame, on_rows: Callable[[int], None]) -> pl.LazyFrame:
+    """Returns the same rows, and tells `on_rows` the size of each batch as it passes."""
+
+    def report(batch: pl.DataFrame) -> pl.DataFrame:
+        on_rows(batch.height)
+        return batch
+
+    return frame.map_batches(report, streamable=True, projection_pushdown=False, validate_output_schema=False)
 
 
 class Window:

@@ -7,13 +7,14 @@ runs at the fastest one's pace. So rows that may be long go through Arrow's writ
 import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 import polars as pl
 import pyarrow as pa
 
-from tidegate.engines.frame.backlog import Backlog, Window
+from tidegate.engines.frame.backlog import Backlog, Window, reporting
 from tidegate.engines.frame.sources import streamed_again
 
 Piece = TypeVar("Piece")
@@ -88,20 +89,13 @@ class StreamingPass:
             )
         self._writers.append(writer := _Writer(file, frame.collect_schema()))
 
-        def queue(rows: pl.DataFrame) -> pl.DataFrame:
-            self.backlog.queued(file, len(rows))
-            return rows
-
         def take(rows: pl.DataFrame) -> None:
             with self._writing:
                 writer.write(rows)
                 self._idle_at = time.monotonic() + _IDLE_SECONDS
             self.backlog.queued(file, -len(rows))
 
-        queued = frame.map_batches(
-            queue, streamable=True, projection_pushdown=False, validate_output_schema=False
-        )
-        return queued.sink_batches(take, lazy=True)
+        return reporting(frame, partial(self.backlog.queued, file)).sink_batches(take, lazy=True)
 
     def finish(self) -> None:
         for writer in self._writers:

@@ -10,6 +10,7 @@ from tidegate.engines import failures
 from tidegate.engines.accounting import ROW, WARNED, Recovery, RowStatus, StatusKind
 from tidegate.engines.failures import ROW_LIMIT
 from tidegate.engines.flow import BaseFlow, Warnings
+from tidegate.engines.frame.backlog import reporting
 from tidegate.engines.frame.expressions import NO_CODE, Computed, Translator
 from tidegate.engines.frame.nested_text import folded
 from tidegate.engines.frame.outcome import Outcome
@@ -214,7 +215,7 @@ class Flow(BaseFlow[pl.Expr, pl.Expr]):
         state += (value for each in self.warnings for value in (each.codes, each.texts) if value is not None)
         self.projection.build(self.row, *self.entered.values(), *self.columns.values(), *state, *also)
         if self.on_rows:
-            self.projection.frame, self.on_rows = _reporting(self.projection.frame, self.on_rows), None
+            self.projection.frame, self.on_rows = reporting(self.projection.frame, self.on_rows), None
         return self.projection.frame
 
     def materialise(self, *also: pl.Expr) -> pl.LazyFrame:
@@ -351,14 +352,6 @@ def _is_among(status: pl.Expr, codes: Sequence[int]) -> pl.Expr:
 def _how_many(warnings: Warnings[pl.Expr]) -> pl.Expr:
     has_any = warnings.codes.is_not_null()
     return has_any if warnings.texts is None else pl.when(has_any).then(warnings.texts.list.len())
-
-
-def _reporting(frame: pl.LazyFrame, on_rows: Callable[[int], None]) -> pl.LazyFrame:
-    def report(batch: pl.DataFrame) -> pl.DataFrame:
-        on_rows(batch.height)
-        return batch
-
-    return frame.map_batches(report, streamable=True, projection_pushdown=False, validate_output_schema=False)
 
 
 def _keep(
